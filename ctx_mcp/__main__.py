@@ -1,0 +1,3 @@
+from ctx_mcp.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""For people who write their own agents: the anthropic middleware, and replay."""

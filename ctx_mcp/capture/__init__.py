@@ -1,0 +1,1 @@
+"""Keeps what hosts lose (wrap, run, hooks), and sets hosts up."""

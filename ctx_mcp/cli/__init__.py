@@ -1,0 +1,65 @@
+"""The `ctx-mcp` command. Each command's module loads only when that command runs."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from ctx_mcp import __version__
+from ctx_mcp.errors import CtxError
+
+# Command name: the module in this package that defines `<name>_command`.
+COMMANDS = {
+    "serve": "serve",
+    "sync": "sync",
+    "import": "transfer",
+    "export": "transfer",
+    "fetch": "fetch",
+    "search": "search",
+    "summarize": "summarize",
+    "usage": "usage",
+    "sessions": "sessions",
+    "wrap": "capture",
+    "run": "capture",
+    "replay": "replay",
+    "report": "report",
+    "install": "install",
+    "uninstall": "install",
+    "doctor": "doctor",
+    "hook": "hook",
+    "demo": "demo",
+    "forget": "forget",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = import_module(f"{__name__}.{COMMANDS[cmd_name]}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except CtxError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, invoke_without_command=True)
+@click.version_option(__version__, prog_name="ctx-mcp")
+@click.option("--db", metavar="FILE", help="The store. Default: $CTX_MCP_DB, or your data folder.")
+@click.pass_context
+def main(ctx: click.Context, db: str | None) -> None:
+    """Recover, search, summarize and price your agents' transcripts.
+
+    With no command, starts the MCP server on standard input and output.
+    """
+    if ctx.invoked_subcommand is None:
+        from ctx_mcp.cli.serve import serve_command
+
+        ctx.invoke(serve_command)

@@ -1,0 +1,1 @@
+"""Pure request planning."""

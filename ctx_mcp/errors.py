@@ -1,0 +1,9 @@
+"""Failures that a user can act on. Tools and commands show their message without a traceback."""
+
+
+class CtxError(Exception):
+    """Says what happened, to which input, and what to do next."""
+
+
+class StoreError(CtxError):
+    """The store cannot be opened, read or written."""

@@ -1,0 +1,1 @@
+"""Fetch, search and summarize: answers built from the store."""

@@ -1,0 +1,139 @@
+"""The types that everything shares. Times are milliseconds since the Unix epoch."""
+
+import time
+from hashlib import blake2b
+from mmap import mmap
+from typing import Any, Literal, Self
+
+from msgspec import Struct, field
+
+Role = Literal["user", "assistant", "system"]
+Kind = Literal["user", "assistant", "thinking", "call", "result", "summary", "system"]
+"""`user` is only what the user wrote. What a host put in the user's turn is `system`."""
+
+Json = dict[str, Any]
+
+ID_LENGTH = 14
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def entry_id(*parts: object) -> str:
+    """A short id that depends on `parts` alone, so that it survives restarts and re-imports."""
+    key = "\0".join(map(str, parts)).encode()
+    return blake2b(key, digest_size=ID_LENGTH // 2).hexdigest()
+
+
+class Session(Struct, gc=False):
+    """One conversation, under the id that its host gave it."""
+
+    id: str
+    host: str
+    project: str | None = None
+    title: str | None = None
+    subagent_of: str | None = None
+    """Set where the host runs a subagent as a session of its own, as Codex does."""
+    forked_from: str | None = None
+    fork_position: int | None = None
+    """Set where a fork copies nothing: it inherits `forked_from`'s entries before this position."""
+    started_at: int | None = None
+    last_at: int | None = None
+    """The store derives both times from the session's entries and requests."""
+
+
+class Entry(Struct, gc=False):
+    """One content block of a message: some text, a thought, a tool call or a tool result."""
+
+    id: str
+    session: str
+    at: int
+    role: Role
+    kind: Kind
+    text: str = ""
+    """What the model saw. For a call, its input as JSON."""
+    original: bytes | mmap | None = None
+    """The whole output, where the model saw less of it or nothing."""
+    block: Json | None = None
+    """What rebuilding the exact block takes beyond these fields: a signature, an image."""
+    parent: str | None = None
+    """The entry before this one in the model's context. None starts a context."""
+    continues: bool = False
+    """True for every block of a message but the first."""
+    position: int | None = None
+    """The host's own number for the row, where forks refer to it."""
+    agent: str = ""
+    """The subagent that it belongs to. Empty on the main thread."""
+    tool: str | None = None
+    call_id: str | None = None
+    """The host's id for a tool call, on the call and on its result. Need not be unique."""
+    saved_as: str | None = None
+    """The name of the file that the host saved the whole output to."""
+    stub_of: str | None = None
+    """The entry that holds the whole of this result: a capture, or a call made by a script."""
+    failed: bool = False
+    partial: bool = False
+    """The host cut the text before anything could save it."""
+    searchable: bool = True
+    copied: bool = False
+    """A replay in a fork's file, which the parent's own record overrides."""
+
+
+class Usage(Struct, gc=False):
+    """Billed units. The token counts do not overlap."""
+
+    input: int = 0
+    """Uncached input only."""
+    cache_read: int = 0
+    cache_write_5m: int = 0
+    cache_write_1h: int = 0
+    output: int = 0
+    """Includes reasoning."""
+    web_searches: int = 0
+
+    @property
+    def cache_write(self) -> int:
+        return self.cache_write_5m + self.cache_write_1h
+
+    @property
+    def context(self) -> int:
+        """All input, cached or not."""
+        return self.input + self.cache_read + self.cache_write
+
+
+class Request(Struct, gc=False):
+    """One call to a model."""
+
+    id: str
+    session: str
+    at: int
+    model: str
+    usage: Usage
+    after: str | None = None
+    """The last entry in its context. Parent links lead from there to the rest."""
+    agent: str = ""
+    purpose: str = ""
+    """Empty for a step of the conversation; else "compaction", "advisor", "summary" and so on."""
+    tier: str = ""
+    speed: str = ""
+    region: str = ""
+    window: int | None = None
+    """The context window, where the host states its own."""
+    billed_usd: float | None = None
+    """What the provider said it charged. It wins over the list price."""
+    cost_usd: float | None = None
+    """Filled in by the store. None when the price is unknown."""
+
+
+class Batch(Struct):
+    """Records on their way to the store. Storing a batch twice changes nothing."""
+
+    sessions: dict[str, Session] = field(default_factory=dict)
+    """Every session that the entries and requests name, by id."""
+    entries: list[Entry] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, session: Session, *entries: Entry) -> Self:
+        return cls({session.id: session}, list(entries))

@@ -1,0 +1,1 @@
+"""Binds the tools, resources and prompts to the MCP SDK."""

@@ -1,0 +1,93 @@
+"""Every setting, documented at its field.
+
+They come from one TOML file, because Codex strips a server's environment.
+"""
+
+import os
+import tomllib
+from pathlib import Path
+
+import msgspec
+import platformdirs
+from msgspec import Struct, field
+
+from ctx_mcp.errors import CtxError
+
+APP = "ctx-mcp"
+
+
+class Price(Struct, frozen=True, forbid_unknown_fields=True):
+    """A model's price in dollars per million tokens. A cache price left out is the input price."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write_5m: float | None = None
+    cache_write_1h: float | None = None
+    context_window: int | None = None
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    db: str = ""
+    """The store's file. `--db` and `CTX_MCP_DB` override it. Default: in the user's data folder."""
+
+    exclude_projects: tuple[str, ...] = ()
+    """Folders or glob patterns. Sessions in or under them are never stored."""
+
+    claude_config_dir: str = ""
+    """Claude Code's folder. `CLAUDE_CONFIG_DIR` overrides it. Default: `~/.claude`."""
+
+    codex_home: str = ""
+    """Codex's folder. `CODEX_HOME` overrides it. Default: `~/.codex`."""
+
+    gemini_home: str = ""
+    """The folder that holds Gemini CLI's `.gemini`. `GEMINI_CLI_HOME` overrides it. Default: `~`."""
+
+    summary_model: str = ""
+    """Name an Anthropic model to have it write summaries, at your cost. Default: offline."""
+
+    prices: dict[str, Price] = field(default_factory=dict)
+    """Prices by model name. They win over the bundled table."""
+
+    @property
+    def store_path(self) -> Path:
+        default = platformdirs.user_data_path(APP, appauthor=False) / "store.db"
+        return Path(self.db or default).expanduser().absolute()
+
+    @property
+    def claude_folder(self) -> Path:
+        return _folder("CLAUDE_CONFIG_DIR", self.claude_config_dir or "~/.claude")
+
+    @property
+    def codex_folder(self) -> Path:
+        return _folder("CODEX_HOME", self.codex_home or "~/.codex")
+
+    @property
+    def gemini_folder(self) -> Path:
+        return _folder("GEMINI_CLI_HOME", self.gemini_home or "~") / ".gemini"
+
+    @property
+    def desktop_folder(self) -> Path:
+        """Claude Desktop's folder, which holds its configuration and Cowork's sessions."""
+        return platformdirs.user_config_path("Claude", appauthor=False, roaming=True)
+
+
+def settings_path() -> Path:
+    return platformdirs.user_config_path(APP, appauthor=False) / "config.toml"
+
+
+def load_settings(db: str | Path | None = None) -> Settings:
+    path = settings_path()
+    try:
+        settings = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
+    except (FileNotFoundError, NotADirectoryError):
+        settings = Settings()
+    except (OSError, ValueError) as error:
+        raise CtxError(f"Cannot use the settings in {path}: {error}. Correct that file.") from error
+    return msgspec.structs.replace(
+        settings, db=str(db or os.environ.get("CTX_MCP_DB") or settings.db)
+    )
+
+
+def _folder(variable: str, otherwise: str) -> Path:
+    return Path(os.environ.get(variable) or otherwise).expanduser().absolute()

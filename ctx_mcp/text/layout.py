@@ -1,0 +1,63 @@
+"""Numbers, times and tables as people read them."""
+
+import json
+from collections.abc import Sequence
+from datetime import datetime
+from unicodedata import east_asian_width
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def size(byte_count: int) -> str:
+    if byte_count < 10_000:
+        return count(byte_count, "byte")
+    if byte_count < 1_000_000:
+        return f"{byte_count / 1e3:,.0f} KB"
+    return f"{byte_count / 1e6:,.1f} MB"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unknown"
+    if 0 < amount < 0.00005:
+        return "<$0.0001"
+    return f"${amount:,.4f}" if 0 < abs(amount) < 1 else f"${amount:,.2f}"
+
+
+def moment(at: int) -> str:
+    """Local time, to the minute."""
+    return datetime.fromtimestamp(at / 1000).strftime("%Y-%m-%d %H:%M")
+
+
+def one_line(text: str, limit: int) -> str:
+    line = " ".join(text[: limit * 20].split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def call(tool: str, **arguments: object) -> str:
+    """A tool call for the model to copy. Arguments that are None are left out."""
+    given = [
+        f"{name}={json.dumps(value, ensure_ascii=False)}"
+        for name, value in arguments.items()
+        if value is not None
+    ]
+    return f"{tool}({', '.join(given)})"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> list[str]:
+    """Lines of aligned columns. `align` has a "<" or ">" for each column."""
+    widths = [max(map(_width, column)) for column in zip(header, *rows, strict=True)]
+
+    def pad(cell: str, width: int, side: str) -> str:
+        padding = " " * (width - _width(cell))
+        return cell + padding if side == "<" else padding + cell
+
+    return ["  ".join(map(pad, row, widths, align)).rstrip() for row in (header, *rows)]
+
+
+def _width(cell: str) -> int:
+    if cell.isascii():
+        return len(cell)
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in cell)

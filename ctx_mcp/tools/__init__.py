@@ -1,0 +1,1 @@
+"""Each tool's schema, handler and rendering, free of the MCP SDK."""

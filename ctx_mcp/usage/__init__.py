@@ -1,0 +1,1 @@
+"""Token and dollar totals, and the causes of cost."""

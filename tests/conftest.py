@@ -1,0 +1,38 @@
+import os
+
+import pytest
+
+# All that a test, or a process that it starts, inherits from the real environment.
+KEPT_VARIABLES = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "PYTEST_CURRENT_TEST")
+KEPT_PREFIX = "CTX_MCP_TEST_"
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """An empty home folder and a clean environment: no test may see real transcripts."""
+    folder, temporary = tmp_path / "home", tmp_path / "tmp"
+    folder.mkdir()
+    temporary.mkdir()
+    for name in list(os.environ):
+        if name not in KEPT_VARIABLES and not name.startswith(KEPT_PREFIX):
+            monkeypatch.delenv(name)
+    places = {
+        "HOME": folder,
+        "USERPROFILE": folder,
+        "APPDATA": folder / "AppData" / "Roaming",
+        "LOCALAPPDATA": folder / "AppData" / "Local",
+        # On Windows, platformdirs asks the system for these two unless it is told.
+        "WIN_PD_OVERRIDE_APPDATA": folder / "AppData" / "Roaming",
+        "WIN_PD_OVERRIDE_LOCAL_APPDATA": folder / "AppData" / "Local",
+        "TMPDIR": temporary,
+    }
+    for name, place in places.items():
+        monkeypatch.setenv(name, str(place))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    monkeypatch.chdir(folder)
+    return folder
