@@ -1,0 +1,84 @@
+"""The text that a digest reads, and the page that it fills."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from mmap import mmap
+
+BLOCK_BYTES = 64 * 1024
+
+_TERMINAL_CODES = re.compile(rb"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def uncoloured(raw: bytes) -> bytes:
+    return _TERMINAL_CODES.sub(b"", raw) if b"\x1b" in raw else raw
+
+
+def readable(raw: bytes) -> str:
+    return _CONTROL_CHARACTERS.sub("", uncoloured(raw).decode("utf-8-sig", "replace"))
+
+
+def clip(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: max(width - 1, 0)] + "…"
+
+
+class Text:
+    """Lines by number, read a block at a time so that memory stays flat at any size.
+
+    Blocks end with a line. A line longer than a block comes in pieces that share its number.
+    """
+
+    def __init__(self, data: bytes | mmap) -> None:
+        self.data = data
+        self.size = len(data)
+        self._starts, self._numbers = [0], [1]
+        while (start := self._starts[-1]) < self.size:
+            block = data[start : start + BLOCK_BYTES]
+            is_last = start + len(block) == self.size
+            whole_lines = 0 if is_last else block.rfind(b"\n") + 1
+            self._starts.append(start + (whole_lines or len(block)))
+            self._numbers.append(self._numbers[-1] + block.count(b"\n"))
+        self.line_count = self._numbers[-1] - (data[-1:] in (b"\n", b""))
+        self._split: dict[int, list[bytes]] = {}
+
+    def blocks(self) -> Iterator[tuple[int, bytes]]:
+        """Each block without colours, after the number of its first line."""
+        for index, number in enumerate(self._numbers[:-1]):
+            yield number, self._block(index)
+
+    def line(self, number: int) -> bytes:
+        """The line, or the last piece of a very long one. Empty if there is no such line."""
+        if not 1 <= number <= self.line_count:
+            return b""
+        index = bisect_right(self._numbers, number, hi=len(self._numbers) - 1) - 1
+        if index not in self._split:
+            self._split[index] = self._block(index).split(b"\n")
+        return self._split[index][number - self._numbers[index]]
+
+    def _block(self, index: int) -> bytes:
+        return uncoloured(self.data[self._starts[index] : self._starts[index + 1]])
+
+
+class Page:
+    """Numbered lines, added in order of importance while they fit and shown in their own order."""
+
+    def __init__(self, room: int, heading: str = "") -> None:
+        self.rows = {0: heading} if heading else {}
+        self.left = room + 1 - sum(len(row) + 1 for row in self.rows.values())
+
+    def width_for(self, number: int) -> int:
+        return self.left - len(f"{number}: \n")
+
+    def add(self, number: int, line: str) -> bool:
+        """Whether the line is now on the page."""
+        if number in self.rows:
+            return True
+        if len(line) > self.width_for(number):
+            return False
+        self.rows[number] = f"{number}: {line}"
+        self.left -= len(self.rows[number]) + 1
+        return True
+
+    def __str__(self) -> str:
+        return "\n".join(row for _, row in sorted(self.rows.items()))
