@@ -2,13 +2,19 @@
 
 from mmap import mmap
 
+from ctx_mcp.text.digest.diffs import diff_digest
 from ctx_mcp.text.digest.logs import log_digest
+from ctx_mcp.text.digest.outlines import outline_digest
 from ctx_mcp.text.digest.page import Text, readable
+from ctx_mcp.text.digest.structured import json_digest
+from ctx_mcp.text.digest.tables import table_digest
 from ctx_mcp.text.stub import footer
 
 __all__ = ["DEFAULT_BUDGET", "digest"]
 
 DEFAULT_BUDGET = 2000
+
+_TEXT_BYTES = b"\a\b\t\n\v\f\r\x1b" + bytes(range(32, 256))
 
 
 def digest(content: str | bytes | mmap, entry_id: str, budget: int = DEFAULT_BUDGET) -> str:
@@ -25,6 +31,23 @@ def digest(content: str | bytes | mmap, entry_id: str, budget: int = DEFAULT_BUD
 
 
 def _body(text: Text, room: int) -> str:
+    if binary := _binary(text):
+        return binary
     if text.size <= room:
         return readable(text.data[:])
-    return log_digest(text, room)
+    return (
+        json_digest(text, room, _body)
+        or diff_digest(text, room)
+        or table_digest(text, room)
+        or outline_digest(text, room)
+        or log_digest(text, room)
+    )
+
+
+def _binary(text: Text) -> str | None:
+    """A log with some binary in it is still a log, so both ends must be unreadable."""
+    ends = text.data[:1000], text.data[-300:]
+    if all(len(end.translate(None, _TEXT_BYTES)) > len(end) / 20 for end in ends):
+        start = text.data[:16].hex(" ")
+        return f"Binary data, starting {start}. `ctx-mcp fetch ID` writes it byte for byte."
+    return None

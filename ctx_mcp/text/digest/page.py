@@ -2,10 +2,12 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from codecs import BOM_UTF8
+from collections.abc import Iterable, Iterator
 from mmap import mmap
 
-BLOCK_BYTES = 64 * 1024
+_BLOCK_BYTES = 64 * 1024
+_SAMPLE_BYTES = 16 * 1024
 
 _TERMINAL_CODES = re.compile(rb"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -23,6 +25,26 @@ def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: max(width - 1, 0)] + "…"
 
 
+def fitting(rows: Iterable[str], room: int, width: int) -> str:
+    """As many rows as fit. The last may be cut, if enough of it is left to be of use."""
+    kept: list[str] = []
+    for row in rows:
+        if room < min(len(row), 60):
+            break
+        kept.append(clip(row, min(width, room)))
+        room -= len(kept[-1]) + 1
+    return "\n".join(kept)
+
+
+def spread(count: int) -> Iterator[int]:
+    """0 to `count - 1`, in an order whose every beginning covers the range evenly."""
+    step = 1 << count.bit_length()
+    yield from range(min(count, 1))
+    while step > 1:
+        yield from range(step // 2, count, step)
+        step //= 2
+
+
 class Text:
     """Lines by number, read a block at a time so that memory stays flat at any size.
 
@@ -34,18 +56,26 @@ class Text:
         self.size = len(data)
         self._starts, self._numbers = [0], [1]
         while (start := self._starts[-1]) < self.size:
-            block = data[start : start + BLOCK_BYTES]
+            block = data[start : start + _BLOCK_BYTES]
             is_last = start + len(block) == self.size
             whole_lines = 0 if is_last else block.rfind(b"\n") + 1
             self._starts.append(start + (whole_lines or len(block)))
             self._numbers.append(self._numbers[-1] + block.count(b"\n"))
         self.line_count = self._numbers[-1] - (data[-1:] in (b"\n", b""))
+        self.block_count = len(self._starts) - 1
         self._split: dict[int, list[bytes]] = {}
 
     def blocks(self) -> Iterator[tuple[int, bytes]]:
         """Each block without colours, after the number of its first line."""
         for index, number in enumerate(self._numbers[:-1]):
             yield number, self._block(index)
+
+    def head(self) -> list[str]:
+        """The first lines, by which to tell what kind of text this is."""
+        return readable(self.data[:_SAMPLE_BYTES]).split("\n")[:-1]
+
+    def tail(self) -> list[str]:
+        return readable(self.data[-_SAMPLE_BYTES:]).rstrip("\n").split("\n")[1:]
 
     def line(self, number: int) -> bytes:
         """The line, or the last piece of a very long one. Empty if there is no such line."""
@@ -57,7 +87,8 @@ class Text:
         return self._split[index][number - self._numbers[index]]
 
     def _block(self, index: int) -> bytes:
-        return uncoloured(self.data[self._starts[index] : self._starts[index + 1]])
+        block = self.data[self._starts[index] : self._starts[index + 1]]
+        return uncoloured(block.removeprefix(BOM_UTF8))
 
 
 class Page:

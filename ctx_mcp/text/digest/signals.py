@@ -1,48 +1,55 @@
 """How much one line, read alone, looks like the reason for a failure."""
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
+
+CERTAIN, DIAGNOSIS, FAILURE, TROUBLE, MENTION, WARNING = 11, 10, 7, 5, 3, 2
 
 # Words count only where they stand alone: not in `-Werror`, `error.c` or `test_error_path`.
-_START = r"(?:^|[\s\[(<|:\"'=*])"
-_END = r"(?:$|[\s\])>|:!,;\"']|\.(?:$|[\s.]))"
+_BEFORE_WORD = r"(?:^|[\s\[(<|:,;\"'=*])"
+_AFTER_WORD = r"(?:$|[\s\])>|:!,;\"']|\.(?:$|[\s.]))"
+# Where a tool's own line starts: at the margin, or after a time stamp or a label.
+_MARGIN = r"(?:^|[\]Z|] )"
 
 
 def _words(choices: str) -> str:
-    return f"{_START}(?:{choices}){_END}"
+    return f"{_BEFORE_WORD}(?:{choices}){_AFTER_WORD}"
 
 
 def _any_case(choices: str) -> str:
     return f"(?i:{_words(choices)})"
 
 
-DIAGNOSIS, FAILURE, TROUBLE, MENTION, WARNING = 10, 7, 5, 3, 2
-
-# A line weighs as much as the heaviest of these that it matches.
+# A line weighs as much as the first of these that it matches.
 _SIGNS = (
-    (DIAGNOSIS + 1, r"[\d)]:? +(?i:(?:fatal |runtime )?error)(?: ?[A-Z]+\d+)?:"),
-    (DIAGNOSIS + 1, r"(?:^|\s)(?:error\[\w+\]|error [A-Z]+\d+):"),
-    (DIAGNOSIS + 1, r"(?:^|[\]Z] )E {2,}\S"),
-    (DIAGNOSIS + 1, r"panicked at|(?:^|\s)panic:|Sanitizer:"),
-    (DIAGNOSIS + 1, r"(?i:undefined (?:reference|symbol)|multiple definition|unresolved external)"),
-    (DIAGNOSIS, r"[a-zA-Z](?:Error|Exception|Failure|Violation)(?: \[\w+\])?:"),
-    (DIAGNOSIS, r"(?:^|\s)(?:Error|Exception)(?: \[\w+\])?: |Caused by:|Exception in thread"),
-    (DIAGNOSIS, r"(?i:(?:^|\s)(?:fatal|fatal error|error):\s)"),
-    (DIAGNOSIS, r"(?i:assert(?:ion)?\b.*\bfail)|CMake Error|What went wrong"),
-    (DIAGNOSIS, _words("FATAL|PANIC|CRITICAL|SIGSEGV|SIGABRT|SIGKILL|SIGBUS|OOMKilled|Killed")),
+    # Compilers, linkers, runtimes and test runners, in forms that they keep for failures.
+    (CERTAIN, r"(?::\d+|\d[)\]]):? +(?:- )?(?i:(?:fatal |runtime )?error)(?: ?[A-Z]+\d+)?:"),
+    (CERTAIN, r"(?:^|\s)(?:error\[\w+\]|error [A-Z]+\d+):|CMake Error|ERROR\] \S+:\[\d"),
+    (CERTAIN, r"(?i:undefined (?:reference|symbol)|multiple definition|unresolved external)"),
+    (CERTAIN, r"panicked at|(?:^|\s)panic: |ERROR: \w+Sanitizer|terminate called"),
+    (CERTAIN, _MARGIN + r"E {3,}[^\s+?-]"),
+    (CERTAIN, r"(?i:assert(?:ion)?\b.*\bfailed)|Assertion(?:Failed)?Error|Failure/Error:"),
     (DIAGNOSIS, _any_case("segmentation fault|core dumped|out of memory|stack overflow")),
-    (DIAGNOSIS, _any_case("no space left|command not found|syntax error|terminate called")),
-    (DIAGNOSIS - 1, r"UNEXPECTED|(?:^|\s)not ok \d|--- FAIL|Failed test|No rule to make"),
-    (FAILURE, _words("FAIL|FAILED|FAILURE|ERROR|ERR|SEVERE|CRASH|TIMEOUT|ABORTED")),
-    (
-        FAILURE,
-        r"✕|✖|✗|✘|❌|● |^E: |^npm error|(?i:[\[:=\"](?:error|fatal)[\]\" ])|^\s*\d+:\d+ +error ",
-    ),
+    (DIAGNOSIS, _words("FATAL|PANIC|CRITICAL|SIG(?:SEGV|ABRT|KILL|BUS|ILL|FPE)|(?:OOM)?Killed")),
+    (DIAGNOSIS, r"Caused by:|Exception in thread|What went wrong|No rule to make"),
+    (DIAGNOSIS, r"UNEXPECTED|(?:^|\s)not ok \d|--- FAIL|Failed test|\[ +FAILED +\]|: Failure$"),
+    (DIAGNOSIS, _any_case("no space left|command not found|syntax error|fatal error")),
+    (DIAGNOSIS - 1, r"[a-zA-Z](?:Error|Exception|Failure|Violation)(?: \[\w+\])?:"),
+    (DIAGNOSIS - 1, _MARGIN + r"(?:[a-z_]\w*\.)+[A-Z][a-z]+[A-Z]\w+(?:: |$)"),
+    (DIAGNOSIS - 1, r"(?i:(?:^|\s)(?:fatal|error|exception)(?: \[\w+\])?:\s)"),
+    (FAILURE + 1, _words("FAIL|FAILED|FAILURE|CRASH|TIMEOUT|ABORTED") + "|✕|✖|✗|✘|❌|● "),
+    (FAILURE + 1, r"\S\.\w+:\d+:\d+: [^wn ]|\S: line \d+: | at \S+ line \d+\.$"),
+    (FAILURE, r"Traceback \(most recent"),
+    (FAILURE, _words("ERROR|ERR|SEVERE") + f"|{_MARGIN}(?:E: |npm error |E\\d{{4}} )"),
+    (FAILURE, r"(?i:[\[:=\"](?:error|fatal|crit|emerg)[\]\" ])|\s\d+:\d+ +error "),
+    (FAILURE, r"(?i:\b(?:got|want|expected|actual)\b.*\b(?:got|found|but|received)\b|, want\b)"),
     (TROUBLE, _any_case("cannot|can't|could ?not|couldn't|unable to|failed to|not found")),
     (TROUBLE, _any_case("no such|does not exist|denied|refused|timed out|exceeded|aborted")),
     (TROUBLE, _any_case("mismatch|conflict|deadlock|corrupt(?:ed)?|uncaught|unhandled")),
-    (MENTION, _any_case("errors?|fail(?:s|ed|ing|ures?)?|exception|fatal|invalid|missing")),
-    (MENTION, _any_case("unexpected|illegal|unknown|undefined|unsupported|timeout|crashed")),
+    (MENTION + 1, _any_case("errors?|fail(?:s|ed|ing|ures?)?|exception|fatal|crashed")),
+    (MENTION, _any_case("unexpected|illegal|unknown|undefined|unsupported|invalid|missing")),
+    (MENTION, _any_case("(?:is|are|was|does|did|has) not|must|expired|rejected|too (?:many|few)")),
+    (MENTION, _MARGIN + r"[a-z][\w+-]*: [^:]+: \w"),  # A Unix tool's "name: subject: complaint".
     (WARNING, _any_case("warn(?:ing)?|deprecated")),
 )
 
@@ -51,38 +58,64 @@ _QUALIFIERS = (
     # A reason makes a failure more telling.
     (+1, _any_case("no such|not found|denied|refused|exceeded|cannot|undeclared|mismatch")),
     # Success, and failures that were meant or overcome.
-    (-7, _words("PASS|PASSED|XFAIL|SKIP|SKIPPED") + r"|✓|✔|(?:^|[\]Z] )\s*ok \d|\.\.\. ok\s*$"),
-    (
-        -5,
-        _any_case("0 (?:errors?|fail(?:ed|ures?))|no errors?|(?:errors?|fail(?:ed|ures?))[:=] ?0"),
-    ),
+    (-7, _words("PASS|PASSED|XFAIL|SKIP|SKIPPED") + rf"|✓|✔|{_MARGIN}\s*ok \d|\.\.\. ok\s*$"),
+    (-5, _any_case("(?:0|no) (?:errors?|fail(?:ed|ures?))|(?:errors?|fail(?:ed|ures?))[:=] ?0")),
     (-4, _any_case("retrying|will retry|ignored|ignoring|harmless|non-fatal|recovered|optional")),
-    (-4, r"(?i:\(expected|as expected|expected (?:error|fail)|falling back|continuing)|# TODO"),
-    (-3, r"(?i:(?:^|\s)(?:warning|note)(?:\[\w+\])?:)|" + _words("WARN|WARNING|DEBUG|TRACE")),
+    (-4, r"(?i:\(expected\)|as expected|expected (?:error|fail)|falling back|continuing)|# TODO"),
+    (-3, r"(?i:(?:^|\s)\w*(?:warning|note)(?:\[\w+\])?:)|" + _words("WARN|WARNING|DEBUG|TRACE")),
     (-1, _words("INFO")),
     # Probes, echoed commands, quoted source and stack frames.
-    (-5, r"(?:^|[\]Z] )(?:checking |-- (?:Looking|Performing|Check)|\++ |# Subtest)"),
-    (-6, r"^\s*>? ?\d* +\| |^\s+(?:at|raise|throw|except|catch|def|return|if|with) "),
+    (
+        -5,
+        _MARGIN + r"\s*(?:checking |-- (?:Looking|Performing|Check|Detect)|\++ )",
+    ),
+    (-6, _MARGIN + r"\s*(?:>? ?\d+ +\| |\s(?:at|raise|throw|except|catch|def|return|if|with) )"),
+    (-5, r"# Subtest|=== RUN"),
+    (-4, r"required from|In instantiation of|In file included from"),
     # Notices that something failed earlier.
     (-4, r"\*\*\* \[|returned \d+ exit|(?i:command failed|could not compile|aborting due to)"),
     (
         -3,
-        r"(?i:exit(?:ed)?(?: with)? (?:code|status)|build failed|test failed, to|log of this run)",
+        r"(?i:exit(?:ed)?(?: with)? (?:code|status)|build failed|to rerun|log of this run)",
     ),
 )
 
 
-def weigh(line: bytes) -> int:
+class Signal(NamedTuple):
+    weight: int
     """0 for an ordinary line, up to about 12 for a diagnosis."""
+    sign: int
+    """The same for lines that report in the same form."""
+
+
+_NO_SIGNAL = Signal(0, -1)
+
+
+def read_signal(line: bytes) -> Signal:
     matches = _patterns().Match(line)
-    return _weight(tuple(matches)) if matches else 0
+    return _signal(tuple(matches)) if matches else _NO_SIGNAL
+
+
+def weigh(line: bytes) -> int:
+    return read_signal(line).weight
+
+
+def strongest_sign(lines: bytes) -> int:
+    """The most that any of these lines could weigh."""
+    first = min(_patterns().Match(lines) or [len(_SIGNS)])
+    return _SIGNS[first][0] if first < len(_SIGNS) else 0
 
 
 @cache
-def _weight(matches: tuple[int, ...]) -> int:
-    signs = [_SIGNS[index][0] for index in matches if index < len(_SIGNS)]
-    changes = [_QUALIFIERS[index - len(_SIGNS)][0] for index in matches if index >= len(_SIGNS)]
-    return max(max(signs) + sum(changes), 0) if signs else 0
+def _signal(matches: tuple[int, ...]) -> Signal:
+    sign = min(matches)
+    if sign >= len(_SIGNS):
+        return _NO_SIGNAL
+    weight = _SIGNS[sign][0]
+    change = sum(_QUALIFIERS[index - len(_SIGNS)][0] for index in matches if index >= len(_SIGNS))
+    if weight == CERTAIN:  # Its message may quote anything.
+        change = max(change, -3)
+    return Signal(max(weight + change, 0), sign)
 
 
 @cache
