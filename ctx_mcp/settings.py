@@ -69,6 +69,10 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def desktop_folder(self) -> Path:
         """Claude Desktop's folder, which holds its configuration and Cowork's sessions."""
+        # Windows gives the packaged app a private copy, and it then ignores the usual folder.
+        if local := os.environ.get("LOCALAPPDATA"):
+            for packaged in Path(local).glob("Packages/Claude_*/LocalCache/Roaming/Claude"):
+                return packaged
         return platformdirs.user_config_path("Claude", appauthor=False, roaming=True)
 
 

@@ -1,0 +1,153 @@
+"""One of a host's settings files: read with care, backed up, and replaced in one step."""
+
+import codecs
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from ctx_mcp.capture.hosts import json_text, toml_text
+from ctx_mcp.capture.hosts.changes import Change, changes
+from ctx_mcp.errors import CtxError
+from ctx_mcp.records import Json
+
+
+class Syntax(NamedTuple):
+    name: str
+    parse: Callable[[str], Any]
+    edit: Callable[[str, Change], str]
+
+
+JSON = Syntax("JSON", json_text.parse, json_text.edit)
+JSON_WITH_COMMENTS = Syntax("JSON", json_text.parse_with_comments, json_text.edit)
+TOML = Syntax("TOML", toml_text.parse, toml_text.edit)
+
+
+@dataclass(frozen=True)
+class ConfigFile:
+    path: Path
+    syntax: Syntax
+    content: bytes | None
+    """None where there is no such file."""
+    data: Json
+
+    @classmethod
+    def read(cls, path: Path, syntax: Syntax) -> Self:
+        content = _content(path)
+        try:
+            data = syntax.parse((content or b"").decode("utf-8-sig"))
+        except UnicodeDecodeError as error:
+            raise CtxError(f"{path} is not UTF-8. Save it as UTF-8, then try again.") from error
+        except (ValueError, RecursionError) as error:
+            raise CtxError(
+                f"{path} is not valid {syntax.name}: {error}. Correct it, then try again."
+            ) from error
+        if not isinstance(data, dict):
+            raise CtxError(f"{path} does not hold a JSON object. Correct it, then try again.")
+        return cls(path, syntax, content, data)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has none of the traits that the hosts' own commands drop."""
+        content = self.content or b""
+        marked = content.startswith(codecs.BOM_UTF8) or b"\r\n" in content
+        return not marked and not self.path.is_symlink()
+
+    def edited(self, data: Json) -> bytes:
+        """The content with the least change that makes it hold `data`."""
+        content = self.content or b""
+        text = content.decode("utf-8-sig")
+        newline = "\r\n" if 0 < text.count("\n") == text.count("\r\n") else "\n"
+        text = text.replace(newline, "\n")
+        with suppress(ValueError, LookupError):
+            for change in changes(self.data, data):
+                text = self.syntax.edit(text, change)
+            if _same(self.syntax.parse(text), data):
+                encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+                return text.replace("\n", newline).encode(encoding)
+        raise CtxError(
+            f"Cannot edit {self.path} without changing other settings. "
+            "If it has one key twice, remove one, then try again."
+        )
+
+    def backups(self) -> list[Self]:
+        """Earlier versions of this file, newest first."""
+        found = []
+        for _, path in sorted(self._backup_paths().items(), reverse=True):
+            with suppress(CtxError):
+                found.append(self.read(path, self.syntax))
+        return found
+
+    def back_up(self) -> Path:
+        number = max(self._backup_paths(), default=0) + 1
+        path = self.path.with_name(f"{self.path.name}.ctx-mcp-{number}.bak")
+        _write(path, self.content or b"")
+        return path
+
+    def check_writable(self) -> None:
+        if self.content is not None and not os.access(self.path, os.W_OK):
+            raise CtxError(f"{self.path} is read-only. Make it writable, then try again.")
+
+    def replace(self, content: bytes | None) -> None:
+        """Write through any link, keeping the mode and owner. None removes the file."""
+        if _content(self.path) != self.content:
+            raise CtxError(f"{self.path} changed in the meantime. Run the command again.")
+        if content is None:
+            self.path.unlink(missing_ok=True)
+        elif content != self.content:
+            _write(self.path.resolve(), content)
+
+    def _backup_paths(self) -> dict[int, Path]:
+        name = re.compile(re.escape(self.path.name) + r"\.ctx-mcp-(\d+)\.bak")
+        paths = self.path.parent.glob("*.bak")
+        return {int(found[1]): path for path in paths if (found := name.fullmatch(path.name))}
+
+
+def _same(written: Json, wanted: Json) -> bool:
+    """TOML has no text for a table whose last subtable went, so it may vanish."""
+    return all(
+        not change.removed and all(map(_is_hollow, change.added))
+        for change in changes(written, wanted)
+    )
+
+
+def _is_hollow(value: Any) -> bool:
+    return isinstance(value, dict) and all(map(_is_hollow, value.values()))
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise CtxError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+
+
+def _write(path: Path, content: bytes) -> None:
+    """A new file is owner-only."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor, draft = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(descriptor)
+            if path.exists():
+                shutil.copymode(path, draft)
+                if hasattr(os, "chown"):
+                    with suppress(PermissionError):
+                        os.chown(draft, path.stat().st_uid, path.stat().st_gid)
+            os.replace(draft, path)
+        finally:
+            Path(draft).unlink(missing_ok=True)
+    except OSError as error:
+        raise CtxError(
+            f"Cannot write {path}: {error.strerror}. Check its folder's permissions and free space."
+        ) from error

@@ -1,0 +1,80 @@
+"""The command lines that hosts are given, and how to know them again."""
+
+import os
+import re
+import shlex
+import sys
+import sysconfig
+from pathlib import Path, PureWindowsPath
+
+from ctx_mcp.settings import APP, Settings
+
+_WINDOWS = os.name == "nt"
+# -P keeps the project, which is the server's working folder, off the import path.
+_AS_MODULE = ["-P", "-m", "ctx_mcp"]
+_FOLDER_VARIABLES = (
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GEMINI_CLI_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+)
+
+
+def program() -> list[str]:
+    """This installation, by absolute path: a desktop app has no useful PATH."""
+    script = Path(sysconfig.get_path("scripts"), f"{APP}.exe" if _WINDOWS else APP)
+    return [str(script)] if script.is_file() else [sys.executable, *_AS_MODULE]
+
+
+def command(settings: Settings, *arguments: str) -> list[str]:
+    """A command line that reaches this store from any folder and any environment."""
+    elsewhere = settings.db or os.environ.get("XDG_DATA_HOME")
+    return [*program(), *(["--db", str(settings.store_path)] if elsewhere else []), *arguments]
+
+
+def folder_variables() -> dict[str, str]:
+    """What moved the user's folders. Codex and desktop apps would not pass it on to the server."""
+    return {
+        name: str(Path(value).expanduser().absolute())
+        for name in _FOLDER_VARIABLES
+        if (value := os.environ.get(name))
+    }
+
+
+def own_arguments(words: list[str]) -> list[str] | None:
+    """All but the program and its store, if `words` start any installation of ctx-mcp."""
+    if not (start := len(own_program(words))):
+        return None
+    option = _store_option(words)
+    return words[start:option] + words[option + 2 :] if option else words[start:]
+
+
+def own_program(words: list[str]) -> list[str]:
+    if words and PureWindowsPath(words[0]).name in (APP, f"{APP}.exe"):
+        return words[:1]
+    return words[:4] if words[1:4] == _AS_MODULE else []
+
+
+def named_store(words: list[str]) -> str:
+    return words[option + 1] if (option := _store_option(words)) else ""
+
+
+def _store_option(words: list[str]) -> int | None:
+    options = words[: words.index("--") if "--" in words else -1]
+    return options.index("--db") if "--db" in options else None
+
+
+def shell_line(words: list[str]) -> str:
+    """Hooks are shell lines. On Windows the shell may be Git Bash, which eats backslashes."""
+    if not _WINDOWS:
+        return shlex.join(words)
+    slashed = (word.replace("\\", "/") for word in words)
+    return " ".join(word if re.fullmatch(r"[\w./:~-]+", word) else f'"{word}"' for word in slashed)
+
+
+def shell_words(line: str) -> list[str]:
+    try:
+        return shlex.split(line)
+    except ValueError:
+        return []

@@ -1,0 +1,360 @@
+import codecs
+import json
+import os
+import shlex
+import stat
+import sys
+from pathlib import Path
+
+import pytest
+
+from ctx_mcp.capture.hosts import launch
+from ctx_mcp.capture.hosts.catalog import HOSTS
+from tests.capture.hosts.configs import (
+    command_line,
+    files_under,
+    hooks,
+    hooks_file,
+    save,
+    servers,
+    servers_file,
+)
+
+every_host = pytest.mark.parametrize("host", HOSTS)
+posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes, links and scripts")
+
+JSON_SETTINGS = """{
+    "theme": "caf\\u00e9 日本",  "ratio": 1.50,
+    "mcpServers": {
+        "files": {"command": "npx", "args": ["-y", "files", "--", "--db", "a b"], "timeout": 5},
+        "bare": {"command": "bare", "env": {"TOKEN": "hunter2"}},
+        "remote": {"url": "https://example.com/mcp"}
+    }
+}
+"""
+SETTINGS = {
+    "claude-desktop": JSON_SETTINGS,
+    "claude-code": JSON_SETTINGS,
+    "gemini": "// Mine.\n" + JSON_SETTINGS.replace('"remote"', '/* far */ "remote"'),
+    "codex": """# Mine.
+model = "gpt-5.5"  # for now
+
+[mcp_servers.files]
+command = 'npx' # why
+args = [
+  "-y", # no prompt
+  "files", "--", "--db", "a b",
+]
+timeout = 5
+
+[mcp_servers.bare]
+command = "bare"
+env = { TOKEN = "hunter2" }
+
+# About features.
+[features]
+hooks = true
+
+[mcp_servers.remote]
+url = "https://example.com/mcp"
+""",
+}
+SAVED_AS = {
+    "plain": str.encode,
+    "by Notepad": lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
+    "without a last newline": lambda text: text.rstrip().encode(),
+}
+OWN_HOOK = {"hooks": [{"type": "command", "command": "echo 'ctx-mcp hook"}]}
+
+
+@every_host
+def test_an_empty_home_gets_the_entry_and_is_empty_again_after_uninstall(host, cli, home):
+    printed = cli("install", host)
+    program, *arguments = command_line(host)
+    assert Path(program).is_absolute() and Path(program).is_file()
+    assert arguments[-1] == "serve"
+    assert str(servers_file(host)) in printed and "Left for you" in printed
+    cli("uninstall", host)
+    assert files_under(home) == {}
+
+
+@every_host
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+def test_other_settings_stay_and_uninstall_restores_every_byte(host, saved_as, cli, home):
+    path = save(servers_file(host), SAVED_AS[saved_as](SETTINGS[host]))
+    if HOSTS[host].hooks:
+        save(hooks_file(host), {"hooks": {"SessionStart": [OWN_HOOK], "Stop": []}})
+    before, old = files_under(home), servers(host)
+
+    printed = cli("install", host, "--wrap", "files", "bare")
+
+    relay = [*launch.program(), "wrap", "--name", "files", "--no-fetch-tool", "--"]
+    assert command_line(host, "files") == [*relay, "npx", *old["files"]["args"]]
+    assert servers(host)["files"]["timeout"] == 5
+    assert servers(host)["bare"]["env"] == old["bare"]["env"]
+    assert servers(host)["remote"] == old["remote"]
+    assert "hunter2" not in printed
+    content = path.read_bytes()
+    assert content[:6] == before[path][:6]
+    assert content.count(b"\r\n") == (content.count(b"\n") if saved_as == "by Notepad" else 0)
+    assert path.with_name(f"{path.name}.ctx-mcp-1.bak").read_bytes() == before[path]
+
+    cli("uninstall", host)
+    assert files_under(home, backups=False) == before
+
+
+@every_host
+def test_the_second_time_does_nothing(host, cli, home):
+    save(servers_file(host), SETTINGS[host])
+    cli("install", host, "--wrap", "files", "--db", "my.db")
+    installed = files_under(home)
+    assert "already installed" in cli("install", host, "--wrap", "files", "--db", "my.db")
+    assert "already installed" in cli("install", host)
+    assert files_under(home) == installed
+    cli("uninstall", host)
+    removed = files_under(home)
+    assert "not installed" in cli("uninstall", host)
+    assert files_under(home) == removed
+
+
+@pytest.mark.parametrize(
+    ("host", "old", "new"),
+    [
+        ("gemini", "// Mine.", "// Later."),
+        ("claude-desktop", "1.50", "2.50"),
+        ("codex", "# About features.", "# Later."),
+    ],
+)
+def test_uninstall_keeps_what_the_user_changed_since(host, old, new, cli):
+    path = save(servers_file(host), SETTINGS[host])
+    cli("install", host, "--wrap", "files", "bare")
+    added = "\n# Next.\n[later]\nx = 1\n" if host == "codex" else ""
+    save(path, path.read_text("utf-8").replace(old, new) + added)
+    cli("uninstall", host)
+    assert path.read_text("utf-8") == SETTINGS[host].replace(old, new) + added
+
+
+@pytest.mark.parametrize(
+    ("host", "text"),
+    [
+        ("claude-desktop", ""),
+        ("claude-desktop", "{}"),
+        ("claude-desktop", '{"mcpServers":{ }}'),
+        ("claude-desktop", '{"mcpServers":{"a":{"command":"a","args":[]}}}'),
+        ("gemini", "// nothing yet\n"),
+        ("codex", ""),
+        ("codex", "# nothing yet"),
+        ("codex", "[mcp_servers]\n"),
+        ("codex", 'mcp_servers = { a = { command = "a" } }\n'),
+        ("codex", 'mcp_servers.a.command = "a"\n[features]\n'),
+        ("codex", '[mcp_servers]\na = { command = "a", args = [] }\n'),
+        ("codex", '[mcp_servers.a]\ncommand = "a"\n[x]\n[mcp_servers.a.env]\nK = "v"\n'),
+        ("codex", 'notes = """\n[mcp_servers.ctx-mcp]\nis mine\n"""\n'),
+    ],
+)
+def test_every_way_to_write_the_settings_survives(host, text, cli):
+    path = save(servers_file(host), text)
+    cli("install", host, *(["--wrap", "a"] if "command" in text else []))
+    assert command_line(host)[-1] == "serve"
+    cli("uninstall", host)
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize("command", ["install", "uninstall"])
+@pytest.mark.parametrize(
+    ("host", "file", "content", "cause"),
+    [
+        ("claude-desktop", servers_file, '{"a": 1,\n}', "line 2"),
+        ("claude-desktop", servers_file, "// no\n{}", "not valid JSON"),
+        ("claude-desktop", servers_file, "[]", "JSON object"),
+        ("claude-desktop", servers_file, "{}".encode("utf-16"), "not UTF-8"),
+        ("claude-desktop", servers_file, '{"mcpServers": []}', "mcpServers"),
+        ("gemini", servers_file, '{"mcpServers": {"ctx-mcp": 1}}', "mcpServers.ctx-mcp"),
+        ("codex", servers_file, "[a", "not valid TOML"),
+        ("codex", hooks_file, '{"hooks": {"SessionStart": {}}}', "hooks.SessionStart"),
+        ("claude-code", hooks_file, "{", "not valid JSON"),
+        ("claude-code", hooks_file, '{"hooks": {"Stop": ["x"]}}', "hooks.Stop"),
+    ],
+)
+def test_a_broken_file_is_named_and_nothing_is_touched(
+    command, host, file, content, cause, cli, home
+):
+    path = save(file(host), content)
+    before = files_under(home)
+    printed = cli(command, host, status=1)
+    assert str(path) in printed and cause in printed
+    assert files_under(home) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("flies", "Choose from: bare, files"), ("remote", "not a stdio"), ("ctx-mcp", "itself")],
+)
+def test_a_server_that_cannot_be_wrapped_stops_the_install(name, message, cli, home):
+    save(servers_file("codex"), SETTINGS["codex"])
+    before = files_under(home)
+    assert message in cli("install", "codex", "--wrap", "files", name, status=1)
+    assert files_under(home) == before
+
+
+def test_a_dry_run_shows_the_change_and_writes_nothing(cli, home):
+    assert "+ mcp_servers.ctx-mcp: " in cli("install", "codex", "--dry-run")
+    assert files_under(home) == {}
+
+
+def test_claude_codes_servers_for_one_project_are_wrapped_too(cli):
+    state = {"projects": {"/p": {"mcpServers": {"db": {"command": "db", "args": []}}}}}
+    path = save(servers_file("claude-code"), state)
+    cli("install", "claude-code", "--wrap", "db")
+    assert json.loads(path.read_text())["projects"]["/p"]["mcpServers"]["db"]["args"][-1] == "db"
+    cli("uninstall", "claude-code")
+    assert json.loads(path.read_text()) == state
+
+
+def test_a_relay_that_the_user_wrote_is_left_alone(cli):
+    own = {"command": "ctx-mcp", "args": ["wrap", "--", "db"]}
+    save(servers_file("gemini"), {"mcpServers": {"db": own}})
+    cli("install", "gemini", "--wrap", "db")
+    assert servers("gemini")["db"] == own
+    cli("uninstall", "gemini")
+    assert servers("gemini") == {"db": own}
+
+
+@posix_only
+def test_a_chosen_store_reaches_the_server_the_relays_and_the_hooks(cli, home):
+    save(servers_file("codex"), SETTINGS["codex"])
+    cli("install", "codex", "--wrap", "files")
+    cli("--db", "it's $my store.db", "install", "codex")
+    start = [*launch.program(), "--db", str(home / "it's $my store.db")]
+    assert command_line("codex") == [*start, "serve"]
+    assert command_line("codex", "files")[: len(start) + 1] == [*start, "wrap"]
+    lines = [group["hooks"][0]["command"] for groups in hooks("codex").values() for group in groups]
+    assert list(map(shlex.split, lines)) == [[*start, "hook", "codex"]] * 2
+
+
+def test_a_moved_installation_is_mended_and_the_users_additions_stay(cli):
+    old = {"command": "/gone/ctx-mcp", "args": ["serve", "--agent-tools"], "env": {"K": "hunter2"}}
+    save(servers_file("gemini"), {"mcpServers": {"ctx-mcp": old}})
+    cli("install", "gemini")
+    assert command_line("gemini") == [*launch.program(), "serve", "--agent-tools"]
+    assert servers("gemini")["ctx-mcp"]["env"] == old["env"]
+    assert "hunter2" not in cli("uninstall", "gemini")
+
+
+@pytest.mark.parametrize(
+    ("host", "variable", "file"),
+    [
+        ("claude-code", "CLAUDE_CONFIG_DIR", ".claude.json"),
+        ("codex", "CODEX_HOME", "config.toml"),
+        ("gemini", "GEMINI_CLI_HOME", ".gemini/settings.json"),
+    ],
+)
+def test_a_moved_host_folder_is_used_and_told_to_the_server(
+    host, variable, file, cli, home, monkeypatch
+):
+    monkeypatch.setenv(variable, str(home / "moved"))
+    cli("install", host)
+    assert servers_file(host) == home / "moved" / file
+    assert servers(host)["ctx-mcp"]["env"] == {variable: str(home / "moved")}
+    cli("uninstall", host)
+    assert files_under(home) == {}
+
+
+def test_the_packaged_windows_app_gets_the_file_that_it_reads(cli):
+    folder = Path(os.environ["LOCALAPPDATA"], "Packages/Claude_abc/LocalCache/Roaming/Claude")
+    folder.mkdir(parents=True)
+    cli("install", "claude-desktop")
+    assert "ctx-mcp" in (folder / "claude_desktop_config.json").read_text()
+
+
+def test_a_windows_hook_line_survives_any_shell_and_is_known_again(monkeypatch):
+    monkeypatch.setattr(launch, "_WINDOWS", True)
+    line = launch.shell_line([r"C:\Users\A B\ctx-mcp.exe", "--db", r"D:\s.db", "hook", "codex"])
+    assert line == '"C:/Users/A B/ctx-mcp.exe" --db D:/s.db hook codex'
+    assert launch.own_arguments(launch.shell_words(line)) == ["hook", "codex"]
+
+
+def test_install_grants_no_permission_and_no_trust(cli):
+    cli("install", "claude-code")
+    assert list(json.loads(hooks_file("claude-code").read_text())) == ["hooks"]
+    assert list(hooks("claude-code")) == ["SessionStart"]
+    cli("install", "codex")
+    config = HOSTS["codex"].syntax.parse(servers_file("codex").read_text())
+    assert list(config) == ["mcp_servers"] and set(servers("codex")["ctx-mcp"]) == {
+        "command",
+        "args",
+    }
+    assert "/hooks" in cli("install", "codex")
+
+
+@posix_only
+def test_a_linked_file_stays_linked_with_its_mode_and_the_backup_is_private(cli, home, fake_host):
+    calls = fake_host("gemini")
+    target = save(home / "dotfiles" / "gemini.json", SETTINGS["gemini"])
+    target.chmod(0o664)
+    link = servers_file("gemini")
+    link.parent.mkdir()
+    link.symlink_to(target)
+    cli("install", "gemini")
+    assert link.is_symlink() and "ctx-mcp" in target.read_text()
+    assert not calls.exists(), "Gemini's own command would replace the link"
+    assert stat.S_IMODE(target.stat().st_mode) == 0o664
+    assert [stat.S_IMODE(path.stat().st_mode) for path in link.parent.glob("*.bak")] == [0o600]
+    assert list(target.parent.iterdir()) == [target]
+
+
+def test_a_failed_write_leaves_the_file_whole(cli, home, monkeypatch):
+    path = save(servers_file("gemini"), SETTINGS["gemini"])
+    replace = os.replace
+
+    def replace_only_backups(source, destination):
+        if Path(destination) == path:
+            raise OSError(28, "No space left on device")
+        replace(source, destination)
+
+    monkeypatch.setattr(os, "replace", replace_only_backups)
+    before = files_under(home)
+    assert "No space left" in cli("install", "gemini", status=1)
+    assert files_under(home, backups=False) == before
+
+
+@pytest.fixture
+def fake_host(programs):
+    def create(name, then=""):
+        calls = programs / "calls"
+        body = f"import sys\nprint(*sys.argv[1:], file=open({str(calls)!r}, 'a'))\n{then}"
+        save(programs / name, f"#!{sys.executable}\n{body}").chmod(0o755)
+        return calls
+
+    return create
+
+
+@posix_only
+def test_the_hosts_own_command_is_used_and_what_it_wrote_is_kept(cli, fake_host):
+    path = servers_file("claude-code")
+    calls = fake_host("claude", f"open({str(path)!r}, 'w').write('{{\"state\": 1}}')")
+    cli("install", "claude-code")
+    assert list(json.loads(path.read_text())) == ["state", "mcpServers"]
+    cli("uninstall", "claude-code")
+    assert calls.read_text().splitlines() == [
+        f"mcp add --scope user ctx-mcp -- {' '.join(launch.program())} serve",
+        "mcp remove --scope user ctx-mcp",
+    ]
+
+
+@posix_only
+def test_a_hosts_refusal_is_reported_and_not_overridden(cli, home, fake_host):
+    fake_host("claude", "sys.exit('blocked by policy')")
+    assert "blocked by policy" in cli("install", "claude-code", status=1)
+    assert files_under(home) == {}
+    cli("install", "claude-code", "--direct")
+    assert "ctx-mcp" in servers("claude-code")
+
+
+def test_the_example_is_the_entry_that_install_writes(cli, pytestconfig):
+    example = (pytestconfig.rootpath / "claude_desktop_config.example.json").read_text()
+    entry = json.loads(example)["mcpServers"]["ctx-mcp"]
+    cli("install", "claude-desktop")
+    assert launch.own_arguments([entry["command"], *entry["args"]]) == launch.own_arguments(
+        command_line("claude-desktop")
+    )
