@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from importlib.metadata import version
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -74,15 +74,18 @@ class PriceBook:
         self.known: dict[str, Tariff | None] = {}
         """The store saves these, which spares later processes the table's slow import."""
 
+    @cached_property
     def fingerprint(self) -> str:
         """Changes whenever a price may have."""
+        from importlib.metadata import version
+
         overrides = msgspec.json.encode(self._overrides, order="sorted").decode()
         return f"{version('genai-prices')} {_RULES_REVISION} {overrides}"
 
     def tariff(
         self, model: str, at: int, tier: str = "", speed: str = "", region: str = ""
     ) -> Tariff | None:
-        key = f"{model}|{at // _DAY_MS}|{tier}|{speed}|{region}"
+        key = _key(model, at, tier, speed, region)
         if key in self.known:
             return self.known[key]
         if price := self._overrides.get(model):
@@ -101,6 +104,15 @@ class PriceBook:
             return request.billed_usd
         tariff = self.tariff_of(request)
         return tariff.cost(request.usage) if tariff else None
+
+
+def tariff_key(request: Request) -> str:
+    """The request's key in `PriceBook.known`."""
+    return _key(request.model, request.at, request.tier, request.speed, request.region)
+
+
+def _key(model: str, at: int, tier: str, speed: str, region: str) -> str:
+    return f"{model}|{at // _DAY_MS}|{tier}|{speed}|{region}"
 
 
 def _users_tariff(price: Price) -> Tariff:

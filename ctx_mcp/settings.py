@@ -41,7 +41,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """Codex's folder. `CODEX_HOME` overrides it. Default: `~/.codex`."""
 
     gemini_home: str = ""
-    """The folder that holds Gemini CLI's `.gemini`. `GEMINI_CLI_HOME` overrides it. Default: `~`."""
+    """The folder that holds `.gemini`. `GEMINI_CLI_HOME` overrides it. Default: `~`."""
 
     summary_model: str = ""
     """Name an Anthropic model to have it write summaries, at your cost. Default: offline."""

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from ctx_mcp import __version__
+from ctx_mcp.cli.options import print_text
 from ctx_mcp.errors import CtxError
 
 # Command name: the module in this package that defines `<name>_command`.
@@ -47,7 +48,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except CtxError as error:
-            raise click.ClickException(str(error)) from error
+            print_text(f"Error: {error}", err=True)
+            raise click.exceptions.Exit(1) from error
 
 
 @click.group(cls=_Commands, invoke_without_command=True)

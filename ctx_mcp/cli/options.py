@@ -27,9 +27,9 @@ def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
     return configured
 
 
-def print_text(text: str) -> None:
+def print_text(text: str, *, err: bool = False) -> None:
     """Transcript text must not drive the terminal, so control characters are made visible."""
-    click.echo(_CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text))
+    click.echo(_CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text), err=err)
 
 
 def print_json(value: object) -> None:

@@ -1,0 +1,65 @@
+"""Runs a command's question against an up-to-date store."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import click
+
+from ctx_mcp.errors import StoreError
+from ctx_mcp.settings import Settings
+from ctx_mcp.sources.ingest import Step
+from ctx_mcp.sources.sync import Sync
+from ctx_mcp.store.store import open_store
+from ctx_mcp.tools.tool import Call, Caller
+
+T = TypeVar("T")
+
+_LONG_SYNC_BYTES = 30_000_000
+
+scope_option = click.option(
+    "--scope", type=click.Choice(["session", "project", "all"]), help="Which sessions to cover."
+)
+since_option = click.option("--since", metavar="TIME", help="2027-01-02, 6h, 7d, today and so on.")
+
+
+def ask(settings: Settings, question: Callable[[Call], Awaitable[T]]) -> T:
+    async def synced_and_asked() -> T:
+        async with open_store(settings) as store:
+            sync = Sync(store)
+            # A store that cannot be written can still be read, and the answer says what it lacks.
+            with suppress(StoreError):
+                await read_everything(sync)
+            return await question(Call(store, sync, Caller(folder=os.getcwd())))
+
+    return asyncio.run(synced_and_asked())
+
+
+async def read_everything(sync: Sync, on_step: Callable[[Step], None] | None = None) -> None:
+    await sync.look()
+    with progress_bar(sync.unread_bytes()) as advance:
+
+        def stepped(step: Step) -> None:
+            advance(step.bytes_read)
+            if on_step:
+                on_step(step)
+
+        await sync.read_all(stepped)
+
+
+@contextmanager
+def progress_bar(total_bytes: int) -> Iterator[Callable[[int], None]]:
+    """Shown on a terminal only, and only for a wait that is worth it."""
+    if total_bytes < _LONG_SYNC_BYTES or not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich import console, progress
+
+    columns = (progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
+    errors = console.Console(stderr=True)
+    with progress.Progress("Reading transcripts", *columns, console=errors, transient=True) as bar:
+        task = bar.add_task("", total=total_bytes)
+        yield lambda size: bar.advance(task, size)

@@ -1,0 +1,77 @@
+import os
+
+import click
+
+from ctx_mcp.cli.asking import ask
+from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
+from ctx_mcp.errors import CtxError
+from ctx_mcp.settings import Settings
+from ctx_mcp.store.forget import Forgotten, forget
+from ctx_mcp.store.sessions import Scope, count_sessions
+from ctx_mcp.text import layout
+from ctx_mcp.text.times import parse_time
+from ctx_mcp.tools.subject import find_subject, with_subagents
+from ctx_mcp.tools.tool import Call
+
+
+@click.command("forget")
+@click.argument("session", required=False)
+@click.option("--session", "session_option", hidden=True)
+@click.option("--project", metavar="FOLDER", help="Every session in or under this folder.")
+@click.option("--before", metavar="TIME", help="Only what is older: 2027-01-02, 90d and so on.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@json_option
+@with_settings
+def forget_command(
+    settings: Settings,
+    session: str | None,
+    session_option: str | None,
+    project: str | None,
+    before: str | None,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Remove SESSION, a project, or everything before a time, for good.
+
+    No sync or import brings it back. The hosts' own files are left alone.
+    """
+    session = session or session_option
+    if (session and project) or not (session or project or before):
+        raise click.UsageError("Name a SESSION or a --project, or give --before.")
+    limit = parse_time(before) if before else None
+
+    async def remove(call: Call) -> Forgotten:
+        scope, label = await _scope(call, session, project)
+        label += f" before {layout.moment(max(limit, 0))}" if limit is not None else ""
+        if not yes and os.isatty(0):
+            click.confirm(f"Forget {label} for good?", abort=True, err=True)
+        return await forget(call.store, scope, limit)
+
+    forgotten = ask(settings, remove)
+    if as_json:
+        print_json(forgotten)
+        return
+    print_text(
+        f"Forgot {layout.count(forgotten.entries, 'entry', 'entries')},"
+        f" {layout.count(forgotten.requests, 'request')}"
+        f" and {layout.count(forgotten.sessions, 'whole session')}."
+    )
+    if forgotten.kept_for:
+        print_text("These sessions share some of its history. Forget them too to remove that:")
+        print_text("\n".join(forgotten.kept_for))
+
+
+async def _scope(call: Call, session: str | None, project: str | None) -> tuple[Scope, str]:
+    if session:
+        subject = await find_subject(call, session, "session", "session")
+        return await with_subagents(call, subject), subject.label
+    if not project:
+        return Scope(), "everything"
+    # As recorded, which may be on another system; or else as this one resolves it.
+    for folder in (project, os.path.abspath(project), os.path.realpath(project)):
+        if await count_sessions(call.store.db, Scope(project=folder)):
+            return Scope(project=folder), f"project {folder}"
+    raise CtxError(
+        f"No session is in or under {project}."
+        " `ctx-mcp usage --group-by project` lists the projects."
+    )

@@ -1,0 +1,29 @@
+"""Claude Code's transcripts, which Claude Desktop's Code and Cowork tabs write too."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ctx_mcp.records import Json
+from ctx_mcp.settings import Settings
+from ctx_mcp.sources.claude_code.reader import HOST, ClaudeCodeReader
+from ctx_mcp.sources.reader import Format
+
+__all__ = ["CLAUDE_CODE"]
+
+_COWORK_DEPTH = 4
+"""A session's folder also holds the user's own files, which are not worth walking."""
+
+
+def _folders(settings: Settings) -> Iterator[Path]:
+    yield settings.claude_folder / "projects"
+    cowork = settings.desktop_folder / "local-agent-mode-sessions"
+    if cowork.is_dir():
+        for depth in range(_COWORK_DEPTH + 1):
+            yield from cowork.glob("*/" * depth + ".claude/projects")
+
+
+def _recognises(row: Json) -> bool:
+    return "type" in row and ("sessionId" in row or "parentUuid" in row or "leafUuid" in row)
+
+
+CLAUDE_CODE = Format(HOST, ClaudeCodeReader, _folders, (".jsonl", ".jsonl.record"), _recognises)

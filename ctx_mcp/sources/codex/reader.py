@@ -1,0 +1,243 @@
+"""Turns Codex's rows into records."""
+
+from pathlib import Path
+from uuid import UUID
+
+import msgspec
+from msgspec import Raw, field
+from msgspec.json import decode
+
+from ctx_mcp.records import Batch, Entry, Request, Session, Usage, entry_id
+from ctx_mcp.sources.blocks import entry_from_block
+from ctx_mcp.sources.codex import rows
+from ctx_mcp.sources.codex.items import blocks_of, judge_result, output_of, result_id, was_cut
+from ctx_mcp.sources.reader import Reader
+from ctx_mcp.sources.thread import Thread, is_own_call
+
+HOST = "codex"
+
+_READ_EVENTS = (
+    *("token_count", "task_started", "exec_command_end", "item_completed"),
+    *("thread_settings_applied", "thread_name_updated"),
+)
+_SCRIPTED_CALL = "exec-"
+"""In code mode the model runs a script, and the calls that the script makes have such ids."""
+_REPLAY_GAP_MS = 1000
+"""A fork writes its copied history in one burst."""
+
+_decode_row = msgspec.json.Decoder(rows.Row).decode
+
+
+class CodexReader(Reader, omit_defaults=True):
+    about: Session | None = None
+    thread: Thread = field(default_factory=Thread)
+    position: int | None = None
+    model: str = "unknown"
+    tier: str = ""
+    window: int | None = None
+    turn: str = ""
+    has_turn_ids: bool = False
+    repeats: dict[str, int] = field(default_factory=dict)
+    """How often each item has come in this turn. Ids rest on content, so that forks share them."""
+    scripted: list[str] = field(default_factory=list)
+    """The results of the calls that the running script has made."""
+    replaying: bool = False
+    replay_ends_at: int | None = None
+    total: rows.Tokens | None = None
+    has_usage_records: bool = False
+
+    def read(self, line: bytes, path: Path, batch: Batch) -> None:
+        row = _decode_row(line)
+        previous_at, self.position = self.at, row.ordinal
+        self.note_time(row.timestamp)
+        payload = row.payload or Raw(line)
+        if row.type == "session_meta" or (row.type is None and row.id):
+            self._read_header(decode(payload, type=rows.Header))
+        elif self.replay_ends_at is not None:
+            self.replaying = (row.ordinal or 0) < self.replay_ends_at
+        elif self.at - previous_at > _REPLAY_GAP_MS:
+            self.replaying = False
+        if self.about is None:
+            self._read_header(rows.Header(path.name.partition(".")[0][-36:]))
+        assert self.about is not None
+        session = batch.sessions.setdefault(self.about.id, msgspec.structs.replace(self.about))
+
+        if row.type == "response_item" or (row.type and not row.payload):
+            self._read_item(decode(payload, type=rows.Item), session, batch)
+        elif row.type == "event_msg" and decode(payload, type=rows.Typed).type in _READ_EVENTS:
+            self._read_event(decode(payload, type=rows.Event), session, batch)
+        elif row.type == "turn_context":
+            settings = decode(payload, type=rows.TurnSettings)
+            self.model = settings.model or self.model
+            self._begin_turn(settings.turn_id)
+        elif row.type == "token_usage_record":
+            self.has_usage_records = True
+            record = decode(payload, type=rows.UsageRecord)
+            id = record.response_id or entry_id(session.id, self.position, self.at)
+            self._charge(id, record.model, record.usage.usage(), session, batch)
+        elif row.type == "compacted":
+            self.thread.restart()
+            text = decode(payload, type=rows.Compaction).message
+            summary = Entry(
+                entry_id(self.turn, "compacted", text), session.id, 0, "user", "summary", text
+            )
+            self._add(summary, batch)
+
+    def _read_header(self, header: rows.Header) -> None:
+        if self.about is not None:
+            # A resume repeats the file's own header; a fork's copy opens with its parent's.
+            self.replaying = header.id != self.about.id
+            return
+        base = header.history_base
+        self.session = self.turn = header.id
+        self.replay_ends_at = header.subagent_history_start_ordinal
+        self.about = Session(
+            header.id,
+            HOST,
+            header.cwd,
+            subagent_of=header.parent_agent,
+            forked_from=base.thread_id if base else header.forked_from_id,
+            fork_position=base.end_ordinal_exclusive if base else None,
+        )
+
+    def _begin_turn(self, turn: str | None) -> None:
+        if turn and turn != self.turn:
+            self.turn, self.has_turn_ids, self.repeats = turn, True, {}
+            began, forked = _time_in(turn), _time_in(self.session or "")
+            if began and forked and began >= forked and self.replay_ends_at is None:
+                self.replaying = False
+
+    def _read_item(self, item: rows.Item, session: Session, batch: Batch) -> None:
+        self._begin_turn(item.provenance.turn_id)
+        role, blocks = blocks_of(item)
+        if item.type == "message" and role == "user" and not self.has_turn_ids:
+            self.turn, self.repeats = entry_id(self.turn), {}
+        origins = item.provenance.content_item_kinds or ["user"]
+        by_user = item.type == "message" and any(each.startswith("user") for each in origins)
+        for index, block in enumerate(blocks):
+            entry = entry_from_block(
+                block, role, f"{self.turn}:{role}:{item.call_id}", session.id, 0
+            )
+            entry.continues, entry.searchable = index > 0, role != "system"
+            if entry.kind == "result":
+                entry.id = result_id(self.turn, item.call_id or "")
+                judge_result(entry)
+            elif entry.kind == "user" and not (
+                by_user and (self.replaying or not session.subagent_of)
+            ):
+                entry.kind = "system"
+            self._add(entry, batch)
+            if entry.kind == "result" and self.scripted:
+                if entry.partial and len(self.scripted) == 1:
+                    entry.stub_of = entry.stub_of or self.scripted[0]
+                self.scripted = []
+
+    def _add(self, entry: Entry, batch: Batch) -> None:
+        repeat = self.repeats.get(entry.id, 0)
+        self.repeats[entry.id] = repeat + 1
+        if repeat and entry.kind == "result":
+            entry.id = result_id(self.turn, entry.call_id or "", repeat)
+        elif repeat:
+            entry.id = entry_id(entry.id, repeat)
+        # A replay is stamped with the fork's time, but its turn's id still tells the real one.
+        entry.at = (self.replaying and _time_in(self.turn)) or self.at
+        entry.position, entry.copied = self.position, self.replaying
+        batch.entries.append(self.thread.add(entry))
+
+    def _read_event(self, event: rows.Event, session: Session, batch: Batch) -> None:
+        self.window = event.model_context_window or self.window
+        if event.type == "task_started":
+            self._begin_turn(event.turn_id)
+        elif event.info and event.info.total_token_usage:
+            self._read_token_count(event.info, event.info.total_token_usage, session, batch)
+        elif event.type == "exec_command_end" and event.call_id:
+            self._read_execution(event, event.call_id, event.turn_id, session, batch)
+        elif event.item and event.item.type in ("CommandExecution", "McpToolCall"):
+            self._read_execution(event.item, event.item.id, event.turn_id, session, batch)
+        elif event.thread_settings:
+            self.model = event.thread_settings.model or self.model
+            self.tier = event.thread_settings.service_tier or ""
+        elif event.thread_name and not self.replaying:
+            session.title = event.thread_name
+
+    def _read_token_count(
+        self, count: rows.TokenCount, total: rows.Tokens, session: Session, batch: Batch
+    ) -> None:
+        self.window = count.model_context_window or self.window
+        before, self.total = self.total, total
+        # The event is repeated, and only a new total means a new request.
+        if total != before and not self.has_usage_records:
+            last = count.last_token_usage
+            usage = last.usage() if last else total.usage(less=before)
+            if usage.context or usage.output:
+                self._charge(entry_id(session.id, total, self.at), None, usage, session, batch)
+
+    def _charge(
+        self, id: str, model: str | None, usage: Usage, session: Session, batch: Batch
+    ) -> None:
+        if not self.replaying:
+            request = Request(
+                id, session.id, self.at, model or self.model, usage, self.thread.answering
+            )
+            request.tier, request.window = self.tier, self.window
+            batch.requests.append(request)
+
+    def _read_execution(
+        self,
+        execution: rows.Execution,
+        call_id: str,
+        turn: str | None,
+        session: Session,
+        batch: Batch,
+    ) -> None:
+        """Store output that the model did not see. The store joins it to the part that it did."""
+        turn = turn if turn and self.has_turn_ids else self.turn
+        output, failed = output_of(execution)
+        tool = f"mcp__{execution.server}__{execution.tool}" if execution.server else "exec_command"
+        command = (
+            execution.command[-1:] if isinstance(execution.command, list) else [execution.command]
+        )
+        arguments = msgspec.json.encode(
+            execution.arguments or {"cmd": "".join(filter(None, command))}
+        )
+        repeat = (
+            self.repeats.get(result_id(turn, call_id), 0)
+            if call_id in self.thread.open_calls
+            else 0
+        )
+        result = Entry(
+            result_id(turn, call_id, repeat),
+            session.id,
+            (self.replaying and _time_in(turn)) or self.at,
+            "user",
+            "result",
+            original=output.encode(),
+            position=self.position,
+            tool=tool,
+            call_id=call_id,
+            failed=failed,
+            partial=was_cut(output),
+            searchable=not is_own_call(tool, arguments.decode()),
+            copied=self.replaying,
+        )
+        if call_id.startswith(_SCRIPTED_CALL):
+            self.scripted.append(result.id)
+            call = msgspec.structs.replace(
+                result,
+                id=entry_id(turn, call_id),
+                role="assistant",
+                kind="call",
+                original=arguments,
+            )
+            call.failed = call.partial = False
+            batch.entries.append(call)
+        batch.entries.append(result)
+
+
+def _time_in(id: str) -> int | None:
+    """When a version 7 UUID was made."""
+    try:
+        uuid = UUID(id)
+    except ValueError:
+        return None
+    return uuid.int >> 80 if uuid.version == 7 else None

@@ -1,0 +1,134 @@
+"""The fields of Codex's rows that are read. The decoder skips the rest."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Raw, Struct
+
+from ctx_mcp.records import Json, Usage
+from ctx_mcp.sources.anthropic_usage import Count
+
+
+class Row(Struct):
+    type: str | None = None
+    timestamp: datetime | None = None
+    ordinal: Count = None
+    payload: Raw = Raw()
+    """The first versions have none: their first row is the header, and the others are items."""
+    id: Raw = Raw()
+
+
+class HistoryBase(Struct):
+    thread_id: str
+    end_ordinal_exclusive: Count = None
+
+
+class Header(Struct):
+    id: str
+    cwd: str | None = None
+    source: Any = None
+    forked_from_id: str | None = None
+    parent_thread_id: str | None = None
+    history_base: HistoryBase | None = None
+    subagent_history_start_ordinal: Count = None
+
+    @property
+    def parent_agent(self) -> str | None:
+        match self.source:
+            case {"subagent": {"thread_spawn": {"parent_thread_id": str(parent)}}}:
+                return parent
+        return self.parent_thread_id
+
+
+class Tokens(Struct, frozen=True):
+    input_tokens: Count = None
+    cached_input_tokens: Count = None
+    cache_write_input_tokens: Count = None
+    output_tokens: Count = None
+
+    def usage(self, less: "Tokens | None" = None) -> Usage:
+        """Codex's input includes what was read from the cache and written to it."""
+        every, read, written, output = (
+            max((getattr(self, name) or 0) - (getattr(less, name, 0) or 0), 0)
+            for name in self.__struct_fields__
+        )
+        return Usage(max(every - read - written, 0), read, written, output=output)
+
+
+class UsageRecord(Struct):
+    usage: Tokens
+    response_id: str | None = None
+    model: str | None = None
+
+
+class TokenCount(Struct):
+    total_token_usage: Tokens | None = None
+    last_token_usage: Tokens | None = None
+    model_context_window: Count = None
+
+
+class TurnSettings(Struct):
+    model: str | None = None
+    service_tier: str | None = None
+    turn_id: str | None = None
+
+
+class Execution(Struct):
+    """A command or an MCP call that has ended, with more of its output than the model saw."""
+
+    type: str = ""
+    id: str = ""
+    command: list[str] | str | None = None
+    aggregated_output: str | None = None
+    exit_code: int | None = None
+    server: str = ""
+    tool: str = ""
+    arguments: Any = None
+    result: Any = None
+    status: Any = None
+
+
+class Event(Execution):
+    turn_id: str | None = None
+    call_id: str | None = None
+    info: TokenCount | None = None
+    model_context_window: Count = None
+    thread_settings: TurnSettings | None = None
+    thread_name: str | None = None
+    item: Execution | None = None
+
+
+class Provenance(Struct):
+    turn_id: str | None = None
+    content_item_kinds: list[str] | None = None
+
+
+class Item(Struct):
+    """One item of the model's context."""
+
+    type: str
+    role: str = "user"
+    content: list[Json] | str | None = None
+    summary: list[Json] | None = None
+    encrypted_content: str | None = None
+    name: str | None = None
+    namespace: str | None = None
+    call_id: str | None = None
+    arguments: Any = None
+    input: Any = None
+    action: Any = None
+    output: Any = None
+    tools: Any = None
+    internal_chat_message_metadata_passthrough: Provenance | None = None
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.internal_chat_message_metadata_passthrough or Provenance()
+
+
+class Compaction(Struct):
+    message: str = ""
+
+
+class Typed(Struct):
+    type: str = ""

@@ -1,0 +1,130 @@
+"""Reads a transcript file from where the last read stopped."""
+
+import codecs
+import io
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+from zlib import crc32
+
+import msgspec
+import zstandard
+from msgspec.structs import replace
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.records import Batch
+from ctx_mcp.sources.reader import Format, Reader
+from ctx_mcp.store.files import UNFINISHED, Cursor
+from ctx_mcp.text import layout
+
+MAX_LINE_BYTES = 128_000_000
+MAX_UNZIPPED_BYTES = 2_000_000_000
+MAX_BAD_LINES = 100_000
+STEP_BYTES = 4_000_000
+
+_BUFFER_BYTES = 1 << 18
+_SAMPLED_BYTES = 2048
+# JavaScript hosts shorten text by UTF-16 units, and so write half of a surrogate pair.
+_ESCAPES = re.compile(
+    rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
+)
+
+
+def read_file(format: Format, cursor: Cursor, batch: Batch) -> Iterator[tuple[Cursor, int]]:
+    """Add the file's new records to `batch`, pausing every few megabytes.
+
+    Each pause gives the cursor so far and the bytes read since the last, and the caller may take
+    the records out of the batch.
+    """
+    path = Path(cursor.path)
+    compressed = path.suffix == ".zst"
+    with path.open("rb", buffering=_BUFFER_BYTES) as file:
+        status = os.fstat(file.fileno())
+        stamp = (status.st_size, status.st_mtime_ns)
+        if compressed or not _only_grew(file, cursor, stamp[0]):
+            cursor = Cursor(cursor.path)
+        reader = format.reader(at=max(stamp[1] // 1_000_000, 0))
+        if cursor.state:
+            reader = msgspec.json.decode(cursor.state, type=format.reader)
+        cursor = replace(cursor, stamp=UNFINISHED)
+        file.seek(cursor.offset)
+        paused_at = cursor.offset
+
+        def progress() -> tuple[Cursor, int]:
+            checksum = 0 if compressed else _checksum(file, cursor.offset)
+            state = msgspec.json.encode(reader)
+            so_far = replace(cursor, checksum=checksum, session=reader.session, state=state)
+            return so_far, cursor.offset - paused_at
+
+        for line in _lines(decompressed(file) if compressed else file):
+            if not line.endswith(b"\n") and not _is_whole(line):
+                break
+            cursor.offset += len(line)
+            if not _read_line(reader, line, path, batch):
+                cursor.bad_lines += 1
+                if cursor.bad_lines > MAX_BAD_LINES:
+                    raise CtxError(f"it has over {MAX_BAD_LINES:,} lines that are not JSON records")
+            if cursor.offset - paused_at > STEP_BYTES:
+                if compressed and cursor.offset > MAX_UNZIPPED_BYTES:
+                    raise CtxError(f"it unpacks to over {layout.size(MAX_UNZIPPED_BYTES)}")
+                yield progress()
+                paused_at = cursor.offset
+        cursor.stamp = stamp
+        yield progress()
+
+
+def decompressed(file: BinaryIO) -> BinaryIO:
+    stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+    return io.BufferedReader(stream, _BUFFER_BYTES)
+
+
+def repaired(json: bytes) -> bytes:
+    """With U+FFFD for whatever is not Unicode, so that one bad character does not cost a record."""
+    text = json.decode("utf-8-sig", errors="replace").encode()
+    return _ESCAPES.sub(lambda escape: escape[1] or "\ufffd".encode(), text)
+
+
+def _lines(file: BinaryIO) -> Iterator[bytes]:
+    while line := file.readline(MAX_LINE_BYTES):
+        if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
+            raise CtxError(f"it has a line of over {layout.size(MAX_LINE_BYTES)}")
+        yield line
+
+
+def _read_line(reader: Reader, line: bytes, path: Path, batch: Batch) -> bool:
+    try:
+        reader.read(line, path, batch)
+    except (msgspec.ValidationError, RecursionError):
+        return False
+    except ValueError:
+        if line.removeprefix(codecs.BOM_UTF8).isspace():
+            return True
+        mended = repaired(line)
+        return mended != line and _read_line(reader, mended, path, batch)
+    return True
+
+
+def _is_whole(last_line: bytes) -> bool:
+    """An editor may leave off the final newline. A host that is still writing leaves off more."""
+    try:
+        msgspec.json.decode(repaired(last_line), type=msgspec.Raw)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _only_grew(file: BinaryIO, cursor: Cursor, size: int) -> bool:
+    grew = size > cursor.stamp[0] and size >= cursor.offset
+    return grew and _checksum(file, cursor.offset) == cursor.checksum
+
+
+def _checksum(file: BinaryIO, end: int) -> int:
+    position, sampled = file.tell(), min(end, _SAMPLED_BYTES)
+    checksum = 0
+    for start in (0, end - sampled):
+        file.seek(start)
+        checksum = crc32(file.read(sampled), checksum)
+    file.seek(position)
+    return checksum

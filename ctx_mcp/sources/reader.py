@@ -1,0 +1,41 @@
+"""What a format provides, so that sync can find its files and follow them line by line."""
+
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from ctx_mcp.records import Batch, Json
+from ctx_mcp.settings import Settings
+
+
+class Reader(Struct, omit_defaults=True):
+    """Reads one file. Its fields are saved between reads, and must hold no transcript text:
+    `forget` does not look there."""
+
+    session: str | None = None
+    at: int = 0
+    """The latest time seen, for rows that have none. It starts as the file's."""
+
+    def read(self, line: bytes, path: Path, batch: Batch) -> None:
+        """Add the line's records to the batch. Raises `ValueError` for a bad line."""
+        raise NotImplementedError
+
+    def note_time(self, time: datetime | None) -> None:
+        if time is not None:
+            utc = time if time.tzinfo else time.replace(tzinfo=UTC)
+            self.at = min(max(round(utc.timestamp() * 1000), 0), _LATEST_TIME)
+
+
+_LATEST_TIME = round(datetime(3000, 1, 1, tzinfo=UTC).timestamp() * 1000)
+
+
+class Format(Struct, frozen=True):
+    host: str
+    reader: type[Reader]
+    folders: Callable[[Settings], Iterable[Path]]
+    """Where the host keeps its transcripts."""
+    suffixes: tuple[str, ...]
+    recognises: Callable[[Json], bool]
+    """Whether a row from the start of a file shows that it is of this format."""

@@ -1,0 +1,110 @@
+"""The folders that `ctx-mcp run` spools to, and how sync finds them again.
+
+A temporary folder is shared with other users and with sandboxed commands, so nothing in it is
+trusted until its owner, mode and kind have been checked.
+"""
+
+import os
+import shutil
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ctx_mcp.records import entry_id
+from ctx_mcp.settings import APP, Settings
+
+_WINDOWS = sys.platform == "win32"
+# On Windows, each user has a temporary folder of their own.
+_USER = 0 if sys.platform == "win32" else os.getuid()
+_NAME = f"{APP}-spool-{_USER}"
+_SHARED = Path("/tmp")
+# Claude Code's sandbox points TMPDIR at one of these, and lets commands write nowhere above it.
+_SANDBOX_FOLDERS = ("claude", f"claude-{_USER}")
+
+
+def new_beside_store(settings: Settings) -> Path:
+    settings.store_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return _new_run_folder(_beside_store(settings))
+
+
+def new_in_temporary_folder() -> Path:
+    folder = _new_run_folder(_temporary() / _NAME)
+    if not _WINDOWS and _temporary() != _SHARED:
+        # The server may have another TMPDIR than this process, so leave it a pointer.
+        with suppress(OSError):
+            (_make_private(_SHARED / _NAME) / folder.name).symlink_to(folder)
+    return folder
+
+
+def is_temporary(folder: Path) -> bool:
+    return folder.parent.name == _NAME
+
+
+def remove(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if not _WINDOWS and is_temporary(folder):
+        with suppress(OSError):
+            (_SHARED / _NAME / folder.name).unlink()
+
+
+def run_folders(settings: Settings) -> list[Path]:
+    own = [_beside_store(settings), _temporary() / _NAME]
+    others = [_temporary() / inner / _NAME for inner in _SANDBOX_FOLDERS]
+    others += [] if _WINDOWS else [_SHARED / inner / _NAME for inner in ("", *_SANDBOX_FOLDERS)]
+    found = [path for spool in own for path in _listed(spool, "")]
+    found += [path for spool in others for path in _listed(spool, _home_mark())]
+    return list(dict.fromkeys(found))
+
+
+def _listed(spool: Path, prefix: str) -> Iterator[Path]:
+    with suppress(OSError):
+        for name in sorted(os.listdir(spool)) if _is_private(spool) else ():
+            if not name.startswith(prefix):
+                continue
+            path = spool / name
+            folder = path.readlink() if path.is_symlink() else path
+            if folder.parent.name == spool.name and _is_private(folder.parent, folder):
+                yield folder
+            elif path.is_symlink():
+                path.unlink()
+
+
+def _new_run_folder(spool: Path) -> Path:
+    folder = _make_private(spool) / f"{_home_mark()}{os.urandom(8).hex()}"
+    folder.mkdir(mode=0o700)
+    return folder
+
+
+def _make_private(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if not _is_private(folder):
+        raise PermissionError(f"{folder} is not a private folder of yours")
+    return folder
+
+
+def _is_private(*folders: Path) -> bool:
+    try:
+        states = [folder.lstat() for folder in folders]
+    except OSError:
+        return False
+    return all(
+        stat.S_ISDIR(state.st_mode)
+        and (_WINDOWS or (state.st_uid == _USER and not state.st_mode & 0o077))
+        for state in states
+    )
+
+
+def _beside_store(settings: Settings) -> Path:
+    return settings.store_path.with_name(f"{settings.store_path.name}.spool")
+
+
+def _temporary() -> Path:
+    """Not `tempfile`'s, which may fall back on the working folder, where sync would not look."""
+    return Path(os.environ.get("TEMP" if _WINDOWS else "TMPDIR") or _SHARED).absolute()
+
+
+def _home_mark() -> str:
+    """Keeps a process with another HOME, and so another store, from taking these runs."""
+    return entry_id(os.path.expanduser("~")) + "-"

@@ -1,0 +1,50 @@
+"""Keeps out what the user excluded or asked to forget."""
+
+import os
+from collections.abc import Iterable
+from fnmatch import fnmatch
+
+from ctx_mcp.records import Session
+from ctx_mcp.settings import Settings
+from ctx_mcp.store.database import Database
+
+NEVER = 2**63 - 1
+
+
+def is_within(project: str, folder: str) -> bool:
+    """Projects may be from another system, so both kinds of separator count."""
+    folder = folder.rstrip("/\\")
+    return project.startswith(folder) and project[len(folder) : len(folder) + 1] in ("", "/", "\\")
+
+
+def is_excluded(settings: Settings, project: str | None) -> bool:
+    if project is None:
+        return False
+    for written in settings.exclude_projects:
+        pattern = os.path.expanduser(written).rstrip("/\\")
+        # Hosts record the folder with its links resolved.
+        if is_within(project, pattern) or is_within(project, os.path.realpath(pattern or "/")):
+            return True
+        if fnmatch(project, pattern) or fnmatch(project, os.path.join(pattern, "*")):
+            return True
+    return False
+
+
+async def admitted_from(
+    db: Database, settings: Settings, sessions: Iterable[Session]
+) -> dict[str, int]:
+    """For each session that has one, the time before which its records are not stored."""
+    forgotten = await db.rows("SELECT session, project, before FROM forgotten")
+    limits = {}
+    for session in sessions:
+        times = [
+            before
+            for named, project, before in forgotten
+            if named in (None, session.id, session.subagent_of)
+            and (project is None or is_within(session.project or "", project))
+        ]
+        if is_excluded(settings, session.project):
+            times.append(NEVER)
+        if times:
+            limits[session.id] = max(times)
+    return limits

@@ -1,0 +1,172 @@
+"""Texts as rows: cut at line ends, compressed, and indexed for search."""
+
+import threading
+from collections.abc import AsyncIterator, Iterable, Iterator
+from mmap import mmap
+from typing import Any, Literal
+
+import zstandard
+from msgspec import Struct
+
+from ctx_mcp.errors import StoreError
+from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.text.words import indexable, looks_like_json
+
+Part = Literal["seen", "original", "block"]
+
+CHUNK_BYTES = 32_768
+_OVERLAP_BYTES = 256
+"""Kept past a cut inside a line, so that search finds a phrase that the cut runs through."""
+_PACK_FROM_BYTES = 256
+_FLUSH_BYTES = 8_000_000
+_MOST_PER_READ = 64
+
+
+class Chunk(Struct, gc=False):
+    part: Part
+    offset: int
+    line: int
+    size: int
+    packed: bool
+    body: bytes
+    words: bytes | None
+    """What goes into the search index."""
+
+
+class Piece(Struct, gc=False):
+    """A chunk read back."""
+
+    offset: int
+    line: int
+    data: bytes
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codecs = _Codecs()
+
+
+def split(data: bytes | mmap, part: Part, searchable: bool) -> Iterator[Chunk]:
+    offset, line, total = 0, 1, len(data)
+    is_json = searchable and looks_like_json(data[:64])
+    while offset < total:
+        end = kept_to = min(offset + CHUNK_BYTES, total)
+        if end < total:
+            line_end = data.rfind(b"\n", offset + CHUNK_BYTES // 2, end) + 1
+            end, kept_to = (line_end, line_end) if line_end else (end, end + _OVERLAP_BYTES)
+        body = data[offset:kept_to]
+        packed = len(body) >= _PACK_FROM_BYTES
+        words = indexable(body, is_json=is_json) if searchable else None
+        size = end - offset
+        yield Chunk(
+            part, offset, line, size, packed, _codecs.compress(body) if packed else body, words
+        )
+        if end < total:
+            line += body.count(b"\n", 0, size)
+        offset = end
+
+
+def count_lines(data: bytes | mmap) -> int:
+    if isinstance(data, bytes):
+        ends = data.count(b"\n")
+    else:
+        ends = sum(data[at : at + 2**20].count(b"\n") for at in range(0, len(data), 2**20))
+    return ends + (data[-1:] not in (b"\n", b""))
+
+
+def unpack(packed: bool, body: bytes) -> bytes:
+    try:
+        return _codecs.decompress(body) if packed else body
+    except zstandard.ZstdError as error:
+        raise StoreError(f"A stored text is damaged: {error}. Run `ctx-mcp doctor`.") from error
+
+
+async def add_chunks(db: Database, texts: Iterable[tuple[int, Iterable[Chunk]]]) -> None:
+    """Store each entry's chunks, given with the entry's row number."""
+    n = await db.value("SELECT coalesce(max(n), 0) FROM chunks")
+    rows: list[tuple[Any, ...]] = []
+    words: list[tuple[int, bytes]] = []
+    held = 0
+    for entry, chunks in texts:
+        for chunk in chunks:
+            n += 1
+            rows.append(
+                (
+                    n,
+                    entry,
+                    chunk.part,
+                    chunk.offset,
+                    chunk.line,
+                    chunk.size,
+                    chunk.packed,
+                    chunk.body,
+                )
+            )
+            if chunk.words:
+                words.append((n, chunk.words))
+            held += chunk.size
+            if held > _FLUSH_BYTES:
+                await _flush(db, rows, words)
+                rows, words, held = [], [], 0
+    await _flush(db, rows, words)
+
+
+async def _flush(db: Database, rows: list[tuple[Any, ...]], words: list[tuple[int, bytes]]) -> None:
+    await db.insert("INSERT INTO chunks {}", rows)
+    if words:
+        # FTS5 writes a segment for each statement, and merging segments is most of its work.
+        await db.rows("CREATE TEMP TABLE IF NOT EXISTS unindexed (n INTEGER PRIMARY KEY, words)")
+        await db.insert("INSERT INTO unindexed {}", words)
+        await db.rows("INSERT INTO search (rowid, text) SELECT n, words FROM unindexed")
+        await db.rows("DELETE FROM unindexed")
+
+
+async def remove_chunks(db: Database, entries: Iterable[int]) -> None:
+    """Remove the entries' texts, from the search index too. Their rows must still be there."""
+    numbers = listed(entries)
+    indexed = await db.column(
+        f"""SELECT c.n FROM chunks c JOIN entries e ON e.n = c.entry
+            WHERE c.entry IN {EACH} AND e.searchable
+            AND c.part = iif(e.has_original, 'original', 'seen') ORDER BY c.n""",
+        [numbers],
+    )
+    is_json = False
+    for start in range(0, len(indexed), 256):
+        removals = []
+        for n, offset, packed, body in await db.rows(
+            f"SELECT n, offset, packed, body FROM chunks WHERE n IN {EACH} ORDER BY n",
+            [listed(indexed[start : start + 256])],
+        ):
+            data = unpack(packed, body)
+            if offset == 0:
+                is_json = looks_like_json(data[:64])
+            if words := indexable(data, is_json=is_json):
+                removals.append((n, words))
+        await db.each("INSERT INTO search (search, rowid, text) VALUES ('delete', ?, ?)", removals)
+    await db.rows(f"DELETE FROM chunks WHERE entry IN {EACH}", [numbers])
+
+
+async def read_pieces(
+    db: Database, entry: int, part: Part, *, offset: int = 0, line: int = 1
+) -> AsyncIterator[Piece]:
+    """A text from the chunk that holds byte `offset`, or the start of `line` if that is later."""
+    start = await db.value(
+        """SELECT offset FROM chunks WHERE entry = ? AND part = ? AND (offset <= ? OR line < ?)
+           ORDER BY offset DESC LIMIT 1""",
+        [entry, part, offset, line],
+    )
+    wanted = 2
+    while start is not None:
+        rows = await db.rows(
+            """SELECT offset, line, size, packed, body FROM chunks
+               WHERE entry = ? AND part = ? AND offset >= ? ORDER BY offset LIMIT ?""",
+            [entry, part, start, wanted],
+        )
+        for at, first_line, size, packed, body in rows:
+            yield Piece(at, first_line, unpack(packed, body)[:size])
+        start = rows[-1][0] + 1 if len(rows) == wanted else None
+        wanted = min(wanted * 4, _MOST_PER_READ)

@@ -1,0 +1,97 @@
+"""One SQLite connection, with the few calls that the store's modules need."""
+
+import sqlite3
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self, cast
+
+import aiosqlite
+import msgspec
+
+from ctx_mcp.errors import StoreError
+
+Parameters = Sequence[Any] | Mapping[str, Any]
+
+EACH = "(SELECT value FROM json_each(?))"
+"""`IN {EACH}` takes a list of any length as one parameter: see `listed`."""
+
+# SQLite runs a statement without the interpreter's lock, and must win it back afterwards. Many
+# rows to a statement let the parser's thread and this one really work at the same time.
+_ROWS_PER_INSERT = 128
+_BUSY_SECONDS = 30
+
+_ADVICE = {
+    sqlite3.SQLITE_FULL: "The disk is full. Free some space; nothing stored was lost.",
+    sqlite3.SQLITE_IOERR: "Check the disk's free space and health; nothing stored was lost.",
+    sqlite3.SQLITE_CANTOPEN: "Check that its folder can be written, or name another with --db.",
+    sqlite3.SQLITE_READONLY: "Check that it can be written, or name another with --db.",
+    **dict.fromkeys(
+        (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB),
+        "It is damaged, or is not a store, and was left as it is. Move it aside to start a new one;"
+        " `sqlite3 FILE .recover` may salvage it.",
+    ),
+}
+
+
+def listed(values: Iterable[object]) -> str:
+    return msgspec.json.encode(list(values)).decode()
+
+
+class Database:
+    def __init__(self, path: Path, connection: aiosqlite.Connection) -> None:
+        self.path = path
+        self._connection = connection
+
+    @classmethod
+    async def connect(cls, path: Path) -> Self:
+        try:
+            connection = await aiosqlite.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+        except sqlite3.Error as error:
+            raise _explained(path, error) from error
+        return cls(path, connection)
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    async def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        """Run one statement of any kind, and return its rows as tuples."""
+        try:
+            return cast(list[Any], await self._connection.execute_fetchall(sql, parameters))
+        except sqlite3.Error as error:
+            raise _explained(self.path, error) from error
+
+    async def column(self, sql: str, parameters: Parameters = ()) -> list[Any]:
+        return [row[0] for row in await self.rows(sql, parameters)]
+
+    async def value(self, sql: str, parameters: Parameters = ()) -> Any:
+        rows = await self.rows(sql, parameters)
+        return rows[0][0] if rows else None
+
+    async def each(self, sql: str, parameter_rows: Iterable[Parameters]) -> None:
+        try:
+            await self._connection.executemany(sql, parameter_rows)
+        except sqlite3.Error as error:
+            raise _explained(self.path, error) from error
+
+    async def insert(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        """Run an INSERT whose `{}` stands for its VALUES."""
+        if not rows:
+            return
+        one = f"({','.join('?' * len(rows[0]))})"
+        starts = range(0, len(rows), _ROWS_PER_INSERT)
+        groups = [list(chain.from_iterable(rows[at : at + _ROWS_PER_INSERT])) for at in starts]
+        if left_over := len(rows) % _ROWS_PER_INSERT:
+            last = groups.pop()
+        if groups:
+            await self.each(sql.format(f"VALUES {','.join([one] * _ROWS_PER_INSERT)}"), groups)
+        if left_over:
+            await self.rows(sql.format(f"VALUES {','.join([one] * left_over)}"), last)
+
+    async def roll_back(self) -> None:
+        await self._connection.rollback()
+
+
+def _explained(path: Path, error: sqlite3.Error) -> StoreError:
+    advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "Run `ctx-mcp doctor`.")
+    return StoreError(f"Cannot use the store {path}: {error}. {advice}")

@@ -1,0 +1,129 @@
+"""Reads entries back."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from ctx_mcp.records import Entry
+from ctx_mcp.store.chunks import Part, unpack
+from ctx_mcp.store.database import EACH, Database, listed
+
+FIELDS = (
+    *("id", "at", "role", "kind", "parent", "continues", "position", "agent", "tool", "call_id"),
+    *("saved_as", "stub_of", "failed", "partial", "searchable", "copied"),
+)
+"""The columns of `entries` that are fields of `Entry`, in the table's order."""
+
+_COLUMNS = ("n", *FIELDS, "seen_bytes", "has_original", "whole_bytes", "whole_lines")
+_SELECTED = ", ".join(f"e.{column}" for column in _COLUMNS)
+
+HOME_SESSION = """(
+    SELECT s.id FROM session_entries l JOIN sessions s ON s.n = l.session WHERE l.entry = e.n
+    ORDER BY s.forked_from IS NOT NULL, s.started_at, s.last_at, s.id LIMIT 1
+)"""
+"""The session to name for entry `e`, which several may share."""
+
+
+class StoredEntry(Entry, gc=False):
+    """An entry as the store knows it. `load_texts` fills in `text`, `original` and `block`."""
+
+    n: int = 0
+    seen_bytes: int = 0
+    has_original: bool = False
+    whole_bytes: int = 0
+    whole_lines: int = 0
+
+    @property
+    def whole_part(self) -> Part:
+        return "original" if self.has_original else "seen"
+
+
+async def select_entries(
+    db: Database, clauses: str, parameters: Sequence[Any]
+) -> list[StoredEntry]:
+    """For this package's modules: the entries `e` that `clauses` pick."""
+    rows = await db.rows(f"SELECT {_SELECTED}, {HOME_SESSION} FROM entries e {clauses}", parameters)
+    return list(map(_stored, rows))
+
+
+async def entries_by_id(db: Database, ids: Iterable[str]) -> list[StoredEntry]:
+    return await select_entries(db, f"WHERE e.id IN {EACH}", [listed(ids)])
+
+
+async def entries_named(db: Database, name: str, file_name: str) -> list[StoredEntry]:
+    """The entries that `name` is the id or call id of, or that were saved as `file_name`."""
+    return await select_entries(
+        db,
+        "WHERE e.id = ? OR e.call_id = ? OR e.saved_as = ? ORDER BY e.at, e.n",
+        [name, name, file_name],
+    )
+
+
+async def call_of(db: Database, result: StoredEntry) -> StoredEntry | None:
+    """Logs reuse call ids, so this is the latest call with the result's, in one of its sessions."""
+    calls = await select_entries(
+        db,
+        """WHERE e.call_id = ? AND e.kind = 'call' AND EXISTS (
+               SELECT 1 FROM session_entries a JOIN session_entries b USING (session)
+               WHERE a.entry = e.n AND b.entry = ?)
+           ORDER BY e.n > ?, e.n DESC LIMIT 1""",
+        [result.call_id, result.n, result.n],
+    )
+    return calls[0] if calls else None
+
+
+async def stubs_of(db: Database, whole: StoredEntry) -> list[StoredEntry]:
+    return await select_entries(db, "WHERE e.stub_of = ? ORDER BY e.at, e.n", [whole.id])
+
+
+async def session_entries(
+    db: Database, session: str, kinds: Iterable[str] | None = None
+) -> list[StoredEntry]:
+    """A session's entries in order of time, its subagents' among them."""
+    rows = await db.rows(
+        f"""SELECT {_SELECTED}, s.id FROM sessions s
+            JOIN session_entries l ON l.session = s.n JOIN entries e ON e.n = l.entry
+            WHERE s.id = ? {"" if kinds is None else f"AND e.kind IN {EACH}"} ORDER BY e.at, e.n""",
+        [session] if kinds is None else [session, listed(kinds)],
+    )
+    return list(map(_stored, rows))
+
+
+async def last_prompt_time(db: Database, session: str, until: int) -> int | None:
+    at: int | None = await db.value(
+        """SELECT max(e.at) FROM sessions s JOIN session_entries l ON l.session = s.n
+           JOIN entries e ON e.n = l.entry WHERE s.id = ? AND e.kind = 'user' AND e.at <= ?""",
+        [session, until],
+    )
+    return at
+
+
+async def load_texts(db: Database, entries: Sequence[StoredEntry], *parts: Part) -> None:
+    """Fill in the named parts; by default, only what the model saw."""
+    pieces: defaultdict[tuple[int, str], list[bytes]] = defaultdict(list)
+    for n, part, size, packed, body in await db.rows(
+        f"""SELECT entry, part, size, packed, body FROM chunks
+            WHERE entry IN {EACH} AND part IN {EACH} ORDER BY entry, part, offset""",
+        [listed(entry.n for entry in entries), listed(parts or ["seen"])],
+    ):
+        pieces[n, part].append(unpack(packed, body)[:size])
+    for entry in entries:
+        if seen := pieces.get((entry.n, "seen")):
+            entry.text = b"".join(seen).decode()
+        if entry.has_original and "original" in parts:
+            entry.original = b"".join(pieces[entry.n, "original"])
+        if block := pieces.get((entry.n, "block")):
+            entry.block = msgspec.json.decode(b"".join(block))
+
+
+def _stored(row: Sequence[Any]) -> StoredEntry:
+    n, id, at, role, kind, parent, continues, position, agent, tool, call_id, *rest = row
+    saved_as, stub_of, failed, partial, searchable, copied, seen, has_original, *rest = rest
+    whole_bytes, whole_lines, session = rest
+    return StoredEntry(
+        *(id, session, at, role, kind, "", None, None, parent, bool(continues), position, agent),
+        *(tool, call_id, saved_as, stub_of, bool(failed), bool(partial), bool(searchable)),
+        *(bool(copied), n, seen, bool(has_original), whole_bytes, whole_lines),
+    )

@@ -1,0 +1,77 @@
+"""How far each transcript file has been read."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from ctx_mcp.records import Session
+from ctx_mcp.settings import Settings
+from ctx_mcp.store.admission import is_excluded
+from ctx_mcp.store.database import Database, listed
+
+Stamp = tuple[int, int]
+"""A file's size and modification time in nanoseconds."""
+
+UNFINISHED: Stamp = (-1, -1)
+
+# A file that was passed over counts as read only while the same projects are excluded.
+_STILL_VALID = "coalesce(excluded_by = ?, 1)"
+
+
+class Cursor(Struct):
+    path: str
+    stamp: Stamp = UNFINISHED
+    """The file as it was when read to its end."""
+    offset: int = 0
+    checksum: int = 0
+    bad_lines: int = 0
+    session: str | None = None
+    state: bytes = b""
+
+
+async def read_stamps(db: Database, settings: Settings) -> dict[str, Stamp]:
+    sql = f"SELECT path, size, mtime_ns FROM files WHERE {_STILL_VALID}"
+    rows = await db.rows(sql, [listed(settings.exclude_projects)])
+    return {os.fsdecode(path): (size, mtime) for path, size, mtime in rows}
+
+
+async def load_cursors(db: Database, settings: Settings, paths: Sequence[str]) -> list[Cursor]:
+    """A cursor for each path, in order: at the start, for a file that is new."""
+    found = {}
+    for start in range(0, len(paths), 500):
+        some = [os.fsencode(path) for path in paths[start : start + 500]]
+        for path, size, mtime, *rest in await db.rows(
+            f"""SELECT path, size, mtime_ns, offset, checksum, bad_lines, session, state FROM files
+                WHERE path IN ({",".join("?" * len(some))}) AND {_STILL_VALID}""",
+            [*some, listed(settings.exclude_projects)],
+        ):
+            found[os.fsdecode(path)] = Cursor(os.fsdecode(path), (size, mtime), *rest)
+    return [found.get(path) or Cursor(path) for path in paths]
+
+
+async def save_cursors(
+    db: Database, settings: Settings, cursors: Iterable[Cursor], sessions: dict[str, Session]
+) -> None:
+    exclusions = listed(settings.exclude_projects)
+    excluded = {id for id, session in sessions.items() if is_excluded(settings, session.project)}
+    rows = []
+    written: dict[str | None, int] = {}
+    for cursor in cursors:
+        progress = (*cursor.stamp, cursor.offset, cursor.checksum, cursor.bad_lines)
+        excluded_by = exclusions if cursor.session in excluded else None
+        rows.append(
+            (os.fsencode(cursor.path), *progress, cursor.session, excluded_by, cursor.state)
+        )
+        written[cursor.session] = max(cursor.stamp[1] // 1_000_000, written.get(cursor.session, 0))
+    await db.insert("INSERT OR REPLACE INTO files {}", rows)
+    await db.insert(
+        """UPDATE sessions SET written_at = max(coalesce(written_at, 0), file.column2)
+           FROM ({}) file WHERE id = file.column1""",
+        list(written.items()),
+    )
+
+
+async def files_with_bad_lines(db: Database) -> dict[str, int]:
+    rows = await db.rows("SELECT path, bad_lines FROM files WHERE bad_lines ORDER BY path")
+    return {os.fsdecode(path): count for path, count in rows}

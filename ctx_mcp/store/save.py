@@ -1,0 +1,202 @@
+"""Puts a batch of records into the store."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+from mmap import mmap
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.records import Batch, Entry, Request, Session
+from ctx_mcp.store.admission import admitted_from
+from ctx_mcp.store.chunks import Chunk, add_chunks, count_lines, remove_chunks, split
+from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.entries import FIELDS, entries_by_id, load_texts
+from ctx_mcp.store.files import Cursor, save_cursors
+from ctx_mcp.store.merge import may_improve, merge
+from ctx_mcp.store.prices import price
+from ctx_mcp.store.requests import add_requests
+from ctx_mcp.store.sessions import add_sessions, share_with_forks
+from ctx_mcp.store.store import Store
+from ctx_mcp.text import layout
+from ctx_mcp.text.boilerplate import own_words
+from ctx_mcp.text.masking import mask
+
+MAX_RESULT_BYTES = 512_000_000
+_PACK_AHEAD_BYTES = 4_000_000
+"""A larger text is cut up while it is written, so that memory stays flat."""
+_TITLE_LENGTH = 80
+
+_fields_of = attrgetter(*FIELDS)
+
+
+class _PackedEntry(Struct):
+    entry: Entry
+    row: tuple[Any, ...]
+    chunks: Iterable[Chunk]
+
+
+class Packed(Struct):
+    """A batch with the slow work done, ready for a short transaction."""
+
+    sessions: dict[str, Session]
+    entries: list[_PackedEntry]
+    links: list[tuple[str, str, int]]
+    """Session id, entry id and time."""
+    requests: list[Request]
+
+
+async def save(store: Store, batch: Batch) -> bool:
+    """Commit the batch. False if some of it was kept out: excluded, or forgotten."""
+    small = sum(len(entry.original or entry.text) for entry in batch.entries) < 200_000
+    return await save_packed(store, pack(batch) if small else await asyncio.to_thread(pack, batch))
+
+
+def pack(batch: Batch) -> Packed:
+    """Needs no store, so that a thread can do it while the batch before is being written."""
+    unique: dict[str, Entry] = {}
+    for entry in batch.entries:
+        unique[entry.id] = merge(unique[entry.id], entry) if entry.id in unique else entry
+    links = [(entry.session, entry.id, entry.at) for entry in batch.entries]
+    return Packed(batch.sessions, list(map(_pack_entry, unique.values())), links, batch.requests)
+
+
+async def save_packed(store: Store, packed: Packed, cursors: Sequence[Cursor] = ()) -> bool:
+    """As `save`, and in the same transaction note how far the files have been read."""
+    tariffs = await price(store, packed.requests)
+
+    async def write(db: Database) -> bool:
+        limits = await admitted_from(db, store.settings, packed.sessions.values())
+        kept = _admitted(packed, limits) if limits else packed
+        sessions = await add_sessions(db, _described(kept), _first_prompts(kept))
+        entries = await _add_entries(db, kept.entries)
+        await _link(db, kept, sessions, entries)
+        await add_requests(db, kept.requests, sessions)
+        await db.insert("INSERT OR IGNORE INTO tariffs {}", tariffs)
+        await save_cursors(db, store.settings, cursors, packed.sessions)
+        return (len(kept.links), len(kept.requests)) == (len(packed.links), len(packed.requests))
+
+    return await store.write(write)
+
+
+def _pack_entry(entry: Entry) -> _PackedEntry:
+    seen = entry.text.encode(errors="replace")
+    whole = seen if entry.original is None else entry.original
+    if len(whole) > MAX_RESULT_BYTES:
+        raise CtxError(
+            f"A result of {layout.size(len(whole))} is past the store's limit of"
+            f" {layout.size(MAX_RESULT_BYTES)}. Write such output to a file instead."
+        )
+    chunks = _chunks(entry, seen, entry.original)
+    row = (
+        *_fields_of(entry),
+        len(seen),
+        entry.original is not None,
+        len(whole),
+        count_lines(whole),
+    )
+    return _PackedEntry(entry, row, chunks if len(whole) > _PACK_AHEAD_BYTES else list(chunks))
+
+
+def _chunks(entry: Entry, seen: bytes, original: bytes | mmap | None) -> Iterator[Chunk]:
+    yield from split(seen, "seen", entry.searchable and original is None)
+    if original is not None:
+        yield from split(original, "original", entry.searchable)
+    if entry.block is not None:
+        yield from split(msgspec.json.encode(entry.block), "block", False)
+
+
+def _admitted(packed: Packed, limits: dict[str, int]) -> Packed:
+    def admits(session: str, at: int) -> bool:
+        return session not in limits or at >= limits[session]
+
+    links = [link for link in packed.links if admits(link[0], link[2])]
+    kept = {entry for _, entry, _ in links}
+    # A host's title may be drawn from the very text that was forgotten.
+    cut = {session for session, _, at in packed.links if not admits(session, at)}
+    return Packed(
+        {
+            id: replace(each, title=None) if id in cut else each
+            for id, each in packed.sessions.items()
+        },
+        [each for each in packed.entries if each.entry.id in kept],
+        links,
+        [request for request in packed.requests if admits(request.session, request.at)],
+    )
+
+
+def _described(packed: Packed) -> list[Session]:
+    """The batch's sessions, with the times of their records."""
+    times: dict[str, list[int]] = {id: [] for id in packed.sessions}
+    for session, _, at in packed.links:
+        times[session].append(at)
+    for request in packed.requests:
+        times[request.session].append(request.at)
+    return [
+        replace(each, started_at=min(times[id], default=None), last_at=max(times[id], default=None))
+        for id, each in packed.sessions.items()
+    ]
+
+
+def _first_prompts(packed: Packed) -> dict[str, str]:
+    prompts: dict[str, str] = {}
+    for entry in (each.entry for each in packed.entries):
+        if (
+            entry.kind == "user"
+            and entry.text
+            and not entry.copied
+            and entry.session not in prompts
+        ):
+            # Masked first, since a credential that the cut runs through would lose its shape.
+            words = mask(own_words(entry.text)[:1000])
+            prompts[entry.session] = layout.one_line(words, _TITLE_LENGTH)
+    return prompts
+
+
+async def _add_entries(db: Database, entries: list[_PackedEntry]) -> dict[str, int]:
+    """Returns each entry's row number, by id."""
+    if not entries:
+        return {}
+    stored = {old.id: old for old in await entries_by_id(db, (each.entry.id for each in entries))}
+    numbers = {id: old.n for id, old in stored.items()}
+    last = await db.value("SELECT coalesce(max(n), 0) FROM entries")
+    writes: list[tuple[int, _PackedEntry]] = []
+    for each in entries:
+        old = stored.get(each.entry.id)
+        if old is None:
+            numbers[each.entry.id] = last = last + 1
+            writes.append((last, each))
+        elif may_improve(old, each.entry):
+            await load_texts(db, [old], "seen", "original", "block")
+            await remove_chunks(db, [old.n])
+            await db.rows("DELETE FROM entries WHERE n = ?", [old.n])
+            writes.append((old.n, _pack_entry(merge(old, each.entry))))
+    await db.insert("INSERT INTO entries {}", [(n, *each.row) for n, each in writes])
+    await add_chunks(db, ((n, each.chunks) for n, each in writes))
+    return numbers
+
+
+async def _link(
+    db: Database, packed: Packed, sessions: dict[str, int], entries: dict[str, int]
+) -> None:
+    links = [(sessions[session], entries[entry]) for session, entry, _ in packed.links]
+    await db.insert("INSERT OR IGNORE INTO session_entries {}", links)
+    # A capture joins each session that shows its stub, whichever of the two came first.
+    wholes = [
+        each.entry.stub_of or each.entry.id
+        for each in packed.entries
+        if each.entry.stub_of or each.entry.original is not None
+    ]
+    if wholes:
+        await db.rows(
+            f"""INSERT OR IGNORE INTO session_entries
+                SELECT l.session, whole.n FROM entries stub
+                JOIN entries whole ON whole.id = stub.stub_of
+                JOIN session_entries l ON l.entry = stub.n WHERE stub.stub_of IN {EACH}""",
+            [listed(wholes)],
+        )
+    await share_with_forks(db, sessions)

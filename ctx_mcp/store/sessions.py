@@ -1,0 +1,161 @@
+"""Writes, finds and lists sessions."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from ctx_mcp.records import Session
+from ctx_mcp.store.database import EACH, Database, listed
+
+_COLUMNS = ", ".join(Session.__struct_fields__)
+_SELECTED = ", ".join(f"s.{column}" for column in Session.__struct_fields__)
+
+
+class Scope(Struct, frozen=True):
+    """Which sessions a question is about. With neither field, all of them."""
+
+    sessions: tuple[str, ...] | None = None
+    project: str | None = None
+    """It takes in the projects under it."""
+
+    def condition(self) -> tuple[str, list[Any]]:
+        """SQL that is true for these sessions, `s`, and its parameters."""
+        if self.sessions is not None:
+            return f"s.id IN {EACH}", [listed(self.sessions)]
+        if self.project is not None:
+            folder = self.project.rstrip("/\\")
+            # "0" and "]" are the characters after "/" and "\".
+            bounds = [folder + character for character in "/0\\]"]
+            under = "s.project >= ? AND s.project < ?"
+            return f"(s.project = ? OR {under} OR {under})", [folder, *bounds]
+        return "1", []
+
+
+async def add_sessions(
+    db: Database, sessions: Sequence[Session], first_prompts: dict[str, str]
+) -> dict[str, int]:
+    """Returns row numbers by id. A session with no record is updated but never created."""
+    await db.insert(
+        f"""INSERT INTO sessions ({_COLUMNS}) {{}} ON CONFLICT (id) DO UPDATE SET
+            project = coalesce(project, excluded.project),
+            subagent_of = coalesce(excluded.subagent_of, subagent_of),
+            forked_from = coalesce(excluded.forked_from, forked_from),
+            fork_position = coalesce(excluded.fork_position, fork_position),
+            started_at = min(started_at, excluded.started_at),
+            last_at = max(last_at, excluded.last_at)""",
+        [astuple(session) for session in sessions if session.last_at is not None],
+    )
+    await db.insert(
+        """UPDATE sessions SET title = coalesce(given.column2, title, given.column3)
+           FROM ({}) given WHERE id = given.column1""",
+        [
+            (session.id, session.title, first_prompts.get(session.id))
+            for session in sessions
+            if session.title or session.id in first_prompts
+        ],
+    )
+    ids = listed(session.id for session in sessions)
+    return dict(await db.rows(f"SELECT id, n FROM sessions WHERE id IN {EACH}", [ids]))
+
+
+async def share_with_forks(db: Database, changed: Iterable[str]) -> None:
+    """Give each fork that copied nothing its parent's entries, whichever was read first."""
+    forks = await db.rows(
+        """WITH RECURSIVE line (id, depth) AS (
+               SELECT value, 0 FROM json_each(?)
+               UNION SELECT s.id, depth + 1 FROM line JOIN sessions s ON s.forked_from = line.id
+               WHERE s.fork_position IS NOT NULL AND depth < 100)
+           SELECT fork.n, parent.n, fork.fork_position FROM line
+           JOIN sessions fork USING (id) JOIN sessions parent ON parent.id = fork.forked_from
+           WHERE fork.fork_position IS NOT NULL GROUP BY fork.n ORDER BY max(depth)""",
+        [listed(changed)],
+    )
+    in_session = "FROM session_entries l JOIN entries e ON e.n = l.entry WHERE l.session ="
+    for fork, parent, position in forks:
+        names = {"fork": fork, "parent": parent, "position": position}
+        await db.rows(
+            f"""INSERT OR IGNORE INTO session_entries
+                SELECT :fork, e.n {in_session} :parent AND e.position < :position""",
+            names,
+        )
+        await db.rows(
+            f"""UPDATE entries SET parent = (
+                    SELECT e.id {in_session} :fork AND e.position < :position AND e.seen_bytes
+                    ORDER BY e.position DESC, e.n DESC LIMIT 1)
+                WHERE n = (SELECT e.n {in_session} :fork AND e.position >= :position
+                           ORDER BY e.position, e.n LIMIT 1)""",
+            names,
+        )
+
+
+async def sessions_named(db: Database, name: str, limit: int) -> list[Session]:
+    """The session with this id, or else those whose ids start with it."""
+    return await _select(db, "WHERE s.id = ?", [name]) or await _select(
+        db,
+        "WHERE s.id > ? AND s.id < ? ORDER BY s.last_at DESC LIMIT ?",
+        [name, name + "\U0010ffff", limit],
+    )
+
+
+async def sessions_by_id(db: Database, ids: Iterable[str]) -> list[Session]:
+    return await _select(db, f"WHERE s.id IN {EACH}", [listed(ids)])
+
+
+async def sessions_with_call(db: Database, call_id: str) -> list[Session]:
+    return await _select(
+        db,
+        """WHERE s.n IN (SELECT l.session FROM entries e JOIN session_entries l ON l.entry = e.n
+                         WHERE e.call_id = ?) ORDER BY s.last_at DESC""",
+        [call_id],
+    )
+
+
+async def subagent_sessions(db: Database, session: str) -> list[Session]:
+    """Its subagents that are sessions of their own, and theirs."""
+    return await _select(
+        db,
+        """WHERE s.id != ? AND s.id IN (
+               WITH RECURSIVE family (id) AS (
+                   SELECT ?
+                   UNION SELECT c.id FROM family JOIN sessions c ON c.subagent_of = family.id)
+               SELECT id FROM family) ORDER BY s.started_at""",
+        [session, session],
+    )
+
+
+async def latest_sessions(
+    db: Database, scope: Scope, limit: int, since: int = 0, skip: int = 0
+) -> list[Session]:
+    condition, parameters = scope.condition()
+    return await _select(
+        db,
+        f"WHERE {condition} AND s.last_at >= ? ORDER BY s.last_at DESC, s.id LIMIT ? OFFSET ?",
+        [*parameters, since, limit, skip],
+    )
+
+
+async def count_sessions(db: Database, scope: Scope, since: int = 0) -> int:
+    condition, parameters = scope.condition()
+    sql = f"SELECT count(*) FROM sessions s WHERE {condition} AND s.last_at >= ?"
+    return int(await db.value(sql, [*parameters, since]))
+
+
+async def sessions_written_since(db: Database, scope: Scope, since: int) -> list[Session]:
+    condition, parameters = scope.condition()
+    return await _select(
+        db,
+        f"WHERE {condition} AND coalesce(s.written_at, s.last_at) >= ? ORDER BY s.last_at DESC",
+        [*parameters, since],
+    )
+
+
+async def known_projects(db: Database, folders: Iterable[str]) -> set[str]:
+    sql = f"SELECT DISTINCT project FROM sessions WHERE project IN {EACH}"
+    return set(await db.column(sql, [listed(folders)]))
+
+
+async def _select(db: Database, clauses: str, parameters: Sequence[Any]) -> list[Session]:
+    rows = await db.rows(f"SELECT {_SELECTED} FROM sessions s {clauses}", parameters)
+    return [Session(*row) for row in rows]

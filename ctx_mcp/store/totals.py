@@ -1,0 +1,96 @@
+"""Sums of requests."""
+
+from typing import Literal, Self
+
+from msgspec import Struct
+from msgspec.structs import asdict, astuple
+
+from ctx_mcp.records import Request, Usage
+from ctx_mcp.store.admission import NEVER
+from ctx_mcp.store.database import Database
+from ctx_mcp.store.requests import SUMS, UNITS, select_requests
+from ctx_mcp.store.sessions import Scope
+
+Key = Literal["model", "session", "project", "day"]
+
+_KEYS: dict[Key, str] = {
+    "model": "r.model",
+    "session": "s.id",
+    "project": "coalesce(s.project, '')",
+    "day": "date(r.at / 1000, 'unixepoch', 'localtime')",
+}
+_SUMS_OF_SUMS = ", ".join(
+    f"sum(r.{column})" for column in ("requests", *UNITS, "cost_usd", "unpriced", "billed")
+)
+
+
+class Sum(Struct, gc=False):
+    requests: int = 0
+    input: int = 0
+    cache_read: int = 0
+    cache_write_5m: int = 0
+    cache_write_1h: int = 0
+    output: int = 0
+    web_searches: int = 0
+    known_cost: float = 0.0
+    unpriced: int = 0
+    billed: int = 0
+
+    @classmethod
+    def of(cls, request: Request) -> Self:
+        cost = request.cost_usd
+        unpriced, billed = int(cost is None), int(request.billed_usd is not None)
+        return cls(
+            1, **asdict(request.usage), known_cost=cost or 0.0, unpriced=unpriced, billed=billed
+        )
+
+    def __add__(self, other: "Sum") -> "Sum":
+        return Sum(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(*astuple(self)[1 : 1 + len(UNITS)])
+
+    @property
+    def cost_usd(self) -> float | None:
+        """None when no request has a known price."""
+        return None if self.requests and self.unpriced == self.requests else self.known_cost
+
+
+async def sum_by(
+    db: Database, key: Key, scope: Scope, since: int = 0, until: int = NEVER
+) -> dict[str, Sum]:
+    """Over the requests from `since` up to, but not at, `until`."""
+    condition, parameters = scope.condition()
+    span = [since, until]
+    of_sessions = f"JOIN sessions s ON s.n = r.session WHERE {condition}"
+    one_by_one = (
+        f"SELECT {_KEYS[key]}, {SUMS} FROM requests r {of_sessions} AND r.at >= ? AND r.at < ?"
+    )
+    if key == "day":
+        rows = await db.rows(f"{one_by_one} GROUP BY 1", [*parameters, *span])
+    else:
+        # The stored sums serve, except where the span's ends run through them.
+        rows = await db.rows(
+            f"""SELECT {_KEYS[key]}, {_SUMS_OF_SUMS} FROM session_usage r {of_sessions}
+                AND r.first_at >= ? AND r.last_at < ? GROUP BY 1
+                UNION ALL {one_by_one} AND (r.session, r.model) IN (
+                    SELECT session, model FROM session_usage
+                    WHERE last_at >= ? AND first_at < ? AND (first_at < ? OR last_at >= ?))
+                GROUP BY 1""",
+            [*parameters, *span, *parameters, *span, *span, *span],
+        )
+    sums: dict[str, Sum] = {}
+    for name, *values in rows:
+        sums[name] = sums[name] + Sum(*values) if name in sums else Sum(*values)
+    return sums
+
+
+async def last_request(db: Database, session: str) -> Request | None:
+    """The main thread's latest step, whose input is the size of the context."""
+    requests = await select_requests(
+        db,
+        "WHERE s.id = ? AND r.agent = '' AND r.purpose = '' ORDER BY r.at DESC, r.n DESC LIMIT 1",
+        [session],
+    )
+    return requests[0] if requests else None

@@ -1,0 +1,31 @@
+"""Times as users write them."""
+
+import re
+from datetime import date, datetime, time, timedelta
+
+from ctx_mcp.errors import CtxError
+
+_AGO = re.compile(r"(\d{1,6}) ?([mhdw])")
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+_DAYS_AGO = {"today": 0, "yesterday": 1}
+_LONGEST_DATE = len("2027-01-02")
+
+
+def parse_time(written: str, *, end_of_day: bool = False) -> int:
+    """Milliseconds since the epoch. A date is in local time, and means its start unless told."""
+    text = written.strip().lower()
+    try:
+        if ago := _AGO.fullmatch(text):
+            moment = datetime.now().astimezone() - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        elif len(text) > _LONGEST_DATE:
+            moment = datetime.fromisoformat(text.upper())
+        else:
+            named = date.today() - timedelta(_DAYS_AGO[text]) if text in _DAYS_AGO else None
+            day = named or date.fromisoformat(text)
+            moment = datetime.combine(day + timedelta(end_of_day), time())
+        return round(moment.timestamp() * 1000)
+    except (ValueError, OverflowError, OSError) as error:
+        raise CtxError(
+            f"Cannot read the time {written[:60]!r}. Write a date (2027-01-02), a time"
+            " (2027-01-02T14:30), an age (30m, 6h, 7d, 2w), today or yesterday."
+        ) from error

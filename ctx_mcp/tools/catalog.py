@@ -1,0 +1,15 @@
+"""The tools that the server lists."""
+
+from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
+from ctx_mcp.tools.sessions import LIST_SESSIONS
+from ctx_mcp.tools.tool import Tool
+from ctx_mcp.tools.usage import GET_SESSION_USAGE
+
+TOOLS: tuple[Tool, ...] = (
+    FETCH_FULL_RESULT,
+    GET_SESSION_USAGE,
+    LIST_SESSIONS,
+)
+
+AGENT_TOOLS: tuple[Tool, ...] = ()
+"""For agent programs, not chat hosts: `serve --agent-tools` adds them."""

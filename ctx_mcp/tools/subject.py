@@ -1,0 +1,172 @@
+"""Works out which session or sessions a call is about, and never by guessing."""
+
+import asyncio
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.records import Session, now
+from ctx_mcp.sources.sync import RECENT_MS
+from ctx_mcp.store import sessions as stored
+from ctx_mcp.store.captures import RUN, WRAP
+from ctx_mcp.store.sessions import Scope
+from ctx_mcp.text import layout
+from ctx_mcp.text.masking import mask
+from ctx_mcp.tools.tool import Call
+
+Reach = Literal["session", "project", "all"]
+SessionArgument = Annotated[
+    str | None, Meta(description="Session id or its start. Default: this one")
+]
+SinceArgument = Annotated[str | None, Meta(description="2027-01-02, 6h, 7d or today")]
+
+EMPTY_STORE = (
+    "The store is empty. ctx-mcp reads the transcripts of Claude Code, Codex and Gemini CLI by"
+    " itself once there are some; `ctx-mcp import PATH` reads others, and `ctx-mcp doctor` shows"
+    " where it looks."
+)
+
+_WAIT_SECONDS = 2.0
+"""Claude Code writes a call to its transcript only when the model's reply has ended."""
+_POLL_SECONDS = 0.02
+_CANDIDATES = 8
+
+
+class UnclearSessionError(CtxError):
+    pass
+
+
+class Subject(Struct):
+    scope: Scope
+    label: str
+    """Says what an answer covers: "session 1a2b…", "project /work/shop", "all sessions"."""
+    session: Session | None = None
+
+
+async def find_subject(
+    call: Call, session: str | None, reach: Reach | None, default: Reach
+) -> Subject:
+    """Bring the store up to date, and resolve a tool's `session` and `scope` arguments.
+
+    A caller with no project or session of its own, such as Claude Desktop's chat, gets everything
+    unless it asks for a session.
+    """
+    await call.freshen(session)
+    if session is not None:
+        named = await _named(call, session)
+        if reach in (None, "session"):
+            return _of_session(named)
+        return _of_project(named.project if reach == "project" else None)
+    if (reach or default) == "all":
+        return _of_project(None)
+    project = await project_of(call)
+    if (reach or default) == "session" and (reach or project or has_session(call)):
+        return await _callers_session(call, project)
+    return _of_project(project)
+
+
+def has_session(call: Call) -> bool:
+    """Whether the caller is a host that keeps a transcript of this call."""
+    return bool(call.caller.session or call.caller.call_id)
+
+
+async def project_of(call: Call) -> str | None:
+    """The nearest folder, from the caller's upwards, that has sessions."""
+    if call.caller.session:
+        for own in await stored.sessions_by_id(call.store.db, [call.caller.session]):
+            if own.project:
+                return own.project
+    if call.caller.folder is None:
+        return None
+    folder = Path(call.caller.folder)
+    # The root and the home folder hold every project, and are where a host with none starts us.
+    too_wide = {Path(folder.anchor), Path.home(), *Path.home().parents}
+    folders = [str(each) for each in (folder, *folder.parents) if each not in too_wide]
+    known = await stored.known_projects(call.store.db, folders)
+    return next((each for each in folders if each in known), None)
+
+
+async def active_conversations(call: Call, project: str) -> list[Session]:
+    scope = Scope(project=project)
+    active = await stored.sessions_written_since(call.store.db, scope, now() - RECENT_MS)
+    return [each for each in active if not each.subagent_of and each.host not in (RUN, WRAP)]
+
+
+async def with_subagents(call: Call, subject: Subject) -> Scope:
+    """The subject's scope, with the subagents that a host keeps as sessions of their own."""
+    if subject.session is None:
+        return subject.scope
+    subagents = await stored.subagent_sessions(call.store.db, subject.session.id)
+    return Scope((subject.session.id, *(each.id for each in subagents)))
+
+
+def title_of(session: Session, limit: int = 60) -> str:
+    return layout.one_line(mask(session.title or "(untitled)"), limit)
+
+
+def _of_session(session: Session, how: str = "") -> Subject:
+    return Subject(Scope((session.id,)), f"session {session.id}{how}", session)
+
+
+def _of_project(project: str | None) -> Subject:
+    return Subject(Scope(project=project), f"project {project}" if project else "all sessions")
+
+
+async def _named(call: Call, name: str) -> Session:
+    found = await stored.sessions_named(call.store.db, name, _CANDIDATES)
+    if not found and call.sync:
+        await call.sync.look(everywhere=True)
+        await call.freshen(name)
+        found = await stored.sessions_named(call.store.db, name, _CANDIDATES)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise CtxError(_choice(f"Several sessions start with {name!r}.", found))
+    missing = f"No session has the id {name[:200]!r}. See list_sessions or `ctx-mcp sessions`."
+    raise CtxError(" ".join([missing, *call.notes()]))
+
+
+async def _callers_session(call: Call, project: str | None) -> Subject:
+    db = call.store.db
+    if has_session(call) and (own := await _await_own_session(call)):
+        return _of_session(own, " (this one)")
+    scope = Scope(project=project)
+    active = await active_conversations(call, project) if project else []
+    # A host that names its session is never given another one.
+    if len(active) == 1 and not call.caller.session and not call.notes():
+        return _of_session(active[0], " (the only one active in this project)")
+    candidates = active[:_CANDIDATES] or await stored.latest_sessions(db, scope, _CANDIDATES)
+    if not candidates:
+        raise UnclearSessionError(" ".join(call.notes() or [EMPTY_STORE]))
+    raise UnclearSessionError(_choice("Cannot tell which session is meant.", candidates))
+
+
+async def _await_own_session(call: Call) -> Session | None:
+    caller, deadline = call.caller, time.monotonic() + _WAIT_SECONDS
+    pause = _POLL_SECONDS
+    while True:
+        if caller.session:
+            found = await stored.sessions_by_id(call.store.db, [caller.session])
+        else:
+            found = await stored.sessions_with_call(call.store.db, caller.call_id or "")
+        if len(found) == 1:
+            await call.freshen(found[0].id)
+            return found[0]
+        if found or call.sync is None or time.monotonic() > deadline:
+            return None
+        await asyncio.sleep(pause)
+        # A resumed session may be among the old files, which a glance passes over.
+        await call.sync.look(everywhere=pause > _POLL_SECONDS)
+        await call.freshen()
+        pause = min(pause * 1.5, 0.2)
+
+
+def _choice(problem: str, sessions: list[Session]) -> str:
+    listed = [
+        f"{each.id}  {layout.moment(each.last_at or 0)}  {each.host}  {title_of(each)}"
+        for each in sessions
+    ]
+    return "\n".join([f"{problem} Name one as `session`:", *listed])

@@ -1,0 +1,162 @@
+"""The tool `get_session_usage`."""
+
+from typing import Annotated
+
+from msgspec import Meta, field
+from msgspec.structs import asdict
+
+from ctx_mcp.store.admission import NEVER
+from ctx_mcp.store.sessions import Scope, count_sessions
+from ctx_mcp.text import layout
+from ctx_mcp.text.times import parse_time
+from ctx_mcp.tools.subject import EMPTY_STORE, Reach, SessionArgument, SinceArgument, find_subject
+from ctx_mcp.tools.tool import (
+    DEFAULT_BYTES,
+    Answer,
+    Arguments,
+    Call,
+    Tool,
+    call_again,
+    rows_that_fit,
+)
+from ctx_mcp.usage.totals import Group, Grouping, Totals, UsageTotals, total_usage
+
+NAME = "get_session_usage"
+
+_ROWS_PER_ANSWER = 40
+_ACROSS_SESSIONS = ("session", "project")
+
+
+class UsageArguments(Arguments):
+    session: SessionArgument = None
+    scope: Reach | None = None
+    since: SinceArgument = None
+    until: Annotated[str | None, Meta(description="As since; a date is included")] = None
+    group_by: Grouping = "model"
+    offset: Annotated[int, Meta(ge=0, description="Groups to skip")] = 0
+
+
+class UsageReport(UsageTotals):
+    covers: str = ""
+    session: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+async def report_usage(call: Call, arguments: UsageArguments) -> UsageReport:
+    since = parse_time(arguments.since) if arguments.since else 0
+    until = parse_time(arguments.until, end_of_day=True) if arguments.until else NEVER
+    default: Reach = "project" if arguments.group_by in _ACROSS_SESSIONS else "session"
+    subject = await find_subject(call, arguments.session, arguments.scope, default)
+    totals = await total_usage(
+        call.store, subject.scope, subject.session, arguments.group_by, since, until
+    )
+    covers = subject.label
+    covers += f", from {layout.moment(max(since, 0))}" if arguments.since else ""
+    covers += f", before {layout.moment(max(until, 0))}" if arguments.until else ""
+    report = UsageReport(**asdict(totals), covers=covers, notes=call.notes(subject.scope.sessions))
+    report.session = subject.session.id if subject.session else None
+    if not totals.totals.requests and not report.notes:
+        if not await count_sessions(call.store.db, Scope()):
+            report.notes.append(EMPTY_STORE)
+        elif arguments.since or arguments.until:
+            report.notes.append("No request falls in that time. Widen since and until.")
+        else:
+            source = f"Its source, {subject.session.host}," if subject.session else "Their sources"
+            report.notes.append(f"{source} recorded no usage, so the cost is not known.")
+            report.totals.cost_usd = None
+    if totals.unpriced_models:
+        report.notes.append(
+            f"No price is known for {layout.one_line(', '.join(totals.unpriced_models), 300)}"
+            f" ({layout.count(totals.totals.unpriced_requests, 'request')}). Upgrade genai-prices,"
+            " or add [prices.MODEL] to the settings."
+        )
+    return report
+
+
+def render_usage(report: UsageReport, groups: list[Group]) -> list[str]:
+    totals = report.totals
+    lines = [f"Usage of {report.covers}", *report.notes]
+    if not totals.requests:
+        return lines
+    lines += [
+        "",
+        f"Cost: {_cost(totals)} for {layout.count(totals.requests, 'request')}{_basis(totals)}",
+    ]
+    lines.append(
+        f"Tokens: {totals.input_tokens:,} uncached input, {totals.cache_read_tokens:,} cache read,"
+        f" {totals.cache_write_tokens:,} cache write"
+        f" ({totals.cache_write_5m_tokens:,} for 5 minutes,"
+        f" {totals.cache_write_1h_tokens:,} for 1 hour), {totals.output_tokens:,} output"
+    )
+    if totals.web_searches:
+        lines.append(f"Web searches: {totals.web_searches:,}")
+    if totals.cache_hit_share is not None:
+        lines.append(f"Cache hits: {totals.cache_hit_share:.1%} of input")
+    if report.with_subagents:
+        lines.append(f"With its subagent sessions: {_in_brief(report.with_subagents)}")
+    if report.last_turn:
+        lines.append(f"Last turn: {_in_brief(report.last_turn)}")
+    if context := report.context:
+        window = (
+            f" of {context.window:,} ({context.tokens / context.window:.0%})"
+            if context.window
+            else ""
+        )
+        lines.append(
+            f"Context: {context.tokens:,} tokens{window} at the last request, to {context.model}"
+        )
+    return [*lines, "", *_table(report.group_by, groups)]
+
+
+def _table(group_by: str, groups: list[Group]) -> list[str]:
+    header = (group_by, "requests", "uncached", "cache read", "cache write", "output", "cost", "")
+    rows = []
+    for group in groups:
+        each = group.totals
+        counts = (each.requests, each.input_tokens, each.cache_read_tokens, each.cache_write_tokens)
+        numbers = [f"{count:,}" for count in (*counts, each.output_tokens)]
+        rows.append(
+            (layout.one_line(group.key or "(none)", 100), *numbers, _cost(each), group.label)
+        )
+    return layout.table(header, rows, "<>>>>>><")
+
+
+def _cost(totals: Totals) -> str:
+    in_part = totals.cost_usd is not None and totals.unpriced_requests
+    return ("at least " if in_part else "") + layout.dollars(totals.cost_usd)
+
+
+def _basis(totals: Totals) -> str:
+    if totals.billed_requests == totals.requests:
+        return ", as billed"
+    if totals.billed_requests:
+        return f", {totals.billed_requests:,} as billed and the others at list prices"
+    return "" if totals.cost_usd is None else ", at list prices"
+
+
+def _in_brief(totals: Totals) -> str:
+    sent = totals.input_tokens + totals.cache_read_tokens + totals.cache_write_tokens
+    requests = layout.count(totals.requests, "request")
+    return f"{_cost(totals)} for {requests}, {sent:,} tokens in and {totals.output_tokens:,} out"
+
+
+async def _answer(call: Call, arguments: UsageArguments) -> Answer:
+    report = await report_usage(call, arguments)
+    groups = report.groups[arguments.offset : arguments.offset + _ROWS_PER_ANSWER]
+    lines = render_usage(report, groups)
+    dropped = len(lines) - rows_that_fit(lines, DEFAULT_BYTES - 1000)
+    lines = lines[: len(lines) - dropped]
+    shown = arguments.offset + len(groups) - dropped
+    if shown < len(report.groups):
+        following = call_again(NAME, arguments, offset=shown)
+        lines.append(f"[{len(report.groups) - shown:,} more: {following}]")
+    return Answer("\n".join(lines))
+
+
+GET_SESSION_USAGE = Tool(
+    NAME,
+    "Tokens, cache split, dollars and context size, from the host's own records. Covers this"
+    " session unless given another, or a wider scope.",
+    UsageArguments,
+    _answer,
+)
