@@ -94,7 +94,7 @@ class SpooledRun:
         """False if the store keeps it out: excluded, or forgotten."""
         about = self.about()
         name = Path(about.project or "").name
-        session = capture_session(RUN, f"Commands run in {name or '~'}", about.project, about.at)
+        session = capture_session(RUN, f"Commands run in {name or '/'}", about.project, about.at)
         entry = Entry(self.id, session.id, about.at, "user", "result", about.stub or "", tool=RUN)
         entry.failed, entry.partial = about.failed, about.partial
         with self.output() as output:

@@ -59,6 +59,9 @@ async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
         f"DELETE FROM requests WHERE session IN {EACH} AND at < ? RETURNING id", [sessions, before]
     )
     await db.rows(f"DELETE FROM request_claims WHERE request IN {EACH}", [listed(requests)])
+    await db.rows(
+        f"DELETE FROM wrapped_calls WHERE session IN {EACH} AND at < ?", [sessions, before]
+    )
     await sum_up(db, numbers)
     await db.rows(f"DELETE FROM session_state WHERE session IN {EACH}", [sessions])
     removed = await db.column(

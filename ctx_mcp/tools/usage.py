@@ -9,6 +9,7 @@ from ctx_mcp.store.admission import NEVER
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
 from ctx_mcp.text.times import parse_time
+from ctx_mcp.tools.captured import captured_usage
 from ctx_mcp.tools.subject import EMPTY_STORE, Reach, SessionArgument, SinceArgument, find_subject
 from ctx_mcp.tools.tool import (
     DEFAULT_BYTES,
@@ -141,9 +142,14 @@ def _in_brief(totals: Totals) -> str:
 
 
 async def _answer(call: Call, arguments: UsageArguments) -> Answer:
+    captured = await captured_usage(call, arguments.session, arguments.since, arguments.until)
+    if captured and (arguments.session or arguments.scope == "session"):
+        return Answer("\n".join(captured))
     report = await report_usage(call, arguments)
     groups = report.groups[arguments.offset : arguments.offset + _ROWS_PER_ANSWER]
     lines = render_usage(report, groups)
+    if captured and not (arguments.scope or arguments.offset):
+        lines = [*captured, "", "From transcripts:", *lines] if report.totals.requests else captured
     dropped = len(lines) - rows_that_fit(lines, DEFAULT_BYTES - 1000)
     lines = lines[: len(lines) - dropped]
     shown = arguments.offset + len(groups) - dropped

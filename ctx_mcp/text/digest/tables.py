@@ -12,7 +12,7 @@ from ctx_mcp.text.digest.suspects import distinct_lines, rank
 _DELIMITERS = "\t,;|"
 _QUOTED = re.compile(rb'"[^"]*"')
 _RULE = re.compile(r"[-+|:= ]+")
-# A line number, a sentence, a time or JSON: signs of other text whose lines happen to divide evenly.
+# A line number, a sentence, a time or JSON: signs of text that only happens to divide evenly.
 _NO_COLUMN_NAME = re.compile(r"^ +\d+$|.{60}|\d\d:\d\d|[{=]|: ")
 _MOST_ROWS = 14
 

@@ -1,0 +1,98 @@
+"""A command that is started, stopped and cleaned up together with all that it starts."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from types import FrameType
+
+from ctx_mcp.errors import CtxError
+
+_PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+# Nothing in this process runs after SIGKILL. The pipe to this shell then closes, and it acts.
+_WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
+
+
+class CannotStart(CtxError):
+    def __init__(self, program: str, error: OSError) -> None:
+        advice = "For a shell line, use `sh -c`." if " " in program else "Check its name and PATH."
+        super().__init__(f"Cannot run {program}: {error.strerror}. {advice}")
+        self.status = 127 if isinstance(error, FileNotFoundError) else 126
+
+
+class Child:
+    """Signals to this process go on to the child. Create it on the main thread."""
+
+    def __init__(self, command: Sequence[str], grace: float, **streams: int | None) -> None:
+        self.interrupted = False
+        self._grace = grace
+        self._watchdog: subprocess.Popen[bytes] | None = None
+        # Windows finds `npx.cmd` only by its whole name.
+        program = (sys.platform == "win32" and shutil.which(command[0])) or command[0]
+        try:
+            self.process = subprocess.Popen(
+                [program, *command[1:]],
+                stdin=streams.get("stdin"),
+                stdout=streams.get("stdout"),
+                stderr=streams.get("stderr"),
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CannotStart(command[0], error) from error
+        known = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
+        self._signals = [each for each in known if signal.getsignal(each) != signal.SIG_IGN]
+        for number in self._signals:
+            signal.signal(number, self._on_signal)
+        if sys.platform != "win32":
+            with suppress(OSError):
+                self._watchdog = subprocess.Popen(
+                    ["/bin/sh", "-c", _WATCHDOG, str(self.process.pid)],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+
+    def wait(self) -> int:
+        """The exit status, as a shell would give it."""
+        status = self.process.wait()
+        return 128 - status if status < 0 else status
+
+    def stop(self, number: int = signal.SIGTERM) -> None:
+        """Ask it to end, and kill it if it has not within the grace period."""
+        if self.process.returncode is None:
+            self.interrupted = True
+            self._send(number)
+            later(self._grace, self.kill)
+
+    def kill(self) -> None:
+        self._send(getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    def let_go(self) -> None:
+        """Signals end this process again, and whatever the child left running may outlive it."""
+        for number in self._signals:
+            signal.signal(number, signal.SIG_DFL)
+        if self._watchdog:
+            self._watchdog.kill()
+            self._watchdog.communicate()
+
+    def _on_signal(self, number: int, _: FrameType | None) -> None:
+        self.stop(number)
+
+    def _send(self, number: int) -> None:
+        with suppress(OSError):
+            if sys.platform == "win32":
+                tree = ["taskkill", "/F", "/T", "/PID", str(self.process.pid)]
+                subprocess.run(tree, capture_output=True)
+            else:
+                os.killpg(self.process.pid, number)
+
+
+def later(seconds: float, action: Callable[[], object]) -> None:
+    timer = threading.Timer(seconds, action)
+    timer.daemon = True
+    timer.start()

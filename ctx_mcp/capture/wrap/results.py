@@ -1,0 +1,125 @@
+"""What a tool result holds, and the same result with stubs in place of its large parts.
+
+A result may say everything twice: as text, and as `structuredContent`. Some hosts show the model
+only the second, and strict clients check it against the tool's `outputSchema`.
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from ctx_mcp.records import Json
+
+_SCALARS = ("string", "number", "integer", "boolean", "null")
+_HARMLESS_KEYWORDS = {"type", "title", "description", "default", "enum", "minimum", "maximum"}
+_OBJECT_KEYWORDS = {"$schema", "properties", "required", "additionalProperties"}
+_SHORT_FIELD = 500
+
+
+def schema_admits_stubs(schema: Any) -> bool:
+    """Whether it describes flat fields, any long one of which could as well be a stub."""
+    if not isinstance(schema, dict) or set(schema) - _HARMLESS_KEYWORDS - _OBJECT_KEYWORDS:
+        return False
+    fields = schema.get("properties")
+    return (
+        isinstance(fields, dict)
+        and bool(fields)
+        and all(
+            isinstance(field, dict)
+            and set(field) <= _HARMLESS_KEYWORDS
+            and field.get("type") in _SCALARS
+            for field in fields.values()
+        )
+    )
+
+
+def seen_bytes(result: Json) -> int:
+    """The size of what a model reads of it, images aside."""
+    return max(len(encoded(_text(result))), len(encoded(_structured_json(result))))
+
+
+def encoded(text: str) -> bytes:
+    # JavaScript cuts strings inside characters, and JSON carries the halves.
+    return text.encode(errors="surrogatepass")
+
+
+def shortened(
+    result: Json, threshold: int, has_schema: bool, stub_for: Callable[[str], str]
+) -> Json | None:
+    """None if it is not large. `stub_for` is given each text that is left out."""
+    text, structured = _text(result), result.get("structuredContent")
+    as_json = _structured_json(result)
+    is_twin = bool(as_json) and _says_the_same(structured, text)
+    # JSON's escapes make a twin longer than its text, but no more to read.
+    long_text = len(text) > threshold
+    long_structure = long_text if is_twin else len(as_json) > threshold
+    if not (long_text or long_structure):
+        return None
+
+    stubs = [stub_for(text)] if long_text else []
+    short = dict(result)
+    if long_structure:
+        fields = _long_strings(structured)
+        if fields or not has_schema:
+            stubs += [] if is_twin else [stub_for(as_json)]
+            del short["structuredContent"]
+        if fields:
+            others = dict.fromkeys(fields, f"[stored with {fields[0]}]")
+            short["structuredContent"] = (
+                result["structuredContent"] | others | {fields[0]: stubs[-1]}
+            )
+    blocks = _blocks(result)
+    kept = [block for block in blocks if not (long_text and _text_of(block))]
+    first = next((block for block in blocks if block not in kept), {})
+    # The first block's annotations say who the text is for.
+    stub_block = first if first.get("type") == "text" else {"type": "text"}
+    short["content"] = [*(stub_block | {"text": stub} for stub in stubs), *kept]
+    return short if stubs else None
+
+
+def _blocks(result: Json) -> list[Json]:
+    content = result.get("content")
+    return [each for each in content if isinstance(each, dict)] if isinstance(content, list) else []
+
+
+def _text(result: Json) -> str:
+    return "\n".join(filter(None, map(_text_of, _blocks(result))))
+
+
+def _text_of(block: Json) -> str:
+    holder = block.get("resource") if block.get("type") == "resource" else block
+    is_textual = block.get("type") in ("text", "resource") and isinstance(holder, dict)
+    return str(holder.get("text") or "") if is_textual and holder else ""
+
+
+def _structured_json(result: Json) -> str:
+    """Empty if there is none, or if it repeats an image or other media, which pass as they are."""
+    if result.get("structuredContent") is None:
+        return ""
+    as_json = json.dumps(result["structuredContent"], ensure_ascii=False)
+    holders = [block.get("resource", block) for block in _blocks(result)]
+    media = [each.get("data") or each.get("blob") for each in holders if isinstance(each, dict)]
+    repeats_media = any(str(data)[:200] in as_json for data in media if data)
+    return "" if repeats_media else as_json
+
+
+def _says_the_same(structured: Any, text: str) -> bool:
+    """Whether the text holds all that a stub would take out of `structured`."""
+    if (fields := _long_strings(structured)) and all(structured[key] == text for key in fields):
+        return True
+    try:
+        parsed = json.loads(text)
+    except ValueError:
+        return False
+    return structured in (parsed, {"result": parsed})
+
+
+def _long_strings(structured: Any) -> list[str]:
+    """The keys of its long fields, the longest first, provided that the rest is short."""
+    if not isinstance(structured, dict):
+        return []
+    long = [k for k, v in structured.items() if isinstance(v, str) and len(v) > _SHORT_FIELD]
+    rest = {key: value for key, value in structured.items() if key not in long}
+    if len(long) > 10 or len(json.dumps(rest)) > 10 * _SHORT_FIELD:
+        return []
+    return sorted(long, key=lambda key: -len(structured[key]))

@@ -1,0 +1,164 @@
+import json
+import os
+import random
+import signal
+import subprocess
+
+import pytest
+
+from ctx_mcp.settings import load_settings
+from ctx_mcp.text.stub import stubbed_entry
+from tests.capture.commands import (
+    CTX_MCP,
+    Lifeline,
+    configure,
+    ctx_mcp,
+    file_size_limit,
+    posix_only,
+    python,
+)
+
+LOG = b"".join(
+    b"fatal: the widget is gone\n" if n == 20_000 else b"building part %d\n" % n
+    for n in range(40_000)
+)
+PRINT_LOG = """\
+import sys
+for n in range(40_000):
+    sys.stdout.buffer.write(
+        b"fatal: the widget is gone\\n" if n == 20_000 else b"building part %d\\n" % n)
+"""
+SLEEP = "import time; time.sleep(60)\n"
+
+
+def fetched(stub):
+    return ctx_mcp("fetch", stubbed_entry(stub.decode()))
+
+
+def files_under(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_short_output_is_printed_whole_in_order_and_can_be_found():
+    code = "import sys; print(input()); print('two', file=sys.stderr); print('three'); sys.exit(3)"
+    ran = ctx_mcp("run", "--", *python(code), input=b"zebra\n")
+    assert (ran.returncode, ran.stdout.split(), ran.stderr) == (
+        3,
+        [b"zebra", b"two", b"three"],
+        b"",
+    )
+    assert len(json.loads(ctx_mcp("search", "zebra", "--json").stdout)["hits"]) == 1
+
+
+@pytest.mark.parametrize(("length", "is_whole"), [(7999, True), (8000, False)])
+def test_the_threshold_counts_characters(length, is_whole):
+    code = f"import sys; sys.stdout.buffer.write('\\u4e2d'.encode() * {length})"
+    assert (ctx_mcp("run", *python(code)).stdout.decode() == "中" * length) == is_whole
+
+
+def test_long_output_becomes_a_digest_and_is_stored_whole(home):
+    ran = ctx_mcp("run", "--", *python(PRINT_LOG + "sys.exit(7)"))
+    assert (ran.returncode, ran.stderr) == (7, b"")
+    assert b"20001: fatal: the widget is gone" in ran.stdout
+    assert len(ran.stdout.decode()) <= 2001
+    assert not [path for path in files_under(home) if path.name == "output"]
+    assert fetched(ran.stdout).stdout == LOG
+
+
+def test_binary_output_comes_back_byte_for_byte():
+    code = "import random, sys; sys.stdout.buffer.write(random.Random(1).randbytes(9_000_000))"
+    assert fetched(ctx_mcp("run", *python(code)).stdout).stdout == random.Random(1).randbytes(
+        9_000_000
+    )
+
+
+def test_a_missing_program_exits_as_in_a_shell():
+    ran = ctx_mcp("run", "--", "no-such-program")
+    assert ran.returncode == 127
+    assert b"Cannot run no-such-program" in ran.stderr
+
+
+def test_output_up_to_a_time_out_is_kept():
+    ran = ctx_mcp("run", "--timeout", "1", "--", *python("print('x' * 9000)\n" + SLEEP))
+    assert ran.returncode == 124
+    assert b"stopped after 1 s" in ran.stderr
+    assert fetched(ran.stdout).stdout.strip() == b"x" * 9000
+
+
+@posix_only
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_ends_the_command_and_all_it_started_and_keeps_the_output(name, tmp_path):
+    line, number = Lifeline(tmp_path / "line"), getattr(signal, name)
+    code = "import signal; signal.signal(2, signal.SIG_DFL)\n" + PRINT_LOG + line.hold + SLEEP
+    command = [*CTX_MCP, "run", "--", "sh", "-c", '"$@"; exit', "sh", *python(code)]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    ) as running:
+        with line:
+            running.send_signal(number)
+        stub = running.stdout.read()
+    assert running.returncode == 128 + number
+    assert fetched(stub).stdout == LOG
+
+
+@posix_only
+def test_a_killed_run_takes_its_command_along_and_sync_finds_its_output(tmp_path):
+    line = Lifeline(tmp_path / "line")
+    with (
+        subprocess.Popen([*CTX_MCP, "run", *python(PRINT_LOG + line.hold + SLEEP)]) as running,
+        line,
+    ):
+        running.kill()
+    [hit] = json.loads(ctx_mcp("search", "widget", "--json").stdout)["hits"]
+    assert LOG.startswith(ctx_mcp("fetch", hit["id"]).stdout)
+
+
+@posix_only
+def test_a_process_left_in_the_background_does_not_hold_the_run(tmp_path):
+    os.mkfifo(tmp_path / "go")
+    ran = ctx_mcp("run", "sh", "-c", f"cat {tmp_path / 'go'} & echo started")
+    (tmp_path / "go").write_text("")
+    assert (ran.returncode, ran.stdout) == (0, b"started\n")
+    assert b"left a process running" in ran.stderr
+
+
+def test_with_nowhere_to_write_the_whole_output_arrives(home, monkeypatch):
+    (home / "file").touch()
+    for name in ("CTX_MCP_DB", "TMPDIR", "TEMP"):
+        monkeypatch.setenv(name, str(home / "file" / "below"))
+    ran = ctx_mcp("run", *python(PRINT_LOG + "sys.exit(5)"))
+    assert (ran.returncode, ran.stdout) == (5, LOG)
+    assert b"cannot be stored" in ran.stderr
+
+
+@posix_only
+@pytest.mark.parametrize("limit", [0, 100_001], ids=["at once", "midway"])
+def test_with_the_disk_full_the_whole_output_arrives(limit, home):
+    ran = ctx_mcp("run", *python(PRINT_LOG), preexec_fn=file_size_limit(limit))
+    assert (ran.returncode, ran.stdout) == (0, LOG)
+    assert b"cannot be stored" in ran.stderr
+    assert not files_under(home)
+
+
+def test_with_a_damaged_store_the_whole_output_arrives():
+    store = load_settings().store_path
+    store.parent.mkdir(parents=True)
+    store.write_text("not a database" * 100)
+    ran = ctx_mcp("run", *python(PRINT_LOG))
+    assert (ran.returncode, ran.stdout) == (0, LOG)
+    assert b"damaged" in ran.stderr
+
+
+def test_output_past_the_store_limit_arrives_whole():
+    main = "import ctx_mcp.store.save as s; s.MAX_RESULT_BYTES = 300_000; import ctx_mcp.__main__"
+    ran = subprocess.run([*python(main), "run", *python(PRINT_LOG)], capture_output=True)
+    assert ran.stdout == LOG
+    assert b"past the store's limit of 300 KB" in ran.stderr
+
+
+def test_an_excluded_project_leaves_nothing_on_disk(tmp_path):
+    (project := tmp_path / "secret").mkdir()
+    configure(f"exclude_projects = ['{project}']")
+    ran = ctx_mcp("run", *python(PRINT_LOG), cwd=project)
+    assert (ran.stdout, ran.stderr) == (LOG, b"")
+    assert [path.name for path in files_under(tmp_path)] == ["config.toml"]
