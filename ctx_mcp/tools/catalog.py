@@ -2,11 +2,13 @@
 
 from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
 from ctx_mcp.tools.sessions import LIST_SESSIONS
+from ctx_mcp.tools.summarize import SUMMARIZE_HISTORY
 from ctx_mcp.tools.tool import Tool
 from ctx_mcp.tools.usage import GET_SESSION_USAGE
 
 TOOLS: tuple[Tool, ...] = (
     FETCH_FULL_RESULT,
+    SUMMARIZE_HISTORY,
     GET_SESSION_USAGE,
     LIST_SESSIONS,
 )
