@@ -1,0 +1,183 @@
+"""The composer: which techniques shape a request, and in what order.
+
+    step = plan(body, Options(mode="managed", fetch_tool=tool), state, at=now(), tariff=tariff,
+                stored_id=ids, summarize=summary)
+    save(step.state)
+    send(step.body, betas=step.betas)
+
+`body` always holds the caller's whole, unedited history, as plain JSON values. Nothing here
+mutates it, reads a clock or the environment, or does I/O. The result shares blocks with it.
+"""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctx_mcp.context.blocks import blocks_of, turn_start
+from ctx_mcp.context.breakpoints import (
+    LOOKBACK,
+    SYSTEM,
+    cache_automatically,
+    pin,
+    pin_all,
+    request_ends,
+)
+from ctx_mcp.context.costs import USUAL_TARIFF, anchors
+from ctx_mcp.context.edits import (
+    EDITS_BETA,
+    clear_oldest_tool_uses,
+    clear_thinking,
+    clear_tool_uses,
+    with_edits,
+)
+from ctx_mcp.context.managed import advance
+from ctx_mcp.context.models import traits
+from ctx_mcp.context.modes import Options
+from ctx_mcp.context.state import State, View
+from ctx_mcp.context.thinking import (
+    BINDING_BETA,
+    any_thinking,
+    drop_mismatches,
+    drops_mismatches,
+    omit_thinking,
+    thinking_is_on,
+)
+from ctx_mcp.context.truncation import StoredId
+from ctx_mcp.context.view import Removed, Summarize, render
+from ctx_mcp.pricing import Tariff
+from ctx_mcp.records import Json
+
+__all__ = ["Options", "Plan", "Removed", "State", "StoredId", "Summarize", "plan", "plan_whole"]
+
+_OVERFLOW_SHARE = 0.8
+"""The planner's own rewrites come far sooner. This edit only keeps the window from filling."""
+
+
+class Plan(Struct, frozen=True):
+    body: Json
+    betas: tuple[str, ...]
+    """Add these to the `anthropic-beta` header."""
+    removed: Removed
+    state: State
+    """Save it before sending, and pass it to the session's next plan, in any mode."""
+
+
+def plan(
+    body: Json,
+    options: Options,
+    state: State | None = None,
+    *,
+    at: int,
+    tariff: Tariff | None = None,
+    stored_id: StoredId = lambda message, block: None,
+    summarize: Summarize | None = None,
+) -> Plan:
+    """The request to send for `body` at the time `at`.
+
+    `stored_id` is asked only about blocks that are about to be stubbed, and None keeps a block
+    whole. `summarize` is called only when the window moves. Without a `tariff`, the usual ratios
+    between prices apply. Planning a request again, for a retry, is safe.
+    """
+    state = state or State()
+    if options.mode != "managed" or not body["messages"]:
+        return _unmanaged(body, options, _released(state, len(body["messages"])))
+
+    tariff = tariff or USUAL_TARIFF
+    state = _omit_stale(body, advance(body, options, state, at, tariff, stored_id, summarize))
+    view = state.view
+    sent = render(body, view, options.fetch_tool)
+    cleared = sum(weight.calls for weight in state.weights[view.start : view.cleared_until])
+    if options.server_edits and traits(body["model"]).edits_context:
+        sent = with_edits(sent, *_server_edits(sent, options, state, cleared, tariff))
+    sent = _pin_managed(_tolerate_stale(sent, body, state), body, state)
+    removed = Removed(view.stubs, view.start, view.thinking_from, cleared)
+    return Plan(sent, _betas(body, sent), removed, state)
+
+
+def plan_whole(body: Json, options: Options) -> Plan:
+    """The request to send when the store, and so the state, is out of reach. It removes nothing.
+
+    Under `managed`, the history's thinking may be bound to stubs that are now absent, so the
+    API is told to drop such blocks. Do not save the state that comes back.
+    """
+    sent = body
+    if options.mode == "managed":
+        sent = _tolerate_stale(body, body, State(stale_until=len(body["messages"])))
+    sent = _mark(sent, options)
+    return Plan(sent, _betas(body, sent), Removed(), State())
+
+
+def _unmanaged(body: Json, options: Options, state: State) -> Plan:
+    state = _omit_stale(body, state)
+    sent = body
+    if omitted := state.view.thinking_from:
+        omitted = min(omitted, turn_start(body["messages"]))
+        sent = {**body, "messages": omit_thinking(body["messages"], omitted)}
+    sent = _mark(_tolerate_stale(sent, body, state), options)
+    return Plan(sent, _betas(body, sent), Removed(thinking_before=omitted), state)
+
+
+def _mark(body: Json, options: Options) -> Json:
+    if options.mode == "off":
+        return body
+    return cache_automatically(body) if options.mode == "auto" else pin_all(body)
+
+
+def _released(state: State, count: int) -> State:
+    """After a rollback from `managed`, all thinking so far was produced under another view."""
+    if not state.weights:
+        return state
+    edited = state.view != View() or state.stale_until
+    return State(stale_until=count if edited else 0)
+
+
+def _omit_stale(body: Json, state: State) -> State:
+    """Stale thinking is left out as soon as its turn is over."""
+    if state.stale_until <= state.view.thinking_from or not traits(body["model"]).binds_thinking:
+        return state
+    over = min(state.stale_until, turn_start(body["messages"]))
+    if not any_thinking(body["messages"][state.view.thinking_from : over]):
+        return state
+    return replace(state, view=replace(state.view, thinking_from=over))
+
+
+def _tolerate_stale(sent: Json, body: Json, state: State) -> Json:
+    if not traits(body["model"]).binds_thinking:
+        return sent
+    messages = body["messages"]
+    first = max(state.view.start, min(state.view.thinking_from, turn_start(messages)))
+    return drop_mismatches(sent) if any_thinking(messages[first : state.stale_until]) else sent
+
+
+def _server_edits(
+    sent: Json, options: Options, state: State, cleared: int, tariff: Tariff
+) -> list[Json]:
+    # The planner removes thinking itself, at moments when that is cheap.
+    edits = [clear_thinking(None)] if thinking_is_on(sent) else []
+    if cleared:
+        calls = sum(weight.calls for weight in state.weights[state.view.start :])
+        edits.append(clear_oldest_tool_uses(cleared, calls))
+    elif state.view.fetch and tariff.window:
+        edits.append(clear_tool_uses(tariff.window, _OVERFLOW_SHARE, max(options.keep_results, 20)))
+    return edits
+
+
+def _pin_managed(sent: Json, body: Json, state: State) -> Json:
+    messages = sent["messages"]
+    shift = len(messages) - len(body["messages"])
+    tail, *earlier = request_ends(messages, 2)
+    out_of_reach = [
+        end
+        for end in earlier
+        if sum(len(blocks_of(message)) for message in messages[end + 1 :]) >= LOOKBACK
+    ]
+    places = [*out_of_reach, *(anchor + shift for anchor in anchors(state.view)), *earlier]
+    wanted = [(tail, state.ttl), (SYSTEM, state.preamble_ttl)]
+    return pin(sent, [*wanted, *((place, state.ttl) for place in places)])
+
+
+def _betas(body: Json, sent: Json) -> tuple[str, ...]:
+    needed = {
+        EDITS_BETA: sent.get("context_management") is not body.get("context_management"),
+        BINDING_BETA: drops_mismatches(sent) and not drops_mismatches(body),
+    }
+    return tuple(beta for beta, is_needed in needed.items() if is_needed)

@@ -1,0 +1,123 @@
+"""Stubs in place of large tool results and call arguments, and the way back to the whole."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from ctx_mcp.context.blocks import as_blocks, blocks_of, first_unsent, result_text, text_block
+from ctx_mcp.records import Json
+from ctx_mcp.text.digest import digest
+from ctx_mcp.text.tokens import estimate_tokens, tokens_in_bytes
+
+FETCH_TOOL = "fetch_full_result"
+SYSTEM_NOTE = (
+    "Older tool results and call arguments may be shortened or cleared. "
+    f"{FETCH_TOOL} returns the original, given the id in its stub or the tool call's id. "
+    "Always write your own arguments in full."
+)
+
+_FOOTER_CHARACTERS = 120
+
+StoredId = Callable[[int, int], str | None]
+"""From a message's index and a block's, the id that the block is stored under, if it is."""
+
+
+def offers_fetch(body: Json) -> bool:
+    """MCP clients put their server's name before a tool's."""
+    return any(tool.get("name", "").endswith(FETCH_TOOL) for tool in body.get("tools") or ())
+
+
+def with_fetch(body: Json, tool: Json | None) -> Json:
+    """Add the system note, and the tool unless the request has it."""
+    body = {**body, "system": [*as_blocks(body.get("system")), text_block(SYSTEM_NOTE)]}
+    if tool and not offers_fetch(body):
+        body["tools"] = [*(body.get("tools") or ()), tool]
+    return body
+
+
+def shorten(block: Json, entry: str, over: int, preview: int) -> str | Json | None:
+    """A result's stub, or a call's arguments with stubs in them. None if nothing is too long."""
+    budget = preview + _FOOTER_CHARACTERS
+    over = max(over, budget)
+    if block["type"] == "tool_result":
+        text = result_text(block)
+        return digest(text, entry, budget) if len(text) > over else None
+
+    def shortened(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: shortened(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [shortened(each) for each in value]
+        too_long = isinstance(value, str) and len(value) > over
+        return digest(value, entry, budget) if too_long else value
+
+    arguments: Json = shortened(block["input"])
+    return arguments if arguments != block["input"] else None
+
+
+def stub_savings(block: Json, over: int, preview: int) -> int:
+    """About how many tokens `shorten` would save, without the work of digesting."""
+    budget = preview + _FOOTER_CHARACTERS
+    value = result_text(block) if block["type"] == "tool_result" else block["input"]
+    return sum(
+        max(estimate_tokens(text) - tokens_in_bytes(budget), 0)
+        for text in _strings(value)
+        if len(text) > max(over, budget)
+    )
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _strings(each)
+
+
+def stubbed(block: Json, stub: str | Json) -> Json:
+    """Images and other parts that no fetch could bring back stay."""
+    if not isinstance(stub, str):
+        return {**block, "input": stub}
+    content = block["content"]
+    others = [] if isinstance(content, str) else [p for p in content if p["type"] != "text"]
+    return {**block, "content": [text_block(stub), *others] if others else stub}
+
+
+def recent_start(messages: Sequence[Json], keep: int) -> int:
+    """The first message that stays whole: the newest results, any unread, and their calls."""
+    start = first_unsent(messages)
+    for index in range(len(messages) - 1, -1, -1):
+        if keep <= 0:
+            break
+        content = messages[index]["content"]
+        if not isinstance(content, str):
+            results = sum(block["type"] == "tool_result" for block in content)
+            if results:
+                keep -= results
+                start = min(start, index)
+    return max(start - 1, 0)
+
+
+def truncate(
+    messages: Sequence[Json],
+    stored_id: StoredId,
+    keep: int = 4,
+    over: int = 1_000,
+    preview: int = 200,
+) -> list[Json]:
+    """Stub every large result but the newest `keep`. The request must offer `FETCH_TOOL`.
+
+    Called on every step, this changes the prefix on every step. `plan` batches it instead.
+    """
+    truncated = list(messages)
+    for index in range(len(messages) - 1, -1, -1):
+        blocks = blocks_of(messages[index])
+        for position in range(len(blocks) - 1, -1, -1):
+            block = blocks[position]
+            if block["type"] != "tool_result":
+                continue
+            keep -= 1
+            entry = stored_id(index, position) if keep < 0 else None
+            if entry and (stub := shorten(block, entry, over, preview)):
+                blocks = [*blocks[:position], stubbed(block, stub), *blocks[position + 1 :]]
+                truncated[index] = {**messages[index], "content": blocks}
+    return truncated
