@@ -16,9 +16,9 @@ from ctx_mcp.store.sessions import Scope, sessions_named
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import mask
 from ctx_mcp.text.times import parse_time
-from ctx_mcp.text.tokens import tokens_in_bytes
+from ctx_mcp.text.tokens import BYTES_PER_TOKEN, tokens_in_bytes
 from ctx_mcp.tools.subject import active_conversations, has_session, project_of
-from ctx_mcp.tools.tool import Answer, Call, rows_that_fit
+from ctx_mcp.tools.tool import DEFAULT_BYTES, Answer, Call, rows_that_fit
 
 _DESKTOP_CHAT = "claude-ai"
 _NOTHING = (
@@ -44,8 +44,8 @@ async def captured_usage(
     return [*lines, "", *layout.table(header, rows, "<>>>>")] if rows else lines
 
 
-async def captured_summary(call: Call, session: str | None, room: int) -> Answer | None:
-    """Lists the results that fit in `room` bytes. None where the question is about transcripts."""
+async def captured_summary(call: Call, session: str | None, max_tokens: int) -> Answer | None:
+    """Lists the results that fit in `max_tokens`. None where the question is about transcripts."""
     if not (covered := await _covered(call, session)):
         return None
     tallies = await tally_calls(call.store.db, covered, 0, NEVER)
@@ -63,6 +63,7 @@ async def captured_summary(call: Call, session: str | None, room: int) -> Answer
         start = layout.one_line(mask(entry.text), 160)
         extent = layout.size(entry.whole_bytes)
         listed.append(f"[{entry.id}] {layout.moment(entry.at)} {tool}, {extent}: {start}")
+    room = min(int(max_tokens * BYTES_PER_TOKEN), DEFAULT_BYTES)
     fitting = rows_that_fit(listed, room - len("\n".join(lines).encode()))
     return Answer("\n".join(lines + (listed[:fitting] if fitting > 2 else [])))
 

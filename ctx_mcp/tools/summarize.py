@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from ctx_mcp.recall.summary import briefing
 from ctx_mcp.store.entries import load_texts, session_entries
 from ctx_mcp.text.tokens import estimate_tokens
+from ctx_mcp.tools.captured import captured_summary
 from ctx_mcp.tools.subject import SessionArgument, find_subject
 from ctx_mcp.tools.tool import Answer, Arguments, Call, Tool
 
@@ -32,7 +33,8 @@ async def summarize(call: Call, arguments: SummarizeArguments) -> Summary:
 
 
 async def _answer(call: Call, arguments: SummarizeArguments) -> Answer:
-    return Answer((await summarize(call, arguments)).text)
+    captured = await captured_summary(call, arguments.session, arguments.max_tokens)
+    return captured or Answer((await summarize(call, arguments)).text)
 
 
 SUMMARIZE_HISTORY = Tool(

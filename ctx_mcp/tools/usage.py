@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from msgspec import Meta, field
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from ctx_mcp.store.admission import NEVER
 from ctx_mcp.store.sessions import Scope, count_sessions
@@ -142,13 +142,17 @@ def _in_brief(totals: Totals) -> str:
 
 
 async def _answer(call: Call, arguments: UsageArguments) -> Answer:
-    captured = await captured_usage(call, arguments.session, arguments.since, arguments.until)
+    captured = []
+    if arguments.scope in (None, "session"):
+        captured = await captured_usage(call, arguments.session, arguments.since, arguments.until)
     if captured and (arguments.session or arguments.scope == "session"):
         return Answer("\n".join(captured))
+    if captured:
+        arguments = replace(arguments, scope="project")
     report = await report_usage(call, arguments)
     groups = report.groups[arguments.offset : arguments.offset + _ROWS_PER_ANSWER]
     lines = render_usage(report, groups)
-    if captured and not (arguments.scope or arguments.offset):
+    if captured:
         lines = [*captured, "", "From transcripts:", *lines] if report.totals.requests else captured
     dropped = len(lines) - rows_that_fit(lines, DEFAULT_BYTES - 1000)
     lines = lines[: len(lines) - dropped]

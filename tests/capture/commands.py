@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from ctx_mcp.settings import settings_path
+from tests.clients import COMMAND
 
-CTX_MCP = [sys.executable, "-m", "ctx_mcp"]
 
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and file modes")
 
@@ -19,7 +19,7 @@ def python(code):
 
 
 def ctx_mcp(*arguments, **options):
-    return subprocess.run([*CTX_MCP, *arguments], capture_output=True, timeout=60, **options)
+    return subprocess.run([*COMMAND, *arguments], capture_output=True, timeout=60, **options)
 
 
 def configure(text):

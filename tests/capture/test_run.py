@@ -9,7 +9,7 @@ import pytest
 from ctx_mcp.settings import load_settings
 from ctx_mcp.text.stub import stubbed_entry
 from tests.capture.commands import (
-    CTX_MCP,
+    COMMAND,
     Lifeline,
     configure,
     ctx_mcp,
@@ -90,7 +90,7 @@ def test_output_up_to_a_time_out_is_kept():
 def test_a_signal_ends_the_command_and_all_it_started_and_keeps_the_output(name, tmp_path):
     line, number = Lifeline(tmp_path / "line"), getattr(signal, name)
     code = "import signal; signal.signal(2, signal.SIG_DFL)\n" + PRINT_LOG + line.hold + SLEEP
-    command = [*CTX_MCP, "run", "--", "sh", "-c", '"$@"; exit', "sh", *python(code)]
+    command = [*COMMAND, "run", "--", "sh", "-c", '"$@"; exit', "sh", *python(code)]
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
     ) as running:
@@ -105,7 +105,7 @@ def test_a_signal_ends_the_command_and_all_it_started_and_keeps_the_output(name,
 def test_a_killed_run_takes_its_command_along_and_sync_finds_its_output(tmp_path):
     line = Lifeline(tmp_path / "line")
     with (
-        subprocess.Popen([*CTX_MCP, "run", *python(PRINT_LOG + line.hold + SLEEP)]) as running,
+        subprocess.Popen([*COMMAND, "run", *python(PRINT_LOG + line.hold + SLEEP)]) as running,
         line,
     ):
         running.kill()

@@ -21,7 +21,7 @@ from ctx_mcp.tools.tool import Answer, Call
 
 FETCH = FETCH_FULL_RESULT.name
 
-_NOTE_SECONDS = 0.2
+_NOTE_SECONDS = 0.02
 """Calls within this time are noted in one transaction."""
 _CLOSING_SECONDS = 1
 

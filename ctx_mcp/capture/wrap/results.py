@@ -34,8 +34,10 @@ def schema_admits_stubs(schema: Any) -> bool:
 
 
 def seen_bytes(result: Json) -> int:
-    """The size of what a model reads of it, images aside."""
-    return max(len(encoded(_text(result))), len(encoded(_structured_json(result))))
+    """The size of what it says, counting a twin once and images not at all."""
+    text, as_json = _text(result), _structured_json(result)
+    is_twin = as_json and _says_the_same(result["structuredContent"], text)
+    return len(encoded(text if is_twin else text + as_json))
 
 
 def encoded(text: str) -> bytes:
@@ -105,7 +107,11 @@ def _structured_json(result: Json) -> str:
 
 def _says_the_same(structured: Any, text: str) -> bool:
     """Whether the text holds all that a stub would take out of `structured`."""
-    if (fields := _long_strings(structured)) and all(structured[key] == text for key in fields):
+    repeats_text = isinstance(structured, dict) and text in structured.values()
+    if (
+        repeats_text
+        and len(json.dumps([v for v in structured.values() if v != text])) < _SHORT_FIELD
+    ):
         return True
     try:
         parsed = json.loads(text)

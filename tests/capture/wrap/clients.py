@@ -7,10 +7,10 @@ from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
-from tests.capture.commands import CTX_MCP
+from tests.capture.commands import COMMAND
 
 SDK_SERVER = [sys.executable, str(Path(__file__).with_name("sdk_server.py"))]
-WRAP = [*CTX_MCP, "wrap", "--"]
+WRAP = [*COMMAND, "wrap", "--"]
 
 
 def connect(command, **options):

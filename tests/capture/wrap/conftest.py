@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.capture.commands import CTX_MCP, python
+from tests.capture.commands import COMMAND, python
 
 # It sends back the `reply` in each request, so that a test plays both ends of the wire.
 MIRROR = """\
@@ -48,7 +48,7 @@ def start_relay():
     with ExitStack() as stack:
 
         def start(*options, server=MIRROR, **popen_options):
-            command = [*CTX_MCP, "wrap", *options, "--", *python(server)]
+            command = [*COMMAND, "wrap", *options, "--", *python(server)]
             process = stack.enter_context(subprocess.Popen(command, **pipes, **popen_options))
             stack.callback(process.terminate)
             return Wire(process)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ctx_mcp.text.stub import stubbed_entry
-from tests.capture.commands import CTX_MCP
+from tests.capture.commands import COMMAND
 from tests.capture.wrap.clients import SDK_SERVER, WRAP, connect, page_through
 
 pytestmark = pytest.mark.anyio
@@ -44,8 +44,8 @@ async def test_a_strict_client_accepts_stubs_and_recovers_the_originals(mode, ve
 
 
 async def test_a_relay_around_a_relay_recovers_what_the_inner_one_stored(home):
-    inner = [*CTX_MCP, "wrap", "--db", str(home / "inner.db"), "--", *SDK_SERVER]
-    async with connect([*CTX_MCP, "wrap", "--threshold", "5000", "--", *inner]) as client:
+    inner = [*COMMAND, "wrap", "--db", str(home / "inner.db"), "--", *SDK_SERVER]
+    async with connect([*COMMAND, "wrap", "--threshold", "5000", "--", *inner]) as client:
         names = [tool.name for tool in (await client.list_tools()).tools]
         assert names.count("fetch_full_result") == 1
         stub = (await client.call_tool("read", {"lines": 9000})).content[0].text
