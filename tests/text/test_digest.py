@@ -92,6 +92,22 @@ def test_the_middle_of_a_huge_log_is_read():
     assert "90001: fatal: lost" in digest(half + b"fatal: lost\n" + half, ENTRY)
 
 
+def test_the_values_under_a_failure_are_kept():
+    jest = (
+        "  ✕ adds up\n"
+        + "  ✓ other\n" * 40
+        + "  ● adds up\n\n    expect(received).toBe(expected)\n"
+    )
+    assert "Received: 41" in digest(buried(jest + "\n    Expected: 42\n    Received: 41"), ENTRY)
+    tap = "not ok 5 - adds\n  ---\n  error: |-\n    Values differ:\n\n    41 !== 42\n  code: 'X'"
+    assert "41 !== 42" in digest(buried(tap), ENTRY)
+
+
+def test_a_count_is_marked_as_a_lower_bound_where_lines_were_passed_over():
+    assert "more [×9,000]" in digest("one more\n" * 9000, ENTRY)
+    assert "+]" in digest("one more of the very many lines of this log\n" * 250_000, ENTRY)
+
+
 def test_one_long_line_shows_both_ends():
     result = digest("first " + "word " * 50_000 + "last", ENTRY)
     assert result.startswith("first word")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from ctx_mcp.text.digest.page import Text, clip, readable
-from ctx_mcp.text.digest.signals import weigh
+from ctx_mcp.text.digest.signals import TROUBLE, weigh
 
 _STAMP = re.compile(
     r"(?:\[[^\]]{0,40}\d\d:\d\d:\d\d[^\]]{0,20}\] ?"
@@ -45,7 +45,7 @@ def shorten(line: str, width: int) -> str:
         return line
     # The point may come late, as after a long command.
     step = max(width // 3, 20)
-    starts = range(0, len(line), step)
+    starts = range(0, 1 if weigh(line[:width].encode()) >= TROUBLE else len(line), step)
     start = max(starts, key=lambda at: weigh(line[at : at + 2 * step].encode()))
     return clip(f"…{line[start:]}" if start else line, width)
 
@@ -58,16 +58,24 @@ def details(text: Text, number: int) -> Iterator[int]:
         rest = _worded(text, range(number + 1, number + 200))
         yield from islice((at for at in rest if _indent(rest[at]) <= _indent(line)), 1)
         return
-    if line.endswith(_GOES_ON) and below:
-        first, *others = below
-        yield first
-        if below[first].endswith(_GOES_ON) or _indent(below[first]) > _indent(line):
-            margin = _indent(below[first])
-            yield from takewhile(lambda at: _indent(below[at]) >= margin, others[:2])
-    yield from (at for at in below if _DETAIL.match(below[at]))
+    yield from _rest_of_message(text, number)
+    for at in (at for at in below if _DETAIL.match(below[at])):
+        yield at
+        yield from _rest_of_message(text, at)
     yield from islice((at for at in below if _FRAME.match(below[at])), 1)
     above = _worded(text, range(number - 1, number - 4, -1))
     yield from (at for at in above if above[at].startswith(_LEAD_IN))
+
+
+def _rest_of_message(text: Text, number: int) -> Iterator[int]:
+    line = plain(text.line(number))
+    below = _worded(text, range(number + 1, number + 7)) if line.endswith(_GOES_ON) else {}
+    if below:
+        first, *others = below
+        yield first
+        margin = _indent(below[first])
+        if below[first].endswith(_GOES_ON) or margin > _indent(line):
+            yield from takewhile(lambda at: _indent(below[at]) >= margin, others[:2])
 
 
 def _worded(text: Text, numbers: range) -> dict[int, str]:

@@ -5,8 +5,9 @@ from itertools import islice
 
 from ctx_mcp.text.digest.excerpts import details, has_words, plain, shorten
 from ctx_mcp.text.digest.page import Page, Text, readable
+from ctx_mcp.text.digest.repeats import Repeated, fold
 from ctx_mcp.text.digest.signals import DIAGNOSIS, TROUBLE
-from ctx_mcp.text.digest.suspects import Repeated, distinct_lines, likeness, oddities, rank, words
+from ctx_mcp.text.digest.suspects import likeness, oddities, rank, words
 
 _HEADING = "Selected lines, by number. [×N] counts lines alike."
 _CAUSE_WIDTH, _WIDTH = 300, 160
@@ -28,9 +29,9 @@ def log_digest(text: Text, room: int) -> str:
         log.add(start, share=0.25, most=6)
     log.add(end, share=0.3, most=1)
     log.explain(causes, most_details=4, leave=0.3 if room > _ROOMY else 0)
+    log.add(end, share=0.2, most=5 if room > _ROOMY else 1)
     if best < DIAGNOSIS:
         log.add_news(log.odd_anywhere(), share=0.2)
-    log.add(end, share=0.2, most=5)
     log.add_news(log.odd_near(causes[:3]), share=0.15)
     log.add(start, share=0.1, most=1)
     log.explain(causes, most_details=4)
@@ -56,7 +57,8 @@ class _Log:
     def __init__(self, text: Text, room: int) -> None:
         self.text, self.room, self.end = text, room, text.line_count
         self.page = Page(room, _HEADING if room > _ROOMY else "")
-        self.lines = distinct_lines(text)
+        folded = fold(text)
+        self.lines, self._or_more = folded.lines, "" if folded.is_complete else "+"
         self._by_first = {line.first: line for line in self.lines}
         self._shown: dict[str, frozenset[bytes]] = {}
 
@@ -70,7 +72,7 @@ class _Log:
                 width = min(width, self.page.width_for(cause.first))
             if self._put(cause.first, cause.line, width, cause.count):
                 lines = details(self.text, cause.first)
-                self.add(lines, share=0.25, most=most_details if place < 3 else 1)
+                self.add(lines, share=0.25, most=most_details if place < 3 else 2)
 
     def add(self, numbers: Iterable[int], share: float, most: int) -> None:
         """Add up to `most` lines, until they have taken this share of the page."""
@@ -93,8 +95,10 @@ class _Log:
         return oddities(self.lines, near) if near else []
 
     def odd_anywhere(self) -> list[Repeated]:
-        odd = oddities(self.lines, self.lines[-12_000:])
         # Where much is odd, as in prose, oddness tells nothing.
+        if len(oddities(self.lines, self.lines[:: len(self.lines) // 500 + 1])) > 100:
+            return []
+        odd = oddities(self.lines, self.lines[-12_000:])
         return odd if len(odd) <= max(10, self.end // 50) else []
 
     def most_repeated(self) -> list[Repeated]:
@@ -107,7 +111,7 @@ class _Log:
 
     def _put(self, number: int, raw: bytes, width: int, count: int) -> bool:
         """False if there was no room."""
-        repeats = f" [×{count:,}]" if count > 1 else ""
+        repeats = f" [×{count:,}{self._or_more}]" if count > 1 else ""
         line = shorten(plain(raw), width - len(repeats))
         if line in self._shown and number != self.end:
             return True

@@ -32,7 +32,8 @@ _MARKDOWN_HEADING = re.compile(
     rf"^{_NUMBER}(?:```(?s:.*?)```|(?P<level>#{{1,4}}) (?P<title>\S[^\n]*))".encode(), re.MULTILINE
 )
 _HTML_HEADING = re.compile(
-    rb"<(?P<level>title|h[1-4])\b[^<>]*>(?P<title>.{1,1000}?)</(?P=level)>", re.I | re.DOTALL
+    rb"<(?P<level>title|h[1-4])\b[^<>]*>(?P<title>(?:(?!<h\d|<title).){1,1000}?)</(?P=level)>",
+    re.I | re.DOTALL,
 )
 # Test runners and compilers quote much source, but source has no such lines at its margin.
 _FAILED_RUN = re.compile(

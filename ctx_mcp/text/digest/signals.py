@@ -29,6 +29,7 @@ _SIGNS = (
     (CERTAIN, r"panicked at|(?:^|\s)panic: |ERROR: \w+Sanitizer|terminate called"),
     (CERTAIN, _MARGIN + r"E {3,}[^\s+?-]"),
     (CERTAIN, r"(?i:assert(?:ion)?\b.*\bfailed)|Assertion(?:Failed)?Error|Failure/Error:"),
+    (DIAGNOSIS, _MARGIN + r"\s*(?:Error: )?expect\([\w. ()]+\)\.\w"),
     (DIAGNOSIS, _any_case("segmentation fault|core dumped|out of memory|stack overflow")),
     (DIAGNOSIS, _words("FATAL|PANIC|CRITICAL|SIG(?:SEGV|ABRT|KILL|BUS|ILL|FPE)|(?:OOM)?Killed")),
     (DIAGNOSIS, r"Caused by:|Exception in thread|What went wrong|No rule to make"),
@@ -37,7 +38,8 @@ _SIGNS = (
     (DIAGNOSIS - 1, r"[a-zA-Z](?:Error|Exception|Failure|Violation)(?: \[\w+\])?:"),
     (DIAGNOSIS - 1, _MARGIN + r"(?:[a-z_]\w*\.)+[A-Z][a-z]+[A-Z]\w+(?:: |$)"),
     (DIAGNOSIS - 1, r"(?i:(?:^|\s)(?:fatal|error|exception)(?: \[\w+\])?:\s)"),
-    (FAILURE + 1, _words("FAIL|FAILED|FAILURE|CRASH|TIMEOUT|ABORTED") + "|✕|✖|✗|✘|❌|● "),
+    (FAILURE + 1, _words("FAIL|FAILED|FAILURE|CRASH|TIMEOUT|ABORTED") + "|✕|✖|✗|✘|❌"),
+    (FAILURE + 1, _MARGIN + r"\s*● "),
     (FAILURE + 1, r"\S\.\w+:\d+:\d+: [^wn ]|\S: line \d+: | at \S+ line \d+\.$"),
     (FAILURE, r"Traceback \(most recent"),
     (FAILURE, _words("ERROR|ERR|SEVERE") + f"|{_MARGIN}(?:E: |npm error |E\\d{{4}} )"),
@@ -70,7 +72,7 @@ _QUALIFIERS = (
         _MARGIN + r"\s*(?:checking |-- (?:Looking|Performing|Check|Detect)|\++ )",
     ),
     (-6, _MARGIN + r"\s*(?:>? ?\d+ +\| |\s(?:at|raise|throw|except|catch|def|return|if|with) )"),
-    (-5, r"# Subtest|=== RUN"),
+    (-5, r"# Subtest|=== RUN|● Console"),
     (-4, r"required from|In instantiation of|In file included from"),
     # Notices that something failed earlier.
     (-4, r"\*\*\* \[|returned \d+ exit|(?i:command failed|could not compile|aborting due to)"),
@@ -100,10 +102,10 @@ def weigh(line: bytes) -> int:
     return read_signal(line).weight
 
 
-def strongest_sign(lines: bytes) -> int:
+def strongest_signal(lines: bytes) -> Signal:
     """The most that any of these lines could weigh."""
-    first = min(_patterns().Match(lines) or [len(_SIGNS)])
-    return _SIGNS[first][0] if first < len(_SIGNS) else 0
+    sign = min(_patterns().Match(lines) or [len(_SIGNS)])
+    return Signal(_SIGNS[sign][0], sign) if sign < len(_SIGNS) else _NO_SIGNAL
 
 
 @cache

@@ -12,63 +12,23 @@ from math import log2
 
 from msgspec import Struct
 
-from ctx_mcp.text.digest.page import Text
-from ctx_mcp.text.digest.signals import FAILURE, TROUBLE, Signal, read_signal, strongest_sign
+from ctx_mcp.text.digest.repeats import Repeated, thin_out
+from ctx_mcp.text.digest.signals import TROUBLE
 
-# Bounds on work and memory. Far from the ends of a huge log, only blocks with a failure are read.
-_BLOCKS_AT_EACH_END = 64
-_MOST_SHAPES = 80_000
-_MOST_OF_ONE_SIGNAL = 600
 _SHORTLIST = 150
 
 _PARTS = 32
 _NEAR = 25
-_NUMBERS = b"0123456789abcdef"
+_EXCEPTIONS = (b"error", b"exception")
 _LETTERS_ONLY = bytes(
     byte if bytes([byte]).isalpha() or byte > 127 else 32 for byte in range(256)
 ).lower()
-
-
-class Repeated(Struct, gc=False):
-    """A line, standing for all that differ from it only in their numbers."""
-
-    line: bytes
-    first: int
-    last: int
-    count: int
-    signal: Signal
 
 
 class Suspect(Struct, gc=False):
     found: Repeated
     words: frozenset[bytes]
     score: float
-
-
-def distinct_lines(text: Text) -> list[Repeated]:
-    seen: dict[bytes, Repeated] = {}
-    for index, (start, block) in enumerate(text.blocks()):
-        is_far = _BLOCKS_AT_EACH_END <= index < text.block_count - _BLOCKS_AT_EACH_END
-        if is_far and strongest_sign(block) < FAILURE:
-            continue
-        block = block.removesuffix(b"\n")
-        lines = block.split(b"\n")
-        # Zero is not like other numbers: "0 failed" says the opposite of "2 failed".
-        shapes = block.replace(b" 0 ", b" o ").translate(None, _NUMBERS).split(b"\n")
-        lasts = dict(zip(shapes, range(start, start + len(shapes)), strict=True))
-        place = 0
-        for shape, count in Counter(shapes).items():
-            if known := seen.get(shape):
-                known.count += count
-                known.last = lasts[shape]
-            else:
-                place = shapes.index(shape, place)
-                signal = read_signal(lines[place])
-                seen[shape] = Repeated(lines[place], start + place, lasts[shape], count, signal)
-        if len(seen) > _MOST_SHAPES:
-            kept = {line.first for line in _thin_out(list(seen.values()))}
-            seen = {shape: line for shape, line in seen.items() if line.first in kept}
-    return list(seen.values())
 
 
 def words(line: bytes) -> frozenset[bytes]:
@@ -81,7 +41,7 @@ def likeness(some: frozenset[bytes], others: frozenset[bytes]) -> float:
 
 def rank(lines: list[Repeated], line_count: int) -> Iterator[Suspect]:
     """The likeliest cause first, then each time the likeliest that says something new."""
-    suspects = _shortlist(_thin_out([line for line in lines if line.signal.weight]), line_count)
+    suspects = _shortlist(thin_out([line for line in lines if line.signal.weight]), line_count)
     while suspects:
         best = max(suspects, key=lambda suspect: suspect.score)
         suspects.remove(best)
@@ -106,6 +66,18 @@ def oddities(lines: list[Repeated], among: list[Repeated]) -> list[Repeated]:
 
 def _shortlist(lines: list[Repeated], line_count: int) -> list[Suspect]:
     suspects = [Suspect(line, words(line.line), line.signal.weight) for line in lines]
+    _discount_background(suspects, line_count)
+    suspects = nlargest(_SHORTLIST, suspects, key=lambda suspect: suspect.score)
+    suspects.sort(key=lambda suspect: suspect.found.first)
+    strong = sorted(suspect.found.first for suspect in suspects if suspect.score >= TROUBLE)
+    for suspect in suspects:
+        at = suspect.found.first
+        neighbours = bisect(strong, at + _NEAR) - bisect(strong, at - _NEAR) - (at in strong)
+        suspect.score += min(neighbours, 2) / 2 + (line_count - suspect.found.last < 4 * _NEAR)
+    return suspects
+
+
+def _discount_background(suspects: list[Suspect], line_count: int) -> None:
     # The parts of the log in which each sign occurs, and each word beside it, as bits.
     of_sign: dict[int, int] = defaultdict(int)
     of_word: dict[int, dict[bytes, int]] = defaultdict(lambda: defaultdict(int))
@@ -124,32 +96,10 @@ def _shortlist(lines: list[Repeated], line_count: int) -> list[Suspect]:
         # Not the rarest word, which in a line of background is just the name of some item.
         wording = spreads[len(spreads) // 3]
         suspect.score -= 1.5 * log2(wording) + 0.3 * log2(of_sign[sign].bit_count())
-
-    suspects = nlargest(_SHORTLIST, suspects, key=lambda suspect: suspect.score)
-    strong = sorted(suspect.found.first for suspect in suspects if suspect.score >= TROUBLE)
-    for suspect in suspects:
-        at = suspect.found.first
-        neighbours = bisect(strong, at + _NEAR) - bisect(strong, at - _NEAR) - (at in strong)
-        suspect.score += min(neighbours, 2) / 2 + (line_count - suspect.found.last < 4 * _NEAR)
-    return sorted(suspects, key=lambda suspect: suspect.found.first)
-
-
-def _thin_out(lines: list[Repeated]) -> list[Repeated]:
-    """Some lines of every signal, so that a flood of one kind of line cannot hide another."""
-    by_signal: dict[Signal, list[Repeated]] = defaultdict(list)
-    for line in lines:
-        by_signal[line.signal].append(line)
-    kept = []
-    for alike in by_signal.values():
-        if len(alike) > _MOST_OF_ONE_SIGNAL:
-            # Lines from one template hold about as many words, so the odd counts are the news.
-            spaces = [line.line.count(b" ") for line in alike]
-            usual = Counter(spaces)
-            step = len(alike) * 3 // _MOST_OF_ONE_SIGNAL
-            alike = [
-                line
-                for place, (line, count) in enumerate(zip(alike, spaces, strict=True))
-                if usual[count] < 10 or place % step == 0 or not 50 < place < len(alike) - 50
-            ]
-        kept += alike
-    return kept
+        # Among exceptions that are logged all the time, a new class stands out.
+        classes = (word for word in suspect.words if word.endswith(_EXCEPTIONS))
+        if of_sign[sign].bit_count() > 3:
+            suspect.score += 1.5 * any(of_word[sign][name].bit_count() == 1 for name in classes)
+    # Of a form that occurs throughout, the last is the likeliest to have ended the run.
+    for latest in {one.found.signal.sign: one for one in suspects}.values():
+        latest.score += 0.5 * (of_sign[latest.found.signal.sign].bit_count() > 3)

@@ -6,8 +6,9 @@ from itertools import chain, islice
 
 from ctx_mcp.text import layout
 from ctx_mcp.text.digest.page import Page, Text, clip, readable, spread
+from ctx_mcp.text.digest.repeats import fold
 from ctx_mcp.text.digest.signals import TROUBLE
-from ctx_mcp.text.digest.suspects import distinct_lines, rank
+from ctx_mcp.text.digest.suspects import rank
 
 _DELIMITERS = "\t,;|"
 _QUOTED = re.compile(rb'"[^"]*"')
@@ -39,7 +40,7 @@ def table_digest(text: Text, room: int) -> str | None:
     page.add(1, clip(head[0], min(max(room // 3, 120), page.width_for(1))))
     first, last = 2 + has_rule, text.line_count
     between = (first + place for place in spread(last - first))
-    suspects = islice(rank(distinct_lines(text), last), 2)
+    suspects = islice(rank(fold(text).lines, last), 2)
     failures = (suspect.found.first for suspect in suspects if suspect.score >= TROUBLE)
     numbers = chain([first], failures, (last, first + 1, first + 2), between)
     for number in islice(numbers, _MOST_ROWS):
