@@ -1,0 +1,101 @@
+import os
+from datetime import UTC, datetime, timedelta
+
+import anyio
+import pytest
+
+from tests.clients import COMMAND, cli, cli_json, connected
+from tests.stores import assert_intact, contents, query, stored_entries
+from tests.transcripts import START, ClaudeSession, CodexThread
+
+SECRET = b"zqxjkvw"
+
+
+def tell_secrets(session):
+    session.user("remember zqxjkvw1")
+    session.append({"type": "ai-title", "aiTitle": "About zqxjkvw2", "sessionId": session.id})
+    session.subagent().assistant("found zqxjkvw3")
+    session.tool("Write", {"content": "a\nzqxjkvw4 秘密"}, "\x1b[31mzqxjkvw5")
+    return session.saved("cat key", b"filler words\n" * 9000 + b"zqxjkvw6")
+
+
+@pytest.mark.parametrize("by", ["session", "project", "date"])
+def test_forgotten_text_is_in_no_file_and_no_sync_brings_it_back(home, by):
+    session = ClaudeSession(home, project="/work/private")
+    call_id = tell_secrets(session)
+    kept = ClaudeSession(home, start=START + timedelta(days=9))
+    kept_call = kept.bash("ls", "filler stays")
+    cli("sync")
+    assert SECRET in contents()
+    target = {
+        "session": [session.id[:8]],
+        "project": ["--project", "/work/private"],
+        "date": ["--before", "2026-11-05"],
+    }[by]
+    assert "1 whole session" in cli("forget", *target).stdout
+    assert SECRET not in contents()
+    query("DELETE FROM files")
+    assert [each["id"] for each in cli_json("sessions")["sessions"]] == [kept.id]
+    assert SECRET not in contents()
+    cli("fetch", call_id, status=1)
+    assert cli("fetch", kept_call).stdout == "filler stays"
+    assert query("SELECT count(*) FROM search WHERE search MATCH 'filler OR 秘'") == [(1,)]
+    assert_intact()
+
+
+def test_forgetting_before_a_date_keeps_the_rest_of_a_session(home):
+    session = ClaudeSession(home)
+    tell_secrets(session)
+    session.wait(days=9)
+    session.user("later")
+    session.assistant("still here")
+    cli("forget", "--before", "2026-11-05")
+    os.utime(session.path, (1, 1))
+    assert [entry.text for entry in stored_entries(session.id)] == ["later", "still here"]
+    assert cli_json("usage")["totals"]["requests"] == 1
+    assert SECRET not in contents()
+
+
+def test_what_a_forgotten_session_says_afterwards_is_stored(home):
+    session = ClaudeSession(home)
+    tell_secrets(session)
+    cli("forget", session.id)
+    session.clock = datetime.now(UTC)
+    session.user("a fresh start")
+    assert [entry.text for entry in stored_entries(session.id)] == ["a fresh start"]
+
+
+def test_a_fork_keeps_its_history_and_is_named(home):
+    parent = ClaudeSession(home)
+    tell_secrets(parent)
+    fork = parent.fork()
+    assert fork.id in cli("forget", parent.id).stdout
+    assert stored_entries(fork.id)[0].text == "remember zqxjkvw1"
+    cli("forget", fork.id)
+    assert SECRET not in contents()
+
+
+def test_a_codex_threads_subagents_go_with_it(home):
+    parent = CodexThread(home)
+    parent.user("go")
+    CodexThread(home, parent_thread_id=parent.id).user("zqxjkvw")
+    cli("forget", parent.id)
+    assert SECRET not in contents()
+
+
+def test_nothing_is_forgotten_without_a_target(home):
+    ClaudeSession(home).user("hello")
+    cli("forget", status=2)
+    assert "No session is in or under" in cli("forget", "--project", "/nowhere", status=1).stderr
+    assert cli_json("sessions")["total"] == 1
+
+
+@pytest.mark.anyio
+async def test_forgetting_while_a_server_has_the_store_open(home):
+    session = ClaudeSession(home)
+    call_id = tell_secrets(session)
+    async with connected() as tools:
+        await tools.text("fetch_full_result", id=call_id)
+        await anyio.run_process([*COMMAND, "forget", session.id, "--yes"])
+        await tools.error("fetch_full_result", id=call_id)
+        assert SECRET not in contents()
