@@ -8,7 +8,8 @@ from msgspec import Struct, field
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch
-from ctx_mcp.sources.lines import STEP_BYTES, read_file
+from ctx_mcp.sources.documents import read_transcript
+from ctx_mcp.sources.lines import STEP_BYTES
 from ctx_mcp.sources.watch import Transcript
 from ctx_mcp.store.files import Cursor, load_cursors
 from ctx_mcp.store.save import Packed, pack, save_packed
@@ -58,7 +59,7 @@ def _steps(
             step.cursors[path] = Cursor(path, cursor.stamp)
             continue
         try:
-            for so_far, size in read_file(transcript.format, cursor, batch):
+            for so_far, size in read_transcript(transcript.format, cursor, batch):
                 step.cursors[path] = so_far
                 step.bytes_read += size
                 step.bad_lines += max(so_far.bad_lines - bad_before, 0)

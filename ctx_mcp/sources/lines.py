@@ -47,7 +47,7 @@ def read_file(format: Format, cursor: Cursor, batch: Batch) -> Iterator[tuple[Cu
             cursor = Cursor(cursor.path)
         reader = format.reader(at=max(stamp[1] // 1_000_000, 0))
         if cursor.state:
-            reader = msgspec.json.decode(cursor.state, type=format.reader)
+            reader = msgspec.json.decode(cursor.state, type=type(reader))
         cursor = replace(cursor, stamp=UNFINISHED)
         file.seek(cursor.offset)
         paused_at = cursor.offset

@@ -22,6 +22,9 @@ class Reader(Struct, omit_defaults=True):
         """Add the line's records to the batch. Raises `ValueError` for a bad line."""
         raise NotImplementedError
 
+    def finish(self, batch: Batch) -> None:
+        """In a file that is read whole: add what was held back until the end of a list."""
+
     def note_time(self, time: datetime | None) -> None:
         if time is not None:
             utc = time if time.tzinfo else time.replace(tzinfo=UTC)
@@ -33,9 +36,11 @@ _LATEST_TIME = round(datetime(3000, 1, 1, tzinfo=UTC).timestamp() * 1000)
 
 class Format(Struct, frozen=True):
     host: str
-    reader: type[Reader]
+    reader: Callable[..., Reader]
     folders: Callable[[Settings], Iterable[Path]]
     """Where the host keeps its transcripts."""
     suffixes: tuple[str, ...]
     recognises: Callable[[Json], bool]
     """Whether a row from the start of a file shows that it is of this format."""
+    whole: bool = False
+    """Read from the start at every change, as JSON in any layout. No reader state is saved."""

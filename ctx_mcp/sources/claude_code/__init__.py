@@ -23,7 +23,9 @@ def _folders(settings: Settings) -> Iterator[Path]:
 
 
 def _recognises(row: Json) -> bool:
-    return "type" in row and ("sessionId" in row or "parentUuid" in row or "leafUuid" in row)
+    marked = any(key in row for key in ("sessionId", "parentUuid", "leafUuid", "isSnapshotUpdate"))
+    # Gemini's log of prompts and some lists of messages also have a type and a session.
+    return marked and "type" in row and "role" not in row and type(row.get("message")) is not str
 
 
 CLAUDE_CODE = Format(HOST, ClaudeCodeReader, _folders, (".jsonl", ".jsonl.record"), _recognises)
