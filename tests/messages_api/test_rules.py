@@ -28,7 +28,7 @@ def assistant(*content):
     return {"role": "assistant", "content": list(content)}
 
 
-def result(call, text="a.txt"):
+def result(call, text="first.txt second.txt"):
     return {"type": "tool_result", "tool_use_id": call["id"], "content": text}
 
 
