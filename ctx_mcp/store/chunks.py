@@ -21,6 +21,12 @@ _PACK_FROM_BYTES = 256
 _FLUSH_BYTES = 8_000_000
 _MOST_PER_READ = 64
 
+STRETCH_BYTES = CHUNK_BYTES // 2
+"""No two chunks of a text start in the same stretch of this size."""
+SIZE_CLASSES = 16
+ENTRY_SHIFT = 19
+"""Leaves room in a key for the size class, and for the stretches of 512 MiB."""
+
 
 class Chunk(Struct, gc=False):
     part: Part
@@ -70,6 +76,22 @@ def split(data: bytes | mmap, part: Part, searchable: bool) -> Iterator[Chunk]:
         offset = end
 
 
+def search_key(entry: int, offset: int, size: int) -> int:
+    """A chunk's rowid in the index: its entry, its stretch, and the logarithm of its size."""
+    size_class = min(size.bit_length(), SIZE_CLASSES - 1)
+    return (entry << ENTRY_SHIFT) + offset // STRETCH_BYTES * SIZE_CLASSES + size_class
+
+
+def stretch_of(key: int) -> int:
+    """The offset of the stretch that the key's chunk starts in."""
+    return key % (1 << ENTRY_SHIFT) // SIZE_CLASSES * STRETCH_BYTES
+
+
+def every_key(entry: int, size: int) -> range:
+    """Keys that lead to all the chunks of a text of this size."""
+    return range(search_key(entry, 0, 0), search_key(entry, size - 1, 1), SIZE_CLASSES)
+
+
 def count_lines(data: bytes | mmap) -> int:
     if isinstance(data, bytes):
         ends = data.count(b"\n")
@@ -87,16 +109,14 @@ def unpack(packed: bool, body: bytes) -> bytes:
 
 async def add_chunks(db: Database, texts: Iterable[tuple[int, Iterable[Chunk]]]) -> None:
     """Store each entry's chunks, given with the entry's row number."""
-    n = await db.value("SELECT coalesce(max(n), 0) FROM chunks")
     rows: list[tuple[Any, ...]] = []
     words: list[tuple[int, bytes]] = []
     held = 0
     for entry, chunks in texts:
         for chunk in chunks:
-            n += 1
             rows.append(
                 (
-                    n,
+                    None,
                     entry,
                     chunk.part,
                     chunk.offset,
@@ -107,7 +127,7 @@ async def add_chunks(db: Database, texts: Iterable[tuple[int, Iterable[Chunk]]])
                 )
             )
             if chunk.words:
-                words.append((n, chunk.words))
+                words.append((search_key(entry, chunk.offset, chunk.size), chunk.words))
             held += chunk.size
             if held > _FLUSH_BYTES:
                 await _flush(db, rows, words)
@@ -137,15 +157,15 @@ async def remove_chunks(db: Database, entries: Iterable[int]) -> None:
     is_json = False
     for start in range(0, len(indexed), 256):
         removals = []
-        for n, offset, packed, body in await db.rows(
-            f"SELECT n, offset, packed, body FROM chunks WHERE n IN {EACH} ORDER BY n",
+        for entry, offset, size, packed, body in await db.rows(
+            f"SELECT entry, offset, size, packed, body FROM chunks WHERE n IN {EACH} ORDER BY n",
             [listed(indexed[start : start + 256])],
         ):
             data = unpack(packed, body)
             if offset == 0:
                 is_json = looks_like_json(data[:64])
             if words := indexable(data, is_json=is_json):
-                removals.append((n, words))
+                removals.append((search_key(entry, offset, size), words))
         await db.each("INSERT INTO search (search, rowid, text) VALUES ('delete', ?, ?)", removals)
     await db.rows(f"DELETE FROM chunks WHERE entry IN {EACH}", [numbers])
 

@@ -36,6 +36,17 @@ def mask(text: str) -> str:
     return _credentials().sub(_masked, text)
 
 
+def mask_part(text: str, start: int, end: int) -> str:
+    """`text[start:end]`, masked also where it holds only a piece of a credential."""
+    kept = []
+    for found in _credentials().finditer(text):
+        first, last = found.span(found.lastindex or 0)
+        if first < end and last > start:
+            kept += [text[start:first], MASK]
+            start = last
+    return "".join([*kept, text[start:end]])
+
+
 @cache
 def _credentials() -> re.Pattern[str]:
     starting_words = "|".join(shape[2:] for shape in _SHAPES if shape.startswith(r"\b"))

@@ -10,7 +10,7 @@ UNSPACED = re.compile(
 _UNSPACED_FIRST_BYTES = b"\xe0\xe1\xe3\xe4\xe5\xe6\xe7\xe8\xe9\xea\xeb\xec\xed\xef\xf0"
 _OTHER_BYTES = bytes(set(range(256)) - set(_UNSPACED_FIRST_BYTES))
 
-_TERMINAL_STYLE = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
+TERMINAL_STYLE = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
 _ESCAPED_CHARACTER = re.compile(rb"\\u([0-9a-fA-F]{4})")
 
 
@@ -25,7 +25,7 @@ def indexable(text: bytes, *, is_json: bool = False) -> bytes:
         text = text.replace(b"\\\\", b" ").replace(b"\\n", b" ").replace(b"\\t", b" ")
         text = _ESCAPED_CHARACTER.sub(_unescaped, text.replace(b"\\r", b" "))
     if b"\x1b" in text:
-        text = _TERMINAL_STYLE.sub(b"", text)
+        text = TERMINAL_STYLE.sub(b"", text)
     if not text.isascii() and text.translate(None, _OTHER_BYTES):
         text = UNSPACED.sub(_spaced, text.decode(errors="replace")).encode()
     return text

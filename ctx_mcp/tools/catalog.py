@@ -1,6 +1,7 @@
 """The tools that the server lists."""
 
 from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
+from ctx_mcp.tools.search import SEARCH_HISTORY
 from ctx_mcp.tools.sessions import LIST_SESSIONS
 from ctx_mcp.tools.summarize import SUMMARIZE_HISTORY
 from ctx_mcp.tools.tool import Tool
@@ -8,6 +9,7 @@ from ctx_mcp.tools.usage import GET_SESSION_USAGE
 
 TOOLS: tuple[Tool, ...] = (
     FETCH_FULL_RESULT,
+    SEARCH_HISTORY,
     SUMMARIZE_HISTORY,
     GET_SESSION_USAGE,
     LIST_SESSIONS,

@@ -57,7 +57,7 @@ CREATE TABLE session_entries (
 CREATE INDEX sessions_by_entry ON session_entries (entry);
 
 CREATE TABLE chunks (
-    n INTEGER PRIMARY KEY,    -- also its rowid in `search`
+    n INTEGER PRIMARY KEY AUTOINCREMENT,  -- never reused, so it tells what is new
     entry INTEGER NOT NULL,
     part TEXT NOT NULL,       -- 'seen', 'original', or 'block': the rest of the block, as JSON
     offset INTEGER NOT NULL,  -- of its first byte in that part
@@ -68,9 +68,12 @@ CREATE TABLE chunks (
 );
 CREATE INDEX chunks_in_order ON chunks (entry, part, offset, line);
 
+-- One row for each searchable chunk. `rowid >> 19` is its entry.
 CREATE VIRTUAL TABLE search USING fts5 (
-    text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
+    text, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2'
 );
+CREATE VIRTUAL TABLE search_words USING fts5vocab (search, row);
+CREATE VIRTUAL TABLE search_places USING fts5vocab (search, instance);
 
 -- One call to a model each. The token counts do not overlap.
 CREATE TABLE requests (

@@ -1,0 +1,212 @@
+"""Asks the full-text index, and reads the chunks that it names.
+
+The index answers with keys (see `search_key`). A key tells its entry and roughly its size, so
+thousands of candidates can be ranked before any row is read.
+"""
+
+from collections.abc import AsyncIterator, Iterable, Sequence
+from itertools import pairwise
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ctx_mcp.store.chunks import ENTRY_SHIFT, STRETCH_BYTES, stretch_of
+from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.sessions import Scope
+
+_MOST_LISTED = 4000
+"""A project with more entries is not listed up front: its candidates are checked one by one."""
+_MOST_SPANS = 4
+_WIDE_GAP = 2000
+_FIRST_PAGE = 512
+
+_INDEXED_PART = "c.part = iif(e.has_original, 'original', 'seen')"
+_PASSAGE = "e.n, c.offset, c.line, c.packed, c.body"
+
+numbers = msgspec.json.Decoder(list[int]).decode
+
+
+class Filter(Struct, frozen=True):
+    scope: Scope = Scope()
+    kinds: tuple[str, ...] = ()
+    tool: str | None = None
+    """Any part of the tool's name, in any case."""
+    since: int | None = None
+
+
+class Area(Struct):
+    """The part of the store that a search covers."""
+
+    db: Database
+    filter: Filter
+    size: int
+    """About how many entries it has."""
+    entries: set[int] | None = None
+    """All of the scope's entries, if they are few."""
+    spans: Sequence[tuple[int, int]] = ((0, 2**40),)
+    """Ranges of entries that take in the scope, so that the index skips the rest."""
+
+    def condition(self) -> tuple[str, list[Any]]:
+        """SQL that is true for the entries `e` that may be shown, and its parameters."""
+        wanted = self.filter
+        clauses: list[tuple[str, list[Any]]] = [("e.searchable", [])]
+        if wanted.kinds:
+            clauses.append((f"e.kind IN {EACH}", [listed(wanted.kinds)]))
+        if wanted.tool:
+            clauses.append(("instr(lower(e.tool), lower(?))", [wanted.tool]))
+        if wanted.since is not None:
+            clauses.append(("+e.at >= ?", [wanted.since]))
+        if self.entries is None and wanted.scope != Scope():
+            in_scope, parameters = wanted.scope.condition()
+            linked = f"""EXISTS (SELECT 1 FROM session_entries l WHERE l.entry = e.n
+                         AND +l.session IN (SELECT n FROM sessions s WHERE {in_scope}))"""
+            clauses.append((linked, parameters))
+        sql = " AND ".join(clause for clause, _ in clauses)
+        return sql, [each for _, parameters in clauses for each in parameters]
+
+    def within(self, keys: list[int]) -> list[int]:
+        entries = self.entries
+        return keys if entries is None else [key for key in keys if key >> ENTRY_SHIFT in entries]
+
+
+class Candidate(Struct, gc=False):
+    """An entry that passed the filter."""
+
+    n: int
+    kind: str
+    at: int
+    size: int
+    whole: int | None
+    """For a stub, the entry that it stands for."""
+
+
+class Passage(Struct, gc=False):
+    """A chunk of an entry's whole text, as stored."""
+
+    entry: int
+    offset: int
+    line: int
+    packed: bool
+    body: bytes
+
+
+async def open_area(db: Database, wanted: Filter) -> Area:
+    total = await db.value("SELECT coalesce(max(n), 0) FROM entries")
+    if wanted.scope == Scope():
+        return Area(db, wanted, total)
+    condition, parameters = wanted.scope.condition()
+    most = -1 if wanted.scope.sessions else _MOST_LISTED
+    found = numbers(
+        await db.value(
+            f"""SELECT json_group_array(entry) FROM (
+                    SELECT l.entry FROM sessions s JOIN session_entries l ON l.session = s.n
+                    WHERE {condition} LIMIT ?)""",
+            [*parameters, most],
+        )
+    )
+    if len(found) == most:
+        return Area(db, wanted, total)
+    entries = set(found)
+    return Area(db, wanted, len(entries), entries, _spans(sorted(entries)))
+
+
+def _spans(entries: list[int]) -> list[tuple[int, int]]:
+    """A live session's entries lie in a few runs, with other sessions' between them."""
+    gaps = [(after - before, before, after) for before, after in pairwise(entries)]
+    widest = sorted(gap for gap in gaps if gap[0] > _WIDE_GAP)[1 - _MOST_SPANS :]
+    edges = sorted([*entries[:1], *(edge for gap in widest for edge in gap[1:]), *entries[-1:]])
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def phrase(words: Iterable[str]) -> str:
+    """These words in a row, in the index's query language. Quoted, nothing is an operator."""
+    return '"' + " ".join(words).replace('"', " ") + '"'
+
+
+def any_of(expressions: Iterable[str]) -> str:
+    return f"({' OR '.join(expressions)})"
+
+
+def all_of(expressions: Iterable[str]) -> str:
+    return f"({' AND '.join(expressions)})"
+
+
+async def keys_matching(area: Area, expressions: Sequence[str], most: int = -1) -> list[list[int]]:
+    """For each expression, the keys of the chunks that match it, in ascending order."""
+    spans = [(first << ENTRY_SHIFT, (last + 1) << ENTRY_SHIFT) for first, last in area.spans]
+    if not spans:
+        return [[] for _ in expressions]
+    matching = (
+        "SELECT rowid FROM search WHERE search MATCH given.value AND rowid >= ? AND rowid < ?"
+    )
+    rows = await area.db.column(
+        f"""SELECT (SELECT json_group_array(rowid) FROM (
+                {" UNION ALL ".join([matching] * len(spans))} LIMIT ?)) FROM json_each(?) given""",
+        [*(edge for span in spans for edge in span), most, listed(expressions)],
+    )
+    return [area.within(numbers(row)) for row in rows]
+
+
+async def admitted(area: Area, entries: Iterable[int]) -> list[Candidate]:
+    """Those of the entries that pass the filter, newest first."""
+    if area.entries is not None:
+        entries = area.entries.intersection(entries)
+    condition, parameters = area.condition()
+    rows = await area.db.value(
+        f"""SELECT json_group_array(json_array(e.n, e.kind, e.at, e.whole_bytes,
+                iif(e.stub_of IS NULL, NULL, (SELECT n FROM entries WHERE id = e.stub_of))))
+            FROM json_each(?) given CROSS JOIN entries e ON e.n = given.value WHERE {condition}""",
+        [listed(sorted(entries)), *parameters],
+    )
+    found = [Candidate(*row) for row in msgspec.json.decode(rows)]
+    return sorted(found, key=lambda each: (each.at, each.n), reverse=True)
+
+
+async def newest_first(area: Area) -> AsyncIterator[list[int]]:
+    """Pages of entries that take in the whole area, from the latest backwards."""
+    if area.entries is not None:
+        yield list(area.entries)
+        return
+    since = -(2**63) if area.filter.since is None else area.filter.since
+    skipped, size = 0, _FIRST_PAGE
+    while page := numbers(
+        await area.db.value(
+            """SELECT json_group_array(n) FROM (
+                   SELECT n FROM entries WHERE at >= ? ORDER BY at DESC, n DESC LIMIT ? OFFSET ?)""",
+            [since, size, skipped],
+        )
+    ):
+        yield page
+        skipped, size = skipped + size, size * 2
+
+
+async def passages_at(db: Database, keys: Iterable[int]) -> list[Passage]:
+    """The chunks with these keys, in the keys' order."""
+    rows = await db.rows(
+        f"""SELECT {_PASSAGE} FROM json_each(?) given
+            CROSS JOIN entries e ON e.n = given.value ->> 0
+            CROSS JOIN chunks c ON c.entry = e.n AND {_INDEXED_PART}
+            AND c.offset BETWEEN given.value ->> 1 AND (given.value ->> 1) + {STRETCH_BYTES - 1}""",
+        [listed((key >> ENTRY_SHIFT, stretch_of(key)) for key in keys)],
+    )
+    return [Passage(*row) for row in rows]
+
+
+async def passage_before(db: Database, passage: Passage) -> Passage | None:
+    rows = await db.rows(
+        f"""SELECT {_PASSAGE} FROM entries e JOIN chunks c ON c.entry = e.n AND {_INDEXED_PART}
+            WHERE e.n = ? AND c.offset < ? ORDER BY c.offset DESC LIMIT 1""",
+        [passage.entry, passage.offset],
+    )
+    return Passage(*rows[0]) if rows else None
+
+
+async def threads_of(db: Database, entries: Iterable[int]) -> dict[int, tuple[int, str]]:
+    """For each entry, its first session and its subagent. Neighbours have the same."""
+    rows = await db.rows(
+        f"""SELECT n, (SELECT min(session) FROM session_entries WHERE entry = n), agent
+            FROM entries WHERE n IN {EACH}""",
+        [listed(entries)],
+    )
+    return {n: (session, agent) for n, session, agent in rows}
