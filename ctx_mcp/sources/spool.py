@@ -8,6 +8,7 @@ import errno
 import mmap
 import os
 import stat
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -170,7 +171,7 @@ class _Streamed(mmap.mmap):
     def __getitem__(self, key: Any) -> Any:
         piece = super().__getitem__(key)
         self._read_bytes += len(piece) if isinstance(key, slice) else 1
-        if self._read_bytes > _RESIDENT_BYTES and hasattr(mmap, "MADV_DONTNEED"):
+        if sys.platform != "win32" and self._read_bytes > _RESIDENT_BYTES:
             self.madvise(mmap.MADV_DONTNEED)
             self._read_bytes = 0
         return piece

@@ -10,14 +10,17 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from ctx_mcp.records import entry_id
 from ctx_mcp.settings import APP, Settings
 
 _WINDOWS = sys.platform == "win32"
-# On Windows, each user has a temporary folder of their own.
-_USER = 0 if sys.platform == "win32" else os.getuid()
+if sys.platform == "win32":
+    _USER = 0  # Each user has a temporary folder of their own.
+else:
+    _USER = os.getuid()
 _NAME = f"{APP}-spool-{_USER}"
 _SHARED = Path("/tmp")
 # Claude Code's sandbox points TMPDIR at one of these, and lets commands write nowhere above it.
@@ -50,12 +53,17 @@ def remove(folder: Path) -> None:
 
 
 def run_folders(settings: Settings) -> list[Path]:
-    own = [_beside_store(settings), _temporary() / _NAME]
-    others = [_temporary() / inner / _NAME for inner in _SANDBOX_FOLDERS]
-    others += [] if _WINDOWS else [_SHARED / inner / _NAME for inner in ("", *_SANDBOX_FOLDERS)]
-    found = [path for spool in own for path in _listed(spool, "")]
-    found += [path for spool in others for path in _listed(spool, _home_mark())]
-    return list(dict.fromkeys(found))
+    """Runs before every tool call, so a folder that is not there costs one system call."""
+    temporary = _temporary()
+    own = [str(_beside_store(settings)), os.path.join(temporary, _NAME)]
+    others = [
+        os.path.join(root, inner, _NAME)
+        for root in ([] if _WINDOWS else [temporary, _SHARED])
+        for inner in ("", *_SANDBOX_FOLDERS)
+    ]
+    spools = [spool for spool in dict.fromkeys(own + others) if os.access(spool, os.F_OK)]
+    found = (_listed(Path(spool), "" if spool in own else _home_mark()) for spool in spools)
+    return list(dict.fromkeys(chain.from_iterable(found)))
 
 
 def _listed(spool: Path, prefix: str) -> Iterator[Path]:

@@ -14,6 +14,7 @@ from ctx_mcp.store.captures import (
 from ctx_mcp.store.entries import load_texts
 from ctx_mcp.store.sessions import Scope, sessions_named
 from ctx_mcp.text import layout
+from ctx_mcp.text.digest import gist
 from ctx_mcp.text.masking import mask
 from ctx_mcp.text.times import parse_time
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN, tokens_in_bytes
@@ -60,7 +61,7 @@ async def captured_summary(call: Call, session: str | None, max_tokens: int) -> 
     ]
     for entry in entries:
         tool = layout.one_line(entry.tool or "", 80) + " (failed)" * entry.failed
-        start = layout.one_line(mask(entry.text), 160)
+        start = layout.one_line(mask(gist(entry.text)), 200)
         extent = layout.size(entry.whole_bytes)
         listed.append(f"[{entry.id}] {layout.moment(entry.at)} {tool}, {extent}: {start}")
     room = min(int(max_tokens * BYTES_PER_TOKEN), DEFAULT_BYTES)

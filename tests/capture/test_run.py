@@ -1,8 +1,9 @@
-import json
 import os
 import random
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -35,11 +36,17 @@ def fetched(stub):
     return ctx_mcp("fetch", stubbed_entry(stub.decode()))
 
 
+def only_stored_text():
+    with closing(sqlite3.connect(load_settings().store_path)) as store:
+        [(entry,)] = store.execute("SELECT id FROM entries")
+    return ctx_mcp("fetch", entry).stdout
+
+
 def files_under(folder):
     return [path for path in folder.rglob("*") if path.is_file()]
 
 
-def test_short_output_is_printed_whole_in_order_and_can_be_found():
+def test_short_output_is_printed_whole_in_order_and_is_stored():
     code = "import sys; print(input()); print('two', file=sys.stderr); print('three'); sys.exit(3)"
     ran = ctx_mcp("run", "--", *python(code), input=b"zebra\n")
     assert (ran.returncode, ran.stdout.split(), ran.stderr) == (
@@ -47,7 +54,7 @@ def test_short_output_is_printed_whole_in_order_and_can_be_found():
         [b"zebra", b"two", b"three"],
         b"",
     )
-    assert len(json.loads(ctx_mcp("search", "zebra", "--json").stdout)["hits"]) == 1
+    assert only_stored_text() == ran.stdout
 
 
 @pytest.mark.parametrize(("length", "is_whole"), [(7999, True), (8000, False)])
@@ -109,8 +116,10 @@ def test_a_killed_run_takes_its_command_along_and_sync_finds_its_output(tmp_path
         line,
     ):
         running.kill()
-    [hit] = json.loads(ctx_mcp("search", "widget", "--json").stdout)["hits"]
-    assert LOG.startswith(ctx_mcp("fetch", hit["id"]).stdout)
+    ctx_mcp("sync")
+    kept = only_stored_text()  # All but what was still in the pipe.
+    assert b"widget" in kept
+    assert LOG.startswith(kept)
 
 
 @posix_only

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ctx_mcp.text.digest import digest
+from ctx_mcp.text.digest import digest, gist
 from ctx_mcp.text.stub import footer, stubbed_entry
 
 ENTRY = "0123456789abcd"
@@ -106,6 +106,11 @@ def test_the_values_under_a_failure_are_kept():
 def test_a_count_is_marked_as_a_lower_bound_where_lines_were_passed_over():
     assert "more [×9,000]" in digest("one more\n" * 9000, ENTRY)
     assert "+]" in digest("one more of the very many lines of this log\n" * 250_000, ENTRY)
+
+
+def test_the_gist_of_a_digest_is_its_failure_or_else_its_first_line():
+    assert gist(digest(buried("fatal: lost"), ENTRY)) == "1501: fatal: lost"
+    assert gist(digest("hello\n" + "fine\n" * 900, ENTRY)) == "1: hello"
 
 
 def test_one_long_line_shows_both_ends():

@@ -3,14 +3,15 @@
 from mmap import mmap
 
 from ctx_mcp.text.digest.diffs import diff_digest
-from ctx_mcp.text.digest.logs import log_digest
+from ctx_mcp.text.digest.logs import HEADING, log_digest
 from ctx_mcp.text.digest.outlines import outline_digest
 from ctx_mcp.text.digest.page import Text, readable
+from ctx_mcp.text.digest.signals import FAILURE, weigh
 from ctx_mcp.text.digest.structured import json_digest
 from ctx_mcp.text.digest.tables import table_digest
 from ctx_mcp.text.stub import footer
 
-__all__ = ["DEFAULT_BUDGET", "digest"]
+__all__ = ["DEFAULT_BUDGET", "digest", "gist"]
 
 DEFAULT_BUDGET = 2000
 
@@ -28,6 +29,12 @@ def digest(content: str | bytes | mmap, entry_id: str, budget: int = DEFAULT_BUD
     room = budget - len(last_line) - 1
     body = _body(text, room)[:room].rstrip() if room > 0 else ""
     return f"{body}\n{last_line}" if body else last_line
+
+
+def gist(stub: str) -> str:
+    """A digest's most telling line: its strongest sign of failure, or else its first."""
+    rows = stub.removeprefix(HEADING).strip().split("\n")
+    return max(rows, key=lambda row: max(weigh(row.encode()), FAILURE - 1))
 
 
 def _body(text: Text, room: int) -> str:

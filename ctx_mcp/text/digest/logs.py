@@ -9,7 +9,7 @@ from ctx_mcp.text.digest.repeats import Repeated, fold
 from ctx_mcp.text.digest.signals import DIAGNOSIS, TROUBLE
 from ctx_mcp.text.digest.suspects import likeness, oddities, rank, words
 
-_HEADING = "Selected lines, by number. [×N] counts lines alike."
+HEADING = "Selected lines, by number. [×N] counts lines alike."
 _CAUSE_WIDTH, _WIDTH = 300, 160
 _MOST_SUSPECTS = 30
 _ROOMY = 600
@@ -56,7 +56,7 @@ class _Log:
 
     def __init__(self, text: Text, room: int) -> None:
         self.text, self.room, self.end = text, room, text.line_count
-        self.page = Page(room, _HEADING if room > _ROOMY else "")
+        self.page = Page(room, HEADING if room > _ROOMY else "")
         folded = fold(text)
         self.lines, self._or_more = folded.lines, "" if folded.is_complete else "+"
         self._by_first = {line.first: line for line in self.lines}
