@@ -26,7 +26,7 @@ class Service:
 
     def __init__(self, settings: Settings, *, local: bool = True) -> None:
         """`local` says that the host started this process, so its folder is the host's project."""
-        self._settings = settings
+        self.settings = settings
         self._local = local
         self._opening = asyncio.Lock()
         self._sync: Sync | None = None
@@ -72,7 +72,7 @@ class Service:
     async def _open(self) -> Sync:
         async with self._opening:
             if self._sync is None:
-                self._sync = Sync(await Store.open(self._settings))
+                self._sync = Sync(await Store.open(self.settings))
                 self._following = asyncio.create_task(self._sync.follow())
             return self._sync
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -67,6 +68,8 @@ class ClaudeCode(Driver):
         monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
         monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url)
         monkeypatch.setenv("CLAUDE_CODE_TMPDIR", os.environ["TMPDIR"])
+        # On a busy machine, the two seconds that it waits for servers by default are too few.
+        monkeypatch.setenv("CLAUDE_CODE_MCP_STARTUP_WAIT_MS", "20000")
         for switch in ("AUTOUPDATER", "TELEMETRY", "ERROR_REPORTING"):
             monkeypatch.setenv(f"DISABLE_{switch}", "1")
         monkeypatch.setenv("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
@@ -92,12 +95,14 @@ class ClaudeCode(Driver):
     def run(self, prompt, resume):
         options = ["--output-format", "json", "--permission-mode", "manual"]
         options += ["--continue"] if resume else []
-        output = run(self.program, "-p", prompt, *options, "--allowedTools", *self.allowed)
-        return json.loads(output)["session_id"]
+        options += ["--allowedTools", *self.allowed] if self.allowed else []
+        return json.loads(run(self.program, "-p", prompt, *options))["session_id"]
 
 
 class Codex(Driver):
     name = "codex"
+    advised = b""
+    """The line that the user added on `install`'s advice, and that is theirs to keep."""
 
     def __init__(self, model, programs, home, monkeypatch, model_name=SCRIPTING_MODEL):
         super().__init__(model)
@@ -109,6 +114,8 @@ class Codex(Driver):
             "model": model_name,
             "model_provider": "scripted",
             "sandbox_mode": "workspace-write",
+            # The test's home is under /tmp. A real one, with the store, is outside the sandbox.
+            "sandbox_workspace_write": {"exclude_slash_tmp": True},
             "model_providers": {"scripted": {"name": "Scripted", **provider}},
             "projects": {os.getcwd(): {"trust_level": "trusted"}},
         }
@@ -121,6 +128,9 @@ class Codex(Driver):
     def take_steps(self, printed):
         assert "/hooks" in printed
         self.trust_hooks()
+        self.advised = re.search(r"put `(.+?)` at the top", printed)[1].encode() + b"\n"
+        config = self.folder / "config.toml"
+        config.write_bytes(self.advised + config.read_bytes())
 
     def approve(self, command):
         """Codex runs it in its sandbox without asking."""
@@ -136,7 +146,7 @@ class Codex(Driver):
 
     def user_settings(self):
         paths = (self.folder / "config.toml", self.folder / "hooks.json")
-        return [path.read_bytes() for path in paths if path.exists()]
+        return [path.read_bytes().removeprefix(self.advised) for path in paths if path.exists()]
 
     def run(self, prompt, resume):
         options = ["--skip-git-repo-check", "--json", *(["resume", self.session] if resume else [])]

@@ -99,7 +99,12 @@ _HOSTS = (
         hooks_file=lambda settings: settings.codex_folder / "hooks.json",
         hooks=(_AFTER_COMPACTION, _AFTER_MCP_CALL),
         hooks_need_trust=True,
-        steps=("Start a new Codex session.", TRUST_STEP),
+        steps=(
+            "Start a new Codex session.",
+            TRUST_STEP,
+            "If you use `codex exec`, put `mcp_optional_startup_grace_ms = 10000` at the top of"
+            " config.toml: by default its first request waits only a second for servers.",
+        ),
     ),
     Host(
         "gemini",

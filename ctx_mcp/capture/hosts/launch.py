@@ -29,8 +29,17 @@ def program() -> list[str]:
 
 def command(settings: Settings, *arguments: str) -> list[str]:
     """A command line that reaches this store from any folder and any environment."""
+    return [*program(), *_store_words(settings), *arguments]
+
+
+def run_line(settings: Settings) -> str:
+    """How a model starts `run`. Its shell has neither this program on its PATH nor this store."""
+    return shell_line([*program(), "run", *_store_words(settings)])
+
+
+def _store_words(settings: Settings) -> list[str]:
     elsewhere = settings.db or os.environ.get("XDG_DATA_HOME")
-    return [*program(), *(["--db", str(settings.store_path)] if elsewhere else []), *arguments]
+    return ["--db", str(settings.store_path)] if elsewhere else []
 
 
 def folder_variables() -> dict[str, str]:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from ctx_mcp.capture.hosts import launch
 from ctx_mcp.capture.hosts.catalog import Host
 from ctx_mcp.errors import CtxError
@@ -11,6 +13,7 @@ from ctx_mcp.records import Json
 from ctx_mcp.settings import APP, Settings
 
 _NO_FETCH_TOOL = "--no-fetch-tool"
+_STORE_VARIABLES = ("HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CTX_MCP_DB")
 
 
 def own_entry(host: Host, data: Json) -> Json | None:
@@ -43,11 +46,16 @@ def wrap(host: Host, data: Json, settings: Settings, names: tuple[str, ...]) -> 
         _check_wrappable(host, data, host.servers_file(settings), name)
     for name, entry in _entries(host, data):
         words = command_line(entry)
-        if _inner_command(words):
-            _set_command_line(entry, launch.command(settings, *launch.own_arguments(words) or []))
-        elif name in names and words and launch.own_arguments(words) is None:
-            relay = launch.command(settings, "wrap", "--name", name, _NO_FETCH_TOOL, "--")
-            _set_command_line(entry, relay + words)
+        if name in names and words and not launch.own_program(words):
+            arguments = ["wrap", "--name", name, _NO_FETCH_TOOL, "--", *words]
+        elif _inner_command(words):
+            arguments = launch.own_arguments(words) or []
+        else:
+            continue
+        # The relay gets the server's environment, which must not lead it to another store.
+        misled = any(variable in (entry.get("env") or ()) for variable in _STORE_VARIABLES)
+        pinned = replace(settings, db=str(settings.store_path)) if misled else settings
+        _set_command_line(entry, launch.command(pinned, *arguments))
 
 
 def unregister(host: Host, data: Json) -> None:

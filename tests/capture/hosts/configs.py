@@ -4,6 +4,11 @@ import json
 
 from ctx_mcp.capture.hosts.catalog import HOSTS
 from ctx_mcp.settings import load_settings
+from tests import clients
+
+
+def cli(*arguments, status=0):
+    return clients.cli(*arguments, status=status).output
 
 
 def servers_file(host):

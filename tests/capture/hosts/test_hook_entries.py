@@ -2,7 +2,7 @@ import tomllib
 
 import tomlkit
 
-from tests.capture.hosts.configs import hooks, hooks_file, save, servers_file
+from tests.capture.hosts.configs import cli, hooks, hooks_file, save, servers_file
 
 USERS_HOOK = {"hooks": [{"type": "command", "command": "lint"}]}
 
@@ -19,7 +19,7 @@ def trusted():
     return {key.removeprefix(prefix): record["trusted_hash"] for key, record in state.items()}
 
 
-def test_the_users_later_hooks_stay_trusted_after_uninstall(cli):
+def test_the_users_later_hooks_stay_trusted_after_uninstall():
     cli("install", "codex")
     events = hooks("codex")
     events["PostToolUse"] += [USERS_HOOK, USERS_HOOK]
@@ -30,7 +30,7 @@ def test_the_users_later_hooks_stay_trusted_after_uninstall(cli):
     assert trusted() == {"post_tool_use:0:0": "post_tool_use:1:0"}
 
 
-def test_a_changed_hook_must_be_trusted_again(cli):
+def test_a_changed_hook_must_be_trusted_again():
     cli("install", "codex")
     trust("session_start:0:0", "post_tool_use:0:0")
     assert "/hooks" not in cli("install", "codex")
@@ -38,7 +38,7 @@ def test_a_changed_hook_must_be_trusted_again(cli):
     assert trusted() == {}
 
 
-def test_a_hook_that_the_user_put_in_the_same_group_stays(cli):
+def test_a_hook_that_the_user_put_in_the_same_group_stays():
     cli("install", "claude-code")
     events = hooks("claude-code")
     events["SessionStart"][0]["hooks"] += USERS_HOOK["hooks"]

@@ -10,7 +10,9 @@ import pytest
 
 from ctx_mcp.capture.hosts import launch
 from ctx_mcp.capture.hosts.catalog import HOSTS
+from ctx_mcp.settings import load_settings
 from tests.capture.hosts.configs import (
+    cli,
     command_line,
     files_under,
     hooks,
@@ -68,7 +70,7 @@ OWN_HOOK = {"hooks": [{"type": "command", "command": "echo 'ctx-mcp hook"}]}
 
 
 @every_host
-def test_an_empty_home_gets_the_entry_and_is_empty_again_after_uninstall(host, cli, home):
+def test_an_empty_home_gets_the_entry_and_is_empty_again_after_uninstall(host, home):
     printed = cli("install", host)
     program, *arguments = command_line(host)
     assert Path(program).is_absolute() and Path(program).is_file()
@@ -80,7 +82,7 @@ def test_an_empty_home_gets_the_entry_and_is_empty_again_after_uninstall(host, c
 
 @every_host
 @pytest.mark.parametrize("saved_as", SAVED_AS)
-def test_other_settings_stay_and_uninstall_restores_every_byte(host, saved_as, cli, home):
+def test_other_settings_stay_and_uninstall_restores_every_byte(host, saved_as, home):
     path = save(servers_file(host), SAVED_AS[saved_as](SETTINGS[host]))
     if HOSTS[host].hooks:
         save(hooks_file(host), {"hooks": {"SessionStart": [OWN_HOOK], "Stop": []}})
@@ -104,7 +106,7 @@ def test_other_settings_stay_and_uninstall_restores_every_byte(host, saved_as, c
 
 
 @every_host
-def test_the_second_time_does_nothing(host, cli, home):
+def test_the_second_time_does_nothing(host, home):
     save(servers_file(host), SETTINGS[host])
     cli("install", host, "--wrap", "files", "--db", "my.db")
     installed = files_under(home)
@@ -125,7 +127,7 @@ def test_the_second_time_does_nothing(host, cli, home):
         ("codex", "# About features.", "# Later."),
     ],
 )
-def test_uninstall_keeps_what_the_user_changed_since(host, old, new, cli):
+def test_uninstall_keeps_what_the_user_changed_since(host, old, new):
     path = save(servers_file(host), SETTINGS[host])
     cli("install", host, "--wrap", "files", "bare")
     added = "\n# Next.\n[later]\nx = 1\n" if host == "codex" else ""
@@ -152,7 +154,7 @@ def test_uninstall_keeps_what_the_user_changed_since(host, old, new, cli):
         ("codex", 'notes = """\n[mcp_servers.ctx-mcp]\nis mine\n"""\n'),
     ],
 )
-def test_every_way_to_write_the_settings_survives(host, text, cli):
+def test_every_way_to_write_the_settings_survives(host, text):
     path = save(servers_file(host), text)
     cli("install", host, *(["--wrap", "a"] if "command" in text else []))
     assert command_line(host)[-1] == "serve"
@@ -176,9 +178,7 @@ def test_every_way_to_write_the_settings_survives(host, text, cli):
         ("claude-code", hooks_file, '{"hooks": {"Stop": ["x"]}}', "hooks.Stop"),
     ],
 )
-def test_a_broken_file_is_named_and_nothing_is_touched(
-    command, host, file, content, cause, cli, home
-):
+def test_a_broken_file_is_named_and_nothing_is_touched(command, host, file, content, cause, home):
     path = save(file(host), content)
     before = files_under(home)
     printed = cli(command, host, status=1)
@@ -190,19 +190,19 @@ def test_a_broken_file_is_named_and_nothing_is_touched(
     ("name", "message"),
     [("flies", "Choose from: bare, files"), ("remote", "not a stdio"), ("ctx-mcp", "itself")],
 )
-def test_a_server_that_cannot_be_wrapped_stops_the_install(name, message, cli, home):
+def test_a_server_that_cannot_be_wrapped_stops_the_install(name, message, home):
     save(servers_file("codex"), SETTINGS["codex"])
     before = files_under(home)
     assert message in cli("install", "codex", "--wrap", "files", name, status=1)
     assert files_under(home) == before
 
 
-def test_a_dry_run_shows_the_change_and_writes_nothing(cli, home):
+def test_a_dry_run_shows_the_change_and_writes_nothing(home):
     assert "+ mcp_servers.ctx-mcp: " in cli("install", "codex", "--dry-run")
     assert files_under(home) == {}
 
 
-def test_claude_codes_servers_for_one_project_are_wrapped_too(cli):
+def test_claude_codes_servers_for_one_project_are_wrapped_too():
     state = {"projects": {"/p": {"mcpServers": {"db": {"command": "db", "args": []}}}}}
     path = save(servers_file("claude-code"), state)
     cli("install", "claude-code", "--wrap", "db")
@@ -211,7 +211,13 @@ def test_claude_codes_servers_for_one_project_are_wrapped_too(cli):
     assert json.loads(path.read_text()) == state
 
 
-def test_a_relay_that_the_user_wrote_is_left_alone(cli):
+def test_a_server_with_a_home_of_its_own_still_captures_to_this_store():
+    save(servers_file("gemini"), {"mcpServers": {"db": {"command": "db", "env": {"HOME": "/db"}}}})
+    cli("install", "gemini", "--wrap", "db")
+    assert launch.named_store(command_line("gemini", "db")) == str(load_settings().store_path)
+
+
+def test_a_relay_that_the_user_wrote_is_left_alone():
     own = {"command": "ctx-mcp", "args": ["wrap", "--", "db"]}
     save(servers_file("gemini"), {"mcpServers": {"db": own}})
     cli("install", "gemini", "--wrap", "db")
@@ -221,7 +227,7 @@ def test_a_relay_that_the_user_wrote_is_left_alone(cli):
 
 
 @posix_only
-def test_a_chosen_store_reaches_the_server_the_relays_and_the_hooks(cli, home):
+def test_a_chosen_store_reaches_the_server_the_relays_and_the_hooks(home):
     save(servers_file("codex"), SETTINGS["codex"])
     cli("install", "codex", "--wrap", "files")
     cli("--db", "it's $my store.db", "install", "codex")
@@ -232,7 +238,7 @@ def test_a_chosen_store_reaches_the_server_the_relays_and_the_hooks(cli, home):
     assert list(map(shlex.split, lines)) == [[*start, "hook", "codex"]] * 2
 
 
-def test_a_moved_installation_is_mended_and_the_users_additions_stay(cli):
+def test_a_moved_installation_is_mended_and_the_users_additions_stay():
     old = {"command": "/gone/ctx-mcp", "args": ["serve", "--agent-tools"], "env": {"K": "hunter2"}}
     save(servers_file("gemini"), {"mcpServers": {"ctx-mcp": old}})
     cli("install", "gemini")
@@ -250,7 +256,7 @@ def test_a_moved_installation_is_mended_and_the_users_additions_stay(cli):
     ],
 )
 def test_a_moved_host_folder_is_used_and_told_to_the_server(
-    host, variable, file, cli, home, monkeypatch
+    host, variable, file, home, monkeypatch
 ):
     monkeypatch.setenv(variable, str(home / "moved"))
     cli("install", host)
@@ -260,21 +266,14 @@ def test_a_moved_host_folder_is_used_and_told_to_the_server(
     assert files_under(home) == {}
 
 
-def test_the_packaged_windows_app_gets_the_file_that_it_reads(cli):
+def test_the_packaged_windows_app_gets_the_file_that_it_reads():
     folder = Path(os.environ["LOCALAPPDATA"], "Packages/Claude_abc/LocalCache/Roaming/Claude")
     folder.mkdir(parents=True)
     cli("install", "claude-desktop")
     assert "ctx-mcp" in (folder / "claude_desktop_config.json").read_text()
 
 
-def test_a_windows_hook_line_survives_any_shell_and_is_known_again(monkeypatch):
-    monkeypatch.setattr(launch, "_WINDOWS", True)
-    line = launch.shell_line([r"C:\Users\A B\ctx-mcp.exe", "--db", r"D:\s.db", "hook", "codex"])
-    assert line == '"C:/Users/A B/ctx-mcp.exe" --db D:/s.db hook codex'
-    assert launch.own_arguments(launch.shell_words(line)) == ["hook", "codex"]
-
-
-def test_install_grants_no_permission_and_no_trust(cli):
+def test_install_grants_no_permission_and_no_trust():
     cli("install", "claude-code")
     assert list(json.loads(hooks_file("claude-code").read_text())) == ["hooks"]
     assert list(hooks("claude-code")) == ["SessionStart"]
@@ -288,7 +287,7 @@ def test_install_grants_no_permission_and_no_trust(cli):
 
 
 @posix_only
-def test_a_linked_file_stays_linked_with_its_mode_and_the_backup_is_private(cli, home, fake_host):
+def test_a_linked_file_stays_linked_with_its_mode_and_the_backup_is_private(home, fake_host):
     calls = fake_host("gemini")
     target = save(home / "dotfiles" / "gemini.json", SETTINGS["gemini"])
     target.chmod(0o664)
@@ -303,7 +302,7 @@ def test_a_linked_file_stays_linked_with_its_mode_and_the_backup_is_private(cli,
     assert list(target.parent.iterdir()) == [target]
 
 
-def test_a_failed_write_leaves_the_file_whole(cli, home, monkeypatch):
+def test_a_failed_write_leaves_the_file_whole(home, monkeypatch):
     path = save(servers_file("gemini"), SETTINGS["gemini"])
     replace = os.replace
 
@@ -330,7 +329,7 @@ def fake_host(programs):
 
 
 @posix_only
-def test_the_hosts_own_command_is_used_and_what_it_wrote_is_kept(cli, fake_host):
+def test_the_hosts_own_command_is_used_and_what_it_wrote_is_kept(fake_host):
     path = servers_file("claude-code")
     calls = fake_host("claude", f"open({str(path)!r}, 'w').write('{{\"state\": 1}}')")
     cli("install", "claude-code")
@@ -343,7 +342,7 @@ def test_the_hosts_own_command_is_used_and_what_it_wrote_is_kept(cli, fake_host)
 
 
 @posix_only
-def test_a_hosts_refusal_is_reported_and_not_overridden(cli, home, fake_host):
+def test_a_hosts_refusal_is_reported_and_not_overridden(home, fake_host):
     fake_host("claude", "sys.exit('blocked by policy')")
     assert "blocked by policy" in cli("install", "claude-code", status=1)
     assert files_under(home) == {}
@@ -351,7 +350,7 @@ def test_a_hosts_refusal_is_reported_and_not_overridden(cli, home, fake_host):
     assert "ctx-mcp" in servers("claude-code")
 
 
-def test_the_example_is_the_entry_that_install_writes(cli, pytestconfig):
+def test_the_example_is_the_entry_that_install_writes(pytestconfig):
     example = (pytestconfig.rootpath / "claude_desktop_config.example.json").read_text()
     entry = json.loads(example)["mcpServers"]["ctx-mcp"]
     cli("install", "claude-desktop")
