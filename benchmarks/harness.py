@@ -1,0 +1,73 @@
+"""Runs the product and its peers as users do, each with a scratch home and a clean environment."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from mcp import Client, StdioServerParameters
+
+CTX_MCP = [sys.executable, "-m", "ctx_mcp"]
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak_mb: float
+    output: bytes
+
+
+class Home:
+    def __init__(self, parent: Path, **variables):
+        self.path = Path(tempfile.mkdtemp(dir=parent))
+        self.environment = {"HOME": str(self.path), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
+        self.environment |= {name: str(value) for name, value in variables.items()}
+
+    def run(self, *command) -> Run:
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            list(map(str, command)),
+            env=self.environment,
+            cwd=self.path,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=(errors := tempfile.TemporaryFile()),  # noqa: SIM115
+        )
+        with process, errors:
+            output = process.stdout.read()
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds = time.perf_counter() - began
+            if status:
+                errors.seek(0)
+                raise RuntimeError(f"{command} failed: {errors.read().decode(errors='replace')}")
+        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, output)
+
+    def ctx(self, *arguments) -> Run:
+        return self.run(*CTX_MCP, *arguments)
+
+    def json(self, *arguments):
+        return json.loads(self.ctx(*arguments, "--json").output)
+
+    @asynccontextmanager
+    async def client(self, command=CTX_MCP, **options):
+        program, *arguments = map(str, command)
+        server = StdioServerParameters(
+            command=program, args=arguments, env=self.environment, cwd=self.path
+        )
+        async with Client(server, **options) as client:
+            yield client
+
+    def megabytes(self) -> float:
+        return sum(file.stat().st_size for file in self.path.rglob("*") if file.is_file()) / 1e6
+
+
+async def ask(client, tool, **arguments) -> str:
+    result = await client.call_tool(tool, arguments)
+    text = "".join(part.text for part in result.content if part.type == "text")
+    if result.is_error:
+        raise RuntimeError(f"{tool}({arguments}) failed: {text}")
+    return text
