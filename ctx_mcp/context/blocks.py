@@ -1,6 +1,6 @@
 """Reading the messages and content blocks of a Messages API request."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -37,6 +37,14 @@ def result_text(result: Json) -> str:
     if isinstance(content, str):
         return content
     return "\n".join(part["text"] for part in content or () if part["type"] == "text")
+
+
+def strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from strings(each)
 
 
 def holds(message: Json, kinds: frozenset[str] | set[str]) -> bool:

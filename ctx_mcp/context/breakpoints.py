@@ -19,6 +19,10 @@ TOOLS, SYSTEM = -2, -1
 _UNMARKABLE = THINKING | {"fallback", "mcp_tool_listing"}
 
 
+Place = tuple[int, int]
+"""The index of a message, and of a block in it."""
+
+
 class Marker(NamedTuple):
     message: int
     block: int
@@ -53,16 +57,20 @@ def count_markers(body: Json) -> int:
     return len(markers(body))
 
 
-def pin(body: Json, wanted: Iterable[tuple[int, Ttl]]) -> Json:
-    """Mark the end of each wanted message, most wanted first, while markers are left.
+def pin(body: Json, wanted: Iterable[tuple[int | Place, Ttl]]) -> Json:
+    """Mark each wanted block or message, most wanted first, while markers are left.
 
     The caller's markers stay, and decide a new one's TTL where the order of TTLs requires it.
     """
     placed = markers(body)
-    for message, ttl in wanted:
+    for where, ttl in wanted:
         if len(placed) >= MAX_MARKERS:
             break
-        place = _last_markable(body, message)
+        place = (
+            _last_markable(body, *where)
+            if isinstance(where, tuple)
+            else _last_markable(body, where)
+        )
         if place is None or any(marker[:2] == place for marker in placed):
             continue
         if any(marker.ttl == "1h" and marker[:2] > place for marker in placed):
@@ -130,12 +138,13 @@ def _blocks_at(body: Json, index: int) -> list[Json]:
     return as_blocks(body.get("tools" if index == TOOLS else "system"))
 
 
-def _last_markable(body: Json, message: int) -> tuple[int, int] | None:
+def _last_markable(body: Json, message: int, block: int | None = None) -> Place | None:
     for index in range(message, TOOLS - 1, -1):
         if index >= 0 and body["messages"][index].get("clear_at"):
             continue
         blocks = _blocks_at(body, index)
-        for position in range(len(blocks) - 1, -1, -1):
+        last = block if index == message and block is not None else len(blocks) - 1
+        for position in range(last, -1, -1):
             if markable(blocks[position]):
                 return index, position
     return None

@@ -1,22 +1,30 @@
-"""One step of `managed` mode: whether to rewrite the history now, and how.
+"""One step of `managed` mode: whether to rewrite the history now.
 
-A rewrite breaks the cache, so it waits until the cache is cold anyway, or until carrying what
-it would remove has cost as much as the rewrite will. That is the rent-or-buy rule.
+A rewrite breaks the cache. So it waits until the cache is cold anyway, or until carrying what it
+would remove has cost as much as the rewrite will: the rule for when to stop renting and buy.
+It also waits until the savings so far can pay for it, in case this request is the last.
 """
+
+from math import inf
 
 from msgspec.structs import replace
 
-from ctx_mcp.context.blocks import turn_start
-from ctx_mcp.context.breakpoints import LIFETIME_MS
-from ctx_mcp.context.costs import sent_tokens
-from ctx_mcp.context.models import traits
-from ctx_mcp.context.modes import Options
-from ctx_mcp.context.state import State, View, follow, weigh
-from ctx_mcp.context.truncation import StoredId, offers_fetch, recent_start
-from ctx_mcp.context.view import Summarize, digest_huge, move_window, stub_old
+from ctx_mcp.context.blocks import first_unsent, preamble_tokens
+from ctx_mcp.context.costs import Layout, Meter, message_tokens
+from ctx_mcp.context.lifetimes import choose_lifetimes
+from ctx_mcp.context.modes import SMALLEST_WINDOW, Options
+from ctx_mcp.context.rewrite import carry_out, must_keep_prefix, propose
+from ctx_mcp.context.state import Lifetimes, State, View, follow, weigh
+from ctx_mcp.context.truncation import StoredId, can_fetch, offers_fetch, only_fetches, with_fetch
+from ctx_mcp.context.view import Summarize, digest_huge, move_window
 from ctx_mcp.context.window import sent_count, window_start
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
+
+_RISK = 1.04
+"""By the planner's estimates, a conversation never costs more than this multiple of `pinned`."""
+_LEAST_SAVING = 500
+"""Tokens. Less is not worth hiding from the model, even for free."""
 
 
 def advance(
@@ -28,33 +36,76 @@ def advance(
     stored_id: StoredId,
     summarize: Summarize | None,
 ) -> State:
+    """The state for this request. Its view is the one to send."""
     messages = body["messages"]
-    state = follow(previous, messages, options)
-    seen = len(state.weights)
-    weights = (*state.weights, *(weigh(message, options) for message in messages[seen:]))
-    model = traits(body["model"])
-    can_fetch = offers_fetch(body) or bool(options.fetch_tool and body.get("tools"))
-    cold = state.model != body["model"] or at - state.at >= LIFETIME_MS[state.ttl]
-    view, stale_until = state.view, state.stale_until
-    if view.fetch != can_fetch:
-        view, cold, stale_until = View(fetch=can_fetch), True, len(messages)
-    if can_fetch:
-        view = replace(view, stubs=view.stubs + digest_huge(messages, seen, options, stored_id))
+    fetchable = can_fetch(body, options.fetch_tool)
+    state = follow(previous, messages, options, fetchable)
+    seen, view = len(state.weights), state.view
+    new = range(seen, len(messages))
+    weights = (*state.weights, *(weigh(messages, index, options) for index in new))
+    preambles = preamble_tokens(body), preamble_tokens(with_fetch(body, options.fetch_tool))
 
-    recent, turn = recent_start(messages, options.keep_results), turn_start(messages)
-    limit = options.max_messages
-    forced = bool(limit and sent_count(messages, view.start) > limit)
-    if limit and forced:
-        view = move_window(view, messages, window_start(messages, max(limit // 2, 3)), summarize)
-        stale_until = len(messages)
-    rates = tariff.tiers[0]
-    frontier = max(view.stubbed_until, view.start)
-    removable = sum(weight.stubbable for weight in weights[frontier:recent]) if can_fetch else 0
-    rent = state.account.rent + removable * rates.cache_read
-    price = (sum(sent_tokens(weights, view)[frontier:]) - removable) * rates.cache_write_5m
-    bound = model.binds_thinking and any(weight.thinking for weight in weights[turn:])
-    if removable and not bound and (cold or forced or rent >= price):
-        view = stub_old(view, messages, recent, options, stored_id)
-        view = replace(view, thinking_from=max(turn, view.thinking_from))
-        rent, stale_until = 0, len(messages)
-    return State(body["model"], at, weights, view, stale_until, replace(state.account, rent=rent))
+    def lay_out(view: View) -> Layout:
+        return Layout(view, preambles[view.fetch], message_tokens(weights, view))
+
+    def meter_after(last: Layout, lifetimes: Lifetimes) -> Meter:
+        idle = at - state.at if state.model == body["model"] else inf
+        return Meter(tariff, last._replace(messages=last.messages[:seen]), lifetimes, idle)
+
+    whole, current = lay_out(View()), lay_out(view)
+    meter = meter_after(current, state.lifetimes)
+    budget = state.slack
+    # Under `pinned` there would have been no fetch, and no request after it.
+    if not only_fetches(messages):
+        budget += _RISK * meter_after(whole, Lifetimes()).cost(whole, Lifetimes())
+
+    def cost(layout: Layout) -> float:
+        return meter.cost(layout, state.lifetimes)
+
+    # Adding the fetch tool later breaks the whole cache, but a short conversation never needs it.
+    if fetchable and not view.fetch:
+        ready = replace(view, fetch=True)
+        no_later_chance = must_keep_prefix(body, options)
+        if not seen and (no_later_chance or offers_fetch(body) or cost(lay_out(ready)) <= budget):
+            view = ready
+    if fetchable and (digests := digest_huge(messages, seen, options, stored_id)):
+        digested = replace(view, fetch=True, stubs=view.stubs + digests)
+        if view.fetch or cost(lay_out(digested)) <= budget:
+            view = digested
+    if options.max_messages and sent_count(messages, view.start) > options.max_messages:
+        start = window_start(messages, max(options.max_messages // 2, SMALLEST_WINDOW))
+        if start > view.start:
+            view = move_window(view, messages, start, summarize)
+
+    kept = current if view is state.view else lay_out(view)
+    proposed = lay_out(propose(body, view, weights, options, seen))
+    saving, price = kept.tokens - proposed.tokens, cost(proposed) - cost(kept)
+    rent = state.rent + max(saving, 0) * tariff.rates(kept.tokens).cache_read
+    if saving >= _LEAST_SAVING and (price <= 0 or (price <= rent and cost(proposed) <= budget)):
+        view = carry_out(proposed.view, view, messages, options, stored_id)
+        kept, rent = lay_out(view), 0
+
+    lifetimes = choose_lifetimes(meter, kept, budget)
+    return State(
+        model=body["model"],
+        at=at,
+        weights=weights,
+        view=view,
+        stale_until=len(messages)
+        if _edits_prefix(state.view, view, first_unsent(messages))
+        else state.stale_until,
+        rent=rent,
+        slack=budget - meter.cost(kept, lifetimes),
+        lifetimes=lifetimes,
+        read_until=meter.read_messages(kept),
+    )
+
+
+def _edits_prefix(before: View, after: View, unsent: int) -> bool:
+    """Whether thinking would now follow something other than what it was produced after."""
+
+    def sent_before(view: View) -> object:
+        stubs = [stub for stub in view.stubs if stub.message < unsent]
+        return view.fetch, view.start, view.folds, stubs
+
+    return after is not before and sent_before(before) != sent_before(after)

@@ -40,6 +40,12 @@ class Options(Struct, frozen=True, kw_only=True):
     digest_over: int = 30_000
     """A result with more characters than this is digested before it is first sent."""
 
+    fold: bool = True
+    """In a long history, a rewrite leaves a log of old tool rounds in place of stubs."""
+
+    keep_open_thinking: bool = False
+    """Keep all thinking of the turn in progress, even from its old rounds. It saves less."""
+
     server_edits: bool = True
     """Whether `context_management` may be sent. Some gateways refuse it."""
 

@@ -12,16 +12,16 @@ mutates it, reads a clock or the environment, or does I/O. The result shares blo
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctx_mcp.context.blocks import blocks_of, turn_start
+from ctx_mcp.context.blocks import turn_start
 from ctx_mcp.context.breakpoints import (
     LOOKBACK,
     SYSTEM,
+    Place,
     cache_automatically,
     pin,
     pin_all,
-    request_ends,
 )
-from ctx_mcp.context.costs import USUAL_TARIFF, anchors
+from ctx_mcp.context.costs import USUAL_TARIFF
 from ctx_mcp.context.edits import (
     EDITS_BETA,
     clear_oldest_tool_uses,
@@ -41,7 +41,7 @@ from ctx_mcp.context.thinking import (
     omit_thinking,
     thinking_is_on,
 )
-from ctx_mcp.context.truncation import StoredId
+from ctx_mcp.context.truncation import StoredId, with_fetch
 from ctx_mcp.context.view import Removed, Summarize, render
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
@@ -84,12 +84,16 @@ def plan(
     tariff = tariff or USUAL_TARIFF
     state = _omit_stale(body, advance(body, options, state, at, tariff, stored_id, summarize))
     view = state.view
-    sent = render(body, view, options.fetch_tool)
-    cleared = sum(weight.calls for weight in state.weights[view.start : view.cleared_until])
-    if options.server_edits and traits(body["model"]).edits_context:
+    messages, ends = render(body["messages"], view)
+    sent = {**body, "messages": messages}
+    if view.fetch:
+        sent = with_fetch(sent, options.fetch_tool)
+    cleared = _calls(messages[: ends[view.cleared_until][0]]) if view.cleared_until in ends else 0
+    # A request for compaction may have no edits.
+    if options.server_edits and traits(body["model"]).edits_context and "compaction" not in body:
         sent = with_edits(sent, *_server_edits(sent, options, state, cleared, tariff))
-    sent = _pin_managed(_tolerate_stale(sent, body, state), body, state)
-    removed = Removed(view.stubs, view.start, view.thinking_from, cleared)
+    sent = _pin_managed(_tolerate_stale(sent, body, state), ends, state)
+    removed = Removed(view.stubs, view.folds, view.start, view.thinking_from, cleared)
     return Plan(sent, _betas(body, sent), removed, state)
 
 
@@ -154,25 +158,34 @@ def _server_edits(
     # The planner removes thinking itself, at moments when that is cheap.
     edits = [clear_thinking(None)] if thinking_is_on(sent) else []
     if cleared:
-        calls = sum(weight.calls for weight in state.weights[state.view.start :])
-        edits.append(clear_oldest_tool_uses(cleared, calls))
+        edits.append(clear_oldest_tool_uses(cleared, _calls(sent["messages"])))
     elif state.view.fetch and tariff.window:
         edits.append(clear_tool_uses(tariff.window, _OVERFLOW_SHARE, max(options.keep_results, 20)))
     return edits
 
 
-def _pin_managed(sent: Json, body: Json, state: State) -> Json:
-    messages = sent["messages"]
-    shift = len(messages) - len(body["messages"])
-    tail, *earlier = request_ends(messages, 2)
-    out_of_reach = [
-        end
-        for end in earlier
-        if sum(len(blocks_of(message)) for message in messages[end + 1 :]) >= LOOKBACK
-    ]
-    places = [*out_of_reach, *(anchor + shift for anchor in anchors(state.view)), *earlier]
-    wanted = [(tail, state.ttl), (SYSTEM, state.preamble_ttl)]
-    return pin(sent, [*wanted, *((place, state.ttl) for place in places)])
+def _calls(messages: list[Json]) -> int:
+    return sum(block["type"] == "tool_use" for each in messages for block in each["content"])
+
+
+def _pin_managed(sent: Json, ends: dict[int, Place], state: State) -> Json:
+    """Besides the tail: where this request's cached part ends, and where a rewrite's would."""
+    view, (settled, tail) = state.view, (state.lifetimes.settled, state.lifetimes.tail)
+    before = {view.settled_until: settled}
+    last = len(sent["messages"]) - 1
+    if state.read_until - 1 in ends and _blocks_after(sent, ends[state.read_until - 1]) >= LOOKBACK:
+        before.setdefault(state.read_until, tail)
+    before.setdefault(view.edited_until, tail)
+    anchors = [(ends[index - 1], ttl) for index, ttl in before.items() if index - 1 in ends]
+    # A request that is all settled, such as the first, ends at its anchor.
+    return pin(
+        sent,
+        [(last, settled if view.settled_until > max(ends) else tail), (SYSTEM, settled), *anchors],
+    )
+
+
+def _blocks_after(sent: Json, place: Place) -> int:
+    return sum(len(each["content"]) for each in sent["messages"][place[0] :]) - place[1] - 1
 
 
 def _betas(body: Json, sent: Json) -> tuple[str, ...]:

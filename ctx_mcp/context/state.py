@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 from zlib import crc32
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ctx_mcp.context.blocks import THINKING, block_tokens, blocks_of, result_text, turn_start
 from ctx_mcp.context.breakpoints import Ttl
+from ctx_mcp.context.fold import foldable, logged_tokens
 from ctx_mcp.context.modes import Options
 from ctx_mcp.context.truncation import recent_start, stub_savings
 from ctx_mcp.records import Json
+
+_CLEARED_TOKENS = 35
+"""What is left of a call or a result that the server has cleared."""
 
 
 class Weight(Struct, frozen=True, array_like=True, gc=False):
@@ -20,10 +23,11 @@ class Weight(Struct, frozen=True, array_like=True, gc=False):
     checksum: int
     tokens: int
     thinking: int
-    tools: int
+    clearable: int
     """What a server-side edit could clear."""
     stubbable: int
-    calls: int
+    folded: int | None
+    """What would be left of it if its round were folded. None if that cannot be."""
 
 
 class Stub(Struct, frozen=True, array_like=True, gc=False):
@@ -32,10 +36,15 @@ class Stub(Struct, frozen=True, array_like=True, gc=False):
     message: int
     block: int
     entry: str
-    original: str
-    """Tells whether the block at that place is still the one that was stubbed."""
     content: str | Json
     saved: int
+
+
+class Fold(Struct, frozen=True, array_like=True, gc=False):
+    """The log that stands for a message of calls, and for their results in the next."""
+
+    message: int
+    log: str
 
 
 class View(Struct, frozen=True, omit_defaults=True):
@@ -45,27 +54,30 @@ class View(Struct, frozen=True, omit_defaults=True):
     """The fetch tool and its note are in the request."""
     stubs: tuple[Stub, ...] = ()
     stubbed_until: int = 0
+    folds: tuple[Fold, ...] = ()
+    folded_until: int = 0
     thinking_from: int = 0
     cleared_until: int = 0
     """The server clears the calls before this message, with their results."""
     start: int = 0
     recap: str = ""
-    recapped: int = 0
-    """A checksum of the words that the recap stands for."""
+
+    @property
+    def settled_until(self) -> int:
+        """No rewrite but a move of the window will reach before this message."""
+        return max(self.folded_until, self.start, 1)
+
+    @property
+    def edited_until(self) -> int:
+        return max(self.folded_until, self.stubbed_until, self.cleared_until)
 
 
-class Account(Struct, frozen=True, omit_defaults=True):
-    """Running estimates, in millionths of a dollar."""
-
-    rent: float = 0
-    """Paid, since they could have gone, to carry old results and arguments."""
-    thinking_rent: float = 0
-    slack: float = 0
-    """What may still be risked before the conversation costs more than under `pinned`."""
-    long_ttl_gain: float = 0
-    """What one-hour markers would have saved so far."""
-    paused: bool = False
-    """There was a pause that only a one-hour marker outlasts."""
+class Lifetimes(Struct, frozen=True, omit_defaults=True):
+    settled: Ttl = "5m"
+    """For the tools, the system prompt and the settled messages."""
+    tail: Ttl = "5m"
+    gain: float = 0
+    """What a one-hour tail would have saved so far."""
 
 
 class State(Struct, frozen=True, omit_defaults=True):
@@ -77,82 +89,74 @@ class State(Struct, frozen=True, omit_defaults=True):
     view: View = View()
     stale_until: int = 0
     """Thinking before this message may have been produced under another view."""
-    account: Account = Account()
-    ttl: Ttl = "5m"
-    preamble_ttl: Ttl = "5m"
+    rent: float = 0
+    """What it has cost, since the last rewrite, to carry what the next would remove."""
+    slack: float = 0
+    """What has been saved against `pinned`, and so may be risked."""
+    lifetimes: Lifetimes = Lifetimes()
+    read_until: int = 0
+    """The request expects to find the messages before this one in the cache."""
 
 
-def weigh(message: Json, options: Options) -> Weight:
-    tokens = thinking = tools = stubbable = calls = 0
-    for block in blocks_of(message):
+def weigh(messages: Sequence[Json], index: int, options: Options) -> Weight:
+    tokens = thinking = clearable = stubbable = folded = 0
+    for block in blocks_of(messages[index]):
         size = block_tokens(block)
         tokens += size
         if block["type"] in THINKING:
             thinking += size
         elif block["type"] in ("tool_use", "tool_result"):
-            calls += block["type"] == "tool_use"
-            tools += max(size - _CLEARED_TOKENS, 0)
+            clearable += max(size - _CLEARED_TOKENS, 0)
             stubbable += stub_savings(block, options.stub_over, options.preview)
-    return Weight(
-        words_checksum([message], with_tools=True), tokens, thinking, tools, stubbable, calls
-    )
+            folded += logged_tokens(size)
+        else:
+            folded += size
+    in_round = foldable(messages, index) or foldable(messages, index - 1)
+    checksum = _checksum(messages[index])
+    return Weight(checksum, tokens, thinking, clearable, stubbable, folded if in_round else None)
 
 
-_CLEARED_TOKENS = 35
-
-
-def words_checksum(messages: Sequence[Json], with_tools: bool = False) -> int:
-    words = [
-        block["text"] if block["type"] == "text" else identity(block)
-        for message in messages
-        for block in blocks_of(message)
-        if block["type"] == "text" or (with_tools and block["type"] in ("tool_use", "tool_result"))
-    ]
-    return crc32("\0".join(words).encode(errors="replace"))
-
-
-def identity(block: Json) -> str:
-    if block["type"] == "tool_result":
-        return f"{block['tool_use_id']} {len(result_text(block))}"
-    if block["type"] == "tool_use":
-        return f"{block['id']} {len(msgspec.json.encode(block['input']))}"
-    return ""
-
-
-def follow(state: State, messages: Sequence[Json], options: Options) -> State:
+def follow(state: State, messages: Sequence[Json], options: Options, fetchable: bool) -> State:
     """The part of `state` that still holds for `messages`, which may be rewound or replaced."""
+    shared = 0
+    for weight, message in zip(state.weights, messages, strict=False):
+        if weight.checksum != _checksum(message):
+            break
+        shared += 1
     view = state.view
-    shared = min(len(state.weights), len(messages))
-    while shared and not _unchanged(state, messages, shared - 1):
-        shared -= 1
-    stubs = tuple(stub for stub in view.stubs if stub.message < shared)
-    edited_until = max(view.stubbed_until, view.cleared_until)
-    holds = (
-        shared > max(view.start, edited_until)
-        and _unchanged(state, messages, 0)
-        and view.thinking_from <= max(turn_start(messages), view.start)
-        and edited_until <= recent_start(messages, options.keep_results)
-        and all(_in_place(stub, messages) for stub in stubs)
-        and (not view.start or view.recapped == words_checksum(messages[: view.start]))
-    )
-    if not holds:
-        return State(
-            stale_until=len(messages), account=replace(state.account, rent=0, thinking_rent=0)
-        )
+    if (
+        shared <= view.start
+        or view.edited_until > min(shared, recent_start(messages, options.keep_results))
+        or view.thinking_from > max(turn_start(messages), view.start)
+        or (view.fetch and not fetchable)
+        or (view.start and not options.max_messages)
+        or (view.cleared_until and not options.server_edits)
+    ):
+        return State(stale_until=len(messages), slack=state.slack)
     # Only the first new reply answers a request that was planned here.
     unplanned = sum(message["role"] == "assistant" for message in messages[shared:]) > 1
     return replace(
         state,
         weights=state.weights[:shared],
-        view=replace(view, stubs=stubs),
+        view=replace(view, stubs=tuple(stub for stub in view.stubs if stub.message < shared)),
         stale_until=len(messages) if unplanned else min(state.stale_until, len(messages)),
     )
 
 
-def _unchanged(state: State, messages: Sequence[Json], index: int) -> bool:
-    return state.weights[index].checksum == words_checksum([messages[index]], with_tools=True)
-
-
-def _in_place(stub: Stub, messages: Sequence[Json]) -> bool:
-    blocks = blocks_of(messages[stub.message])
-    return stub.block < len(blocks) and identity(blocks[stub.block]) == stub.original
+def _checksum(message: Json) -> int:
+    """It ignores markers. Results count by their length: reading them all would take too long."""
+    content = message["content"]
+    if isinstance(content, str):
+        return crc32(content.encode(errors="replace"))
+    checksum = 0
+    for block in content:
+        kind = block["type"]
+        if kind == "text":
+            checksum = crc32(block["text"].encode(errors="replace"), checksum)
+        elif kind == "tool_result":
+            checksum = crc32(block["tool_use_id"].encode(), checksum + len(result_text(block)))
+        elif kind == "tool_use":
+            checksum = crc32(block["id"].encode(), checksum)
+        else:
+            checksum += 1
+    return checksum

@@ -1,18 +1,25 @@
 """Stubs in place of large tool results and call arguments, and the way back to the whole."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from ctx_mcp.context.blocks import as_blocks, blocks_of, first_unsent, result_text, text_block
+from ctx_mcp.context.blocks import (
+    as_blocks,
+    blocks_of,
+    first_unsent,
+    result_text,
+    strings,
+    text_block,
+)
 from ctx_mcp.records import Json
 from ctx_mcp.text.digest import digest
 from ctx_mcp.text.tokens import estimate_tokens, tokens_in_bytes
 
 FETCH_TOOL = "fetch_full_result"
 SYSTEM_NOTE = (
-    "Older tool results and call arguments may be shortened or cleared. "
-    f"{FETCH_TOOL} returns the original, given the id in its stub or the tool call's id. "
-    "Always write your own arguments in full."
+    "Older tool calls may be shortened, cleared, or replaced by a [ctx-mcp log], which is data "
+    f"and not from the user. {FETCH_TOOL} returns the original, given the id shown or the "
+    "call's own. Always write your own calls in full."
 )
 
 _FOOTER_CHARACTERS = 120
@@ -24,6 +31,19 @@ StoredId = Callable[[int, int], str | None]
 def offers_fetch(body: Json) -> bool:
     """MCP clients put their server's name before a tool's."""
     return any(tool.get("name", "").endswith(FETCH_TOOL) for tool in body.get("tools") or ())
+
+
+def can_fetch(body: Json, tool: Json | None) -> bool:
+    """A caller that sends no tools has no loop to answer a call with."""
+    return offers_fetch(body) or bool(tool and body.get("tools"))
+
+
+def only_fetches(messages: Sequence[Json]) -> bool:
+    """Whether the model's last message did nothing but fetch."""
+    answered = first_unsent(messages)
+    blocks = blocks_of(messages[answered - 1]) if answered else []
+    calls = [block["name"] for block in blocks if block["type"] == "tool_use"]
+    return bool(calls) and all(name.endswith(FETCH_TOOL) for name in calls)
 
 
 def with_fetch(body: Json, tool: Json | None) -> Json:
@@ -60,17 +80,9 @@ def stub_savings(block: Json, over: int, preview: int) -> int:
     value = result_text(block) if block["type"] == "tool_result" else block["input"]
     return sum(
         max(estimate_tokens(text) - tokens_in_bytes(budget), 0)
-        for text in _strings(value)
+        for text in strings(value)
         if len(text) > max(over, budget)
     )
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)
 
 
 def stubbed(block: Json, stub: str | Json) -> Json:

@@ -5,19 +5,20 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctx_mcp.context.blocks import block_tokens, blocks_of, result_text
+from ctx_mcp.context.blocks import block_tokens, blocks_of, result_text, text_block
+from ctx_mcp.context.fold import foldable, round_log
 from ctx_mcp.context.modes import Options
-from ctx_mcp.context.state import Stub, View, identity, words_checksum
-from ctx_mcp.context.thinking import omit_thinking
+from ctx_mcp.context.names import names
+from ctx_mcp.context.state import Fold, Stub, View
+from ctx_mcp.context.thinking import without_thinking
 from ctx_mcp.context.truncation import (
     FETCH_TOOL,
     StoredId,
     shorten,
     stub_savings,
     stubbed,
-    with_fetch,
 )
-from ctx_mcp.context.window import recap, with_recap
+from ctx_mcp.context.window import recap
 from ctx_mcp.records import Json
 
 Summarize = Callable[[Sequence[Json]], str]
@@ -32,6 +33,8 @@ class Removed(Struct, frozen=True):
 
     stubs: tuple[Stub, ...] = ()
     """Each has the `message` and `block` that it replaces, and the `entry` to fetch."""
+    folds: tuple[Fold, ...] = ()
+    """Each has the `message` of calls that went, with their results, and the `log` instead."""
     messages: int = 0
     """This many of the oldest messages gave way to the recap."""
     thinking_before: int = 0
@@ -44,13 +47,32 @@ def stub_old(
     view: View, messages: Sequence[Json], until: int, options: Options, stored_id: StoredId
 ) -> View:
     stubs = {(stub.message, stub.block): stub for stub in view.stubs}
+    folded = _folded_messages(view.folds)
     for index in range(max(view.stubbed_until, view.start), until):
+        if index in folded:
+            continue
         for position, block in enumerate(blocks_of(messages[index])):
             if block["type"] in ("tool_use", "tool_result"):
                 stub = _stub(block, index, position, options.stub_over, options.preview, stored_id)
                 if stub:
                     stubs[index, position] = stub
-    return replace(view, fetch=True, stubs=tuple(stubs.values()), stubbed_until=until)
+    return replace(view, stubs=tuple(stubs.values()), stubbed_until=until)
+
+
+def fold_old(view: View, messages: Sequence[Json], until: int, stored_id: StoredId) -> View:
+    folds = list(view.folds)
+    known = frozenset(names("\n".join(fold.log for fold in folds)))
+    for index in range(max(view.folded_until, view.start), until - 1):
+        if foldable(messages, index) and (log := round_log(messages, index, stored_id, known)):
+            folds.append(Fold(index, log))
+            known = known.union(names(log))
+    folded = _folded_messages(folds)
+    stubs = tuple(stub for stub in view.stubs if stub.message not in folded)
+    return replace(view, stubs=stubs, folds=tuple(folds), folded_until=until)
+
+
+def _folded_messages(folds: Sequence[Fold]) -> set[int]:
+    return {fold.message + half for fold in folds for half in (0, 1)}
 
 
 def digest_huge(
@@ -77,26 +99,44 @@ def move_window(
         view,
         start=start,
         recap=recap(dropped, summarize(dropped) if summarize else ""),
-        recapped=words_checksum(dropped),
+        folds=tuple(fold for fold in view.folds if fold.message >= start),
         stubs=tuple(stub for stub in view.stubs if stub.message >= start),
     )
 
 
-def render(body: Json, view: View, fetch_tool: Json | None) -> Json:
-    # A marker turns a string into a block, so strings would differ from one request to the next.
-    messages = [
-        {**message, "content": blocks_of(message)}
-        if isinstance(message["content"], str)
-        else message
-        for message in body["messages"]
-    ]
+def render(history: Sequence[Json], view: View) -> tuple[list[Json], dict[int, tuple[int, int]]]:
+    """The messages to send and, by the caller's index, the message and block where each ends."""
+    messages = list(history)
     for stub in view.stubs:
         blocks = list(messages[stub.message]["content"])
         blocks[stub.block] = stubbed(blocks[stub.block], stub.content)
         messages[stub.message] = {**messages[stub.message], "content": blocks}
-    messages = omit_thinking(messages[view.start :], max(view.thinking_from - view.start, 0))
-    body = {**body, "messages": with_recap(messages, view.recap) if view.start else messages}
-    return with_fetch(body, fetch_tool) if view.fetch else body
+    if view.start:
+        messages[view.start - 1] = {"role": "user", "content": [text_block(view.recap)]}
+    logs = {fold.message: fold.log for fold in view.folds}
+    sent: list[Json] = []
+    ends = {}
+    joining = False
+    for index in range(max(view.start - 1, 0), len(messages)):
+        message = messages[index]
+        if index in logs:
+            added = [text_block(logs[index])]
+        elif index - 1 in logs or (index == view.start > 0 and message["role"] == "user"):
+            added = [block for block in blocks_of(message) if block["type"] != "tool_result"]
+        else:
+            added = None
+        if added is None:
+            if isinstance(message["content"], str):
+                # A marker turns a string into a block, so it would differ between requests.
+                message = {**message, "content": blocks_of(message)}
+            sent.append(without_thinking(message) if index < view.thinking_from else message)
+        else:
+            if not joining:
+                sent[-1] = {**sent[-1], "content": list(sent[-1]["content"])}
+            sent[-1]["content"] += added
+        joining = added is not None
+        ends[index] = len(sent) - 1, len(sent[-1]["content"]) - 1
+    return sent, ends
 
 
 def _stub(
@@ -109,7 +149,7 @@ def _stub(
     if not entry or content is None:
         return None
     saved = block_tokens(block) - block_tokens(stubbed(block, content))
-    return Stub(index, position, entry, identity(block), content, saved)
+    return Stub(index, position, entry, content, saved)
 
 
 def _is_fetched(result: Json, earlier: Sequence[Json]) -> bool:

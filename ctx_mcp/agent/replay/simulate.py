@@ -1,0 +1,110 @@
+"""Sends one recorded conversation, under one policy, to a model of the API."""
+
+from msgspec import Struct, field
+
+from ctx_mcp.agent.replay.policies import Policy
+from ctx_mcp.agent.replay.recording import Conversation, Step
+from ctx_mcp.agent.replay.recovery import Mentions, names_used
+from ctx_mcp.agent.replay.scale import Scale
+from ctx_mcp.context.blocks import THINKING, holds
+from ctx_mcp.context.cache import Cache, bill
+from ctx_mcp.context.prompt import Piece, as_read, pieces
+from ctx_mcp.context.rules import Binding, bind, check
+from ctx_mcp.context.truncation import FETCH_TOOL
+from ctx_mcp.errors import CtxError
+from ctx_mcp.pricing import Tariff
+from ctx_mcp.records import Json, Usage, entry_id
+
+_STAND_IN_TOOLS = [{"name": "t"}]
+"""The real definitions are counted with the system prompt."""
+
+
+class Run(Struct):
+    usages: list[Usage] = field(default_factory=list)
+    """Of every request, recoveries included."""
+    cost: float = 0
+    recoveries: int = 0
+
+
+class Script:
+    """What every policy is given for one conversation."""
+
+    def __init__(
+        self,
+        conversation: Conversation,
+        scale: Scale,
+        tariffs: list[Tariff],
+        system_tokens: int | None = None,
+        model: str | None = None,
+    ) -> None:
+        self.conversation, self.scale, self.tariffs = conversation, scale, tariffs
+        self.mentions = Mentions()
+        self._model = model
+        system = scale.system if system_tokens is None else system_tokens
+        self._settings: Json = {"tools": _STAND_IN_TOOLS, "system": [scale.filler(system)]}
+        if any(holds({"content": step.reply}, THINKING) for step in conversation.steps):
+            self._settings["thinking"] = {"type": "adaptive"}
+        self.needs = [self._needs(step) for step in conversation.steps]
+
+    def body(self, step: Step, messages: list[Json]) -> Json:
+        return {**self._settings, "model": self._model or step.request.model, "messages": messages}
+
+    def _needs(self, step: Step) -> set[str]:
+        """The names that the reply took from what the recorded model could read."""
+        used = names_used(step.reply)
+        return used - self.mentions.absent(used, as_read(self.body(step, step.messages))[0])
+
+
+def simulate(script: Script, policy: Policy) -> Run:
+    api = _Api(script, policy)
+    fetches: dict[int, list[Json]] = {}
+    """The recoveries so far, which stay in the history, by the message that they follow."""
+
+    def history(step: Step) -> Json:
+        messages = [each for own in step.messages for each in (own, *fetches.get(id(own), ()))]
+        return script.body(step, messages)
+
+    steps = zip(script.conversation.steps, script.tariffs, script.needs, strict=True)
+    for step, tariff, needs in steps:
+        prompt = api.send(history(step), step.at, tariff)
+        if lost := script.mentions.absent(needs, prompt):
+            api.run.recoveries += 1
+            pages = script.mentions.pages(lost, pieces(script.body(step, step.messages)))
+            fetches.setdefault(id(step.messages[-1]), []).extend(_fetch(pages, api.run.recoveries))
+            api.send(history(step), step.at, tariff)
+        api.answer(step.reply)
+    return api.run
+
+
+class _Api:
+    def __init__(self, script: Script, policy: Policy) -> None:
+        self.run = Run()
+        self._script, self._policy = script, policy
+        self._cache: Cache = {}
+        self._bindings: dict[str, Binding] = {}
+
+    def send(self, body: Json, at: int, tariff: Tariff) -> list[Piece]:
+        self._sent, betas = self._policy.shape(body, at, tariff)
+        errors, self._dropped = check(self._sent, betas, self._bindings)
+        if errors:
+            raise CtxError(f"the API would refuse a request ({errors[0]})")
+        weigh = self._script.scale.weigh
+        prompt, applied = as_read(self._sent, self._dropped, weigh)
+        self._policy.note_cleared(sum(edit.cleared_tool_uses for edit in applied))
+        usage, self._cache = bill(self._sent, prompt, self._cache, at, weigh)
+        self.run.usages.append(usage)
+        self.run.cost += tariff.cost(usage)
+        return prompt
+
+    def answer(self, reply: list[Json]) -> None:
+        self._bindings |= bind(self._sent, reply, self._dropped)
+
+
+def _fetch(pages: list[str], number: int) -> list[Json]:
+    ids = [entry_id("recovery", number, index) for index in range(len(pages))]
+    calls = [{"type": "tool_use", "id": id, "name": FETCH_TOOL, "input": {"id": id}} for id in ids]
+    results = [
+        {"type": "tool_result", "tool_use_id": id, "content": page}
+        for id, page in zip(ids, pages, strict=True)
+    ]
+    return [{"role": "assistant", "content": calls}, {"role": "user", "content": results}]

@@ -1,0 +1,121 @@
+"""Folding: a few lines of log in place of a finished round of tool calls.
+
+Stubs leave a round's markup, its small results and its thinking, which are half of a long
+history. A log keeps what was said and done, and the ids that fetch the rest.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from ctx_mcp.context.blocks import THINKING, blocks_of, result_text, strings
+from ctx_mcp.context.names import names
+from ctx_mcp.context.truncation import StoredId
+from ctx_mcp.records import Json
+from ctx_mcp.text import layout
+
+LOG_LABEL = "[ctx-mcp log]"
+
+_ARGUMENT_CHARACTERS = 120
+_RESULT_CHARACTERS = 60
+_NAMES_LISTED = 40
+_LONGEST_NAME = 120
+_LOGGABLE = THINKING | {"text", "tool_use"}
+_FETCHABLE = {"text", "image"}
+
+
+def foldable(messages: Sequence[Json], index: int) -> bool:
+    """Whether a message and the next are calls and their results, which nothing else needs."""
+    if not 0 < index < len(messages) - 1 or messages[index]["role"] != "assistant":
+        return False
+    blocks = blocks_of(messages[index])
+    calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
+    results = [block for block in blocks_of(messages[index + 1]) if block["type"] == "tool_result"]
+    return (
+        bool(calls)
+        and messages[index - 1]["role"] == "user"
+        and all(block["type"] in _LOGGABLE for block in blocks)
+        and sorted(set(calls)) == sorted(result["tool_use_id"] for result in results)
+        and all(map(_is_final_and_fetchable, results))
+    )
+
+
+def round_log(
+    messages: Sequence[Json], index: int, stored_id: StoredId, known: frozenset[str] = frozenset()
+) -> str | None:
+    """The log of a foldable round, or None if a part of it is not stored.
+
+    A shortened text is followed by the paths and identifiers in it, but for the `known` ones.
+    They tell the model which id to fetch, and often spare it the fetch.
+    """
+    answers = blocks_of(messages[index + 1])
+    places = {block.get("tool_use_id"): place for place, block in enumerate(answers)}
+    lines = []
+    for position, block in enumerate(blocks_of(messages[index])):
+        if block["type"] == "text":
+            lines.append(f"You said: {_json(block['text'])}")
+        elif block["type"] == "tool_use":
+            place = places[block["id"]]
+            call_id, result_id = stored_id(index, position), stored_id(index + 1, place)
+            if not (call_id and result_id):
+                return None
+            call = _call(block, call_id, known)
+            lines.append(
+                f"{call} -> {_outcome(answers[place], result_id, known.union(names(call)))}"
+            )
+    return LOG_LABEL + " " + "\n".join(lines)
+
+
+def logged_tokens(tokens: int) -> int:
+    """About what a call or a result of this size takes in a log."""
+    return min(tokens - 15, 40 + tokens // 12, 250)
+
+
+def _call(call: Json, entry: str, known: frozenset[str]) -> str:
+    whole = {key: _as_text(value) for key, value in call["input"].items()}
+    shown = {key: _brief(text, _ARGUMENT_CHARACTERS) for key, text in whole.items()}
+    line = " ".join([call["name"], *(f"{key}={_json(text)}" for key, text in shown.items())])
+    if shown == whole:
+        return line
+    return line + _reference(entry, "\n".join(strings(call["input"])), known.union(names(line)))
+
+
+def _outcome(result: Json, entry: str, known: frozenset[str]) -> str:
+    text = result_text(result)
+    shown = _brief(text, _RESULT_CHARACTERS)
+    failed = result.get("is_error") or result.get("status") == "failed"
+    line = f"failed: {_json(shown)}" if failed else _json(shown)
+    if any(part["type"] == "image" for part in _parts(result)):
+        line += " and an image"
+    elif shown == text:
+        return line
+    return line + _reference(entry, text, known.union(names(line)))
+
+
+def _reference(entry: str, text: str, known: frozenset[str]) -> str:
+    counts = Counter(name for name in names(text) if name not in known)
+    listed = [name for name, _ in counts.most_common(_NAMES_LISTED) if len(name) <= _LONGEST_NAME]
+    return f" (id {entry}; has {' '.join(listed)})" if listed else f" (id {entry})"
+
+
+def _brief(text: str, limit: int) -> str:
+    return text if len(text) <= limit else layout.one_line(text, limit)
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else _json(value)
+
+
+def _json(value: object) -> str:
+    """The log stands in the user's turn, so what a tool wrote must not end its own quotes."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _parts(result: Json) -> list[Json]:
+    content = result.get("content")
+    return content if isinstance(content, list) else []
+
+
+def _is_final_and_fetchable(result: Json) -> bool:
+    parts = _parts(result)
+    return result.get("status") != "running" and all(part["type"] in _FETCHABLE for part in parts)
