@@ -3,8 +3,8 @@
 import asyncio
 import os
 import threading
-from collections.abc import Coroutine
-from concurrent.futures import Future
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -14,12 +14,30 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 """By process id, since a forked child has the loop but not its thread."""
 
 
+class _Daemons(ThreadPoolExecutor):
+    """The usual pool refuses work once the main thread has ended, though others may go on."""
+
+    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work(*args, **kwargs))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return future
+
+
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     """Start `work` on the shared loop. A store opened there is used there only, and may be left
     open: its threads are daemons, like the one that starts them."""
     with _starting:
         if os.getpid() not in _loops:
             loop = _loops[os.getpid()] = asyncio.new_event_loop()
+            loop.set_default_executor(_Daemons())
             threading.Thread(target=loop.run_forever, name="ctx-mcp store", daemon=True).start()
     return asyncio.run_coroutine_threadsafe(work, _loops[os.getpid()])
 

@@ -1,7 +1,7 @@
 """Puts a batch of records into the store."""
 
 import asyncio
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from mmap import mmap
 from operator import attrgetter
 from typing import Any
@@ -50,10 +50,14 @@ class Packed(Struct):
     requests: list[Request]
 
 
-async def save(store: Store, batch: Batch) -> bool:
-    """Commit the batch. False if some of it was kept out: excluded, or forgotten."""
+Write = Callable[[Database], Awaitable[None]]
+
+
+async def save(store: Store, batch: Batch, also: Write | None = None) -> bool:
+    """Commit the batch, and `also` with it. False if some was kept out: excluded, or forgotten."""
     small = sum(len(entry.original or entry.text) for entry in batch.entries) < 200_000
-    return await save_packed(store, pack(batch) if small else await asyncio.to_thread(pack, batch))
+    packed = pack(batch) if small else await asyncio.to_thread(pack, batch)
+    return await save_packed(store, packed, also=also)
 
 
 def pack(batch: Batch) -> Packed:
@@ -65,7 +69,9 @@ def pack(batch: Batch) -> Packed:
     return Packed(batch.sessions, list(map(_pack_entry, unique.values())), links, batch.requests)
 
 
-async def save_packed(store: Store, packed: Packed, cursors: Sequence[Cursor] = ()) -> bool:
+async def save_packed(
+    store: Store, packed: Packed, cursors: Sequence[Cursor] = (), also: Write | None = None
+) -> bool:
     """As `save`, and in the same transaction note how far the files have been read."""
     tariffs = await price(store, packed.requests)
 
@@ -78,6 +84,8 @@ async def save_packed(store: Store, packed: Packed, cursors: Sequence[Cursor] = 
         await add_requests(db, kept.requests, sessions)
         await db.insert("INSERT OR IGNORE INTO tariffs {}", tariffs)
         await save_cursors(db, store.settings, cursors, packed.sessions)
+        if also:
+            await also(db)
         return (len(kept.links), len(kept.requests)) == (len(packed.links), len(packed.requests))
 
     return await store.write(write)
