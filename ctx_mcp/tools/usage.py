@@ -10,6 +10,7 @@ from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
 from ctx_mcp.text.times import parse_time
 from ctx_mcp.tools.captured import captured_usage
+from ctx_mcp.tools.explain import render_explanation
 from ctx_mcp.tools.subject import EMPTY_STORE, Reach, SessionArgument, SinceArgument, find_subject
 from ctx_mcp.tools.tool import (
     DEFAULT_BYTES,
@@ -20,11 +21,16 @@ from ctx_mcp.tools.tool import (
     call_again,
     rows_that_fit,
 )
+from ctx_mcp.usage.audit import audit_usage
+from ctx_mcp.usage.explanation import Explanation, explain
 from ctx_mcp.usage.totals import Group, Grouping, Totals, UsageTotals, total_usage
+from ctx_mcp.usage.wording import basis
 
 NAME = "get_session_usage"
 
 _ROWS_PER_ANSWER = 40
+EXPLAINED_ROWS = 10
+_MOST_ENTRIES = 100
 _ACROSS_SESSIONS = ("session", "project")
 
 
@@ -34,18 +40,27 @@ class UsageArguments(Arguments):
     since: SinceArgument = None
     until: Annotated[str | None, Meta(description="As since; a date is included")] = None
     group_by: Grouping = "model"
-    offset: Annotated[int, Meta(ge=0, description="Groups to skip")] = 0
+    explain: Annotated[
+        bool, Meta(description="Add why: costliest results, cache rebuilds, what would save most")
+    ] = False
+    offset: Annotated[int, Meta(ge=0, description="Rows to skip")] = 0
+
+    def span(self) -> tuple[int, int]:
+        return (
+            parse_time(self.since) if self.since else 0,
+            parse_time(self.until, end_of_day=True) if self.until else NEVER,
+        )
 
 
 class UsageReport(UsageTotals):
     covers: str = ""
     session: str | None = None
     notes: list[str] = field(default_factory=list)
+    explanation: Explanation | None = None
 
 
 async def report_usage(call: Call, arguments: UsageArguments) -> UsageReport:
-    since = parse_time(arguments.since) if arguments.since else 0
-    until = parse_time(arguments.until, end_of_day=True) if arguments.until else NEVER
+    since, until = arguments.span()
     default: Reach = "project" if arguments.group_by in _ACROSS_SESSIONS else "session"
     subject = await find_subject(call, arguments.session, arguments.scope, default)
     totals = await total_usage(
@@ -71,6 +86,14 @@ async def report_usage(call: Call, arguments: UsageArguments) -> UsageReport:
             f" ({layout.count(totals.totals.unpriced_requests, 'request')}). Upgrade genai-prices,"
             " or add [prices.MODEL] to the settings."
         )
+    if arguments.explain and totals.totals.requests:
+        audit = await audit_usage(call.store, subject.scope, since, until)
+        most = min(arguments.offset + EXPLAINED_ROWS, _MOST_ENTRIES)
+        report.explanation = await explain(call.store, audit, most)
+        if totals.with_subagents:
+            report.explanation.notes.append(
+                "Subagent sessions are not in this split. Grouping by subagent gives their ids."
+            )
     return report
 
 
@@ -79,10 +102,8 @@ def render_usage(report: UsageReport, groups: list[Group]) -> list[str]:
     lines = [f"Usage of {report.covers}", *report.notes]
     if not totals.requests:
         return lines
-    lines += [
-        "",
-        f"Cost: {_cost(totals)} for {layout.count(totals.requests, 'request')}{_basis(totals)}",
-    ]
+    cost = f"Cost: {_cost(totals)} for {layout.count(totals.requests, 'request')}"
+    lines += ["", ", ".join(filter(None, (cost, basis(totals))))]
     lines.append(
         f"Tokens: {totals.input_tokens:,} uncached input, {totals.cache_read_tokens:,} cache read,"
         f" {totals.cache_write_tokens:,} cache write"
@@ -106,7 +127,7 @@ def render_usage(report: UsageReport, groups: list[Group]) -> list[str]:
         lines.append(
             f"Context: {context.tokens:,} tokens{window} at the last request, to {context.model}"
         )
-    return [*lines, "", *_table(report.group_by, groups)]
+    return [*lines, "", *_table(report.group_by, groups)] if groups else lines
 
 
 def _table(group_by: str, groups: list[Group]) -> list[str]:
@@ -127,14 +148,6 @@ def _cost(totals: Totals) -> str:
     return ("at least " if in_part else "") + layout.dollars(totals.cost_usd)
 
 
-def _basis(totals: Totals) -> str:
-    if totals.billed_requests == totals.requests:
-        return ", as billed"
-    if totals.billed_requests:
-        return f", {totals.billed_requests:,} as billed and the others at list prices"
-    return "" if totals.cost_usd is None else ", at list prices"
-
-
 def _in_brief(totals: Totals) -> str:
     sent = totals.input_tokens + totals.cache_read_tokens + totals.cache_write_tokens
     requests = layout.count(totals.requests, "request")
@@ -150,17 +163,32 @@ async def _answer(call: Call, arguments: UsageArguments) -> Answer:
     if captured:
         arguments = replace(arguments, scope="project")
     report = await report_usage(call, arguments)
-    groups = report.groups[arguments.offset : arguments.offset + _ROWS_PER_ANSWER]
-    lines = render_usage(report, groups)
-    if captured:
-        lines = [*captured, "", "From transcripts:", *lines] if report.totals.requests else captured
-    dropped = len(lines) - rows_that_fit(lines, DEFAULT_BYTES - 1000)
-    lines = lines[: len(lines) - dropped]
-    shown = arguments.offset + len(groups) - dropped
-    if shown < len(report.groups):
-        following = call_again(NAME, arguments, offset=shown)
-        lines.append(f"[{len(report.groups) - shown:,} more: {following}]")
+    if captured and not report.totals.requests:
+        return Answer("\n".join(captured))
+    opening = [*captured, "", "From transcripts:"] if captured else []
+    for rows in range(EXPLAINED_ROWS if report.explanation else _ROWS_PER_ANSWER, 0, -1):
+        shown = arguments.offset + rows
+        lines = [*opening, *_page(report, slice(arguments.offset, shown))]
+        if (fitting := rows_that_fit(lines, DEFAULT_BYTES - 1000)) == len(lines):
+            break
+    lines = lines[:fitting]
+    if left := _rows_after(report, shown):
+        lines.append(f"[{left:,} more: {call_again(NAME, arguments, offset=shown)}]")
     return Answer("\n".join(lines))
+
+
+def _page(report: UsageReport, page: slice) -> list[str]:
+    lines = render_usage(report, report.groups[page])
+    if report.explanation:
+        lines += render_explanation(report.explanation, report.session is None, page, page)
+    return lines
+
+
+def _rows_after(report: UsageReport, shown: int) -> int:
+    lengths = [len(report.groups)]
+    if explanation := report.explanation:
+        lengths += [min(explanation.entries, _MOST_ENTRIES), len(explanation.rebuilds)]
+    return sum(max(length - shown, 0) for length in lengths)
 
 
 GET_SESSION_USAGE = Tool(

@@ -1,0 +1,55 @@
+"""The little that explaining a bill needs to know of every entry, read without any text."""
+
+from itertools import starmap
+
+from msgspec import Struct
+
+from ctx_mcp.records import Request
+from ctx_mcp.store.database import Database
+from ctx_mcp.store.requests import select_requests
+
+_MEDIA_BLOCK_BYTES = 1000
+
+
+class Item(Struct, gc=False):
+    """An entry, as something that takes room in a context."""
+
+    id: str
+    parent: str | None
+    kind: str
+    tool: str | None
+    seen_bytes: int
+    opaque: bool
+    """It holds more than its text: an image, a tool's definition, an encrypted summary."""
+
+
+async def context_items(db: Database, session: str) -> dict[str, Item]:
+    rows = await db.rows(
+        """SELECT e.id, e.parent, e.kind, e.tool, e.seen_bytes, CASE
+               WHEN e.kind = 'summary' THEN e.seen_bytes = 0
+               WHEN e.role = 'assistant' THEN 0
+               ELSE EXISTS (SELECT 1 FROM chunks c WHERE c.entry = e.n AND c.part = 'block'
+                            AND (e.seen_bytes = 0 OR c.size > ?)) END
+           FROM sessions s JOIN session_entries l ON l.session = s.n
+           JOIN entries e ON e.n = l.entry WHERE s.id = ?""",
+        [_MEDIA_BLOCK_BYTES, session],
+    )
+    return {item.id: item for item in starmap(Item, rows)}
+
+
+async def requests_with_ancestors(db: Database, session: str) -> list[Request]:
+    """In order of time: the session's own, and those of the sessions that it may be a fork of."""
+    return await select_requests(
+        db,
+        """WHERE r.n IN (
+               WITH RECURSIVE line (n, forked_from) AS (
+                   SELECT n, forked_from FROM sessions WHERE id = ?
+                   UNION SELECT p.n, p.forked_from FROM line
+                   JOIN sessions p ON p.id = line.forked_from)
+               SELECT n FROM requests WHERE session IN (SELECT n FROM line)
+               UNION SELECT shared.n FROM request_claims c
+               JOIN requests shared ON shared.id = c.request
+               WHERE c.session IN (SELECT n FROM line))
+           ORDER BY r.at, r.n""",
+        [session],
+    )

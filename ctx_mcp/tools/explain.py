@@ -1,0 +1,115 @@
+"""The text that `explain` adds to a usage answer."""
+
+from collections.abc import Sequence
+
+from ctx_mcp.text import layout
+from ctx_mcp.usage import wording
+from ctx_mcp.usage.explanation import Costly, Explanation, Rebuild
+
+_TOOLS_SHOWN = 5
+_SESSION_START = 13
+"""Codex's ids begin with the time, so fewer characters would often name several."""
+
+
+def render_explanation(
+    explanation: Explanation, across_sessions: bool, entries: slice, rebuilds: slice
+) -> list[str]:
+    """A later page has the two lists alone."""
+    sections = [
+        _costliest(explanation.costliest[entries], across_sessions),
+        _rebuilds(explanation.rebuilds, rebuilds, across_sessions),
+    ]
+    if not entries.start:
+        opening = [_examined(explanation)] if across_sessions else []
+        opening += [explanation.notes, _top_causes(explanation), _parts(explanation)]
+        sections = [*opening, *sections, _actions(explanation)]
+    return [line for section in sections if section for line in ("", *section)]
+
+
+def _examined(explanation: Explanation) -> list[str]:
+    return [f"{wording.coverage(explanation)}: {', '.join(map(_short, explanation.sessions))}"]
+
+
+def _top_causes(explanation: Explanation) -> list[str]:
+    lines = [
+        f"{rank}. {wording.worth(amount)} {text}"
+        for rank, (amount, text) in enumerate(wording.top_causes(explanation), 1)
+    ]
+    return ["Top causes (estimated):", *lines] if lines else []
+
+
+def _parts(explanation: Explanation) -> list[str]:
+    parts, total = explanation.parts, explanation.cost_usd
+    if not parts:
+        return []
+    tools = ", ".join(
+        f"{tool.name} {wording.percent(tool.share)}" for tool in explanation.tools[:_TOOLS_SHOWN]
+    )
+    rows = [
+        (part.name, cost, wording.percent(part.share), tools if part.key == "result" else "")
+        for part, cost in zip(parts, wording.adding_up(parts, total), strict=True)
+    ]
+    rows.append(("Total", layout.dollars(total), "100%", ""))
+    heading = "Where it went (the split is an estimate; the parts add up to the bill):"
+    if total is None:
+        heading = "Where it went (an estimate from tokens, weighted by the usual ratios of prices):"
+    return [heading, *layout.table(("part", "cost", "share", ""), rows, "<>><")]
+
+
+def _costliest(entries: Sequence[Costly], across_sessions: bool) -> list[str]:
+    rows = [
+        (
+            *(_short(each.session), each.id, wording.estimate(each.cost_usd)),
+            *(f"{each.tokens:,}", f"{each.requests:,}", wording.what(each)),
+        )
+        for each in entries
+    ]
+    header = ("session", "id", "cost", "tokens", "requests", "what")
+    heading = "Costliest to carry (labels quote the transcript; fetch_full_result reads an id):"
+    return _table(heading, header, rows, "<<>>><", across_sessions)
+
+
+def _rebuilds(rebuilds: Sequence[Rebuild], page: slice, across_sessions: bool) -> list[str]:
+    if not rebuilds and not page.start:
+        return ["No cache rebuilds."]
+    rows = [
+        (
+            *(_short(each.session), wording.when(each), wording.estimate(each.cost_usd)),
+            *(f"{each.tokens:,}", wording.why(each)),
+        )
+        for each in rebuilds[page]
+    ]
+    header = ("session", "time", "extra cost", "tokens", "cause")
+    some = f"{len(rows)} of " * (len(rows) < len(rebuilds))
+    count = layout.count(len(rebuilds), "cache rebuild")
+    heading = f"{some}{count}, costliest first ({wording.rebuilds_in_brief(rebuilds)}):"
+    return _table(heading, header, rows, "<<>><", across_sessions)
+
+
+def _actions(explanation: Explanation) -> list[str]:
+    if not explanation.actions:
+        return ["Nothing was found that would have saved more than 1%."]
+    return [
+        "What would have saved most (estimates, which overlap):",
+        *(
+            f"{rank}. About {wording.worth(action)}: {action.advice} {action.evidence}"
+            for rank, action in enumerate(explanation.actions, 1)
+        ),
+    ]
+
+
+def _table(
+    heading: str,
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    align: str,
+    with_first_column: bool,
+) -> list[str]:
+    shown = slice(0 if with_first_column else 1, None)
+    table = layout.table(header[shown], [row[shown] for row in rows], align[shown])
+    return [heading, *table] if rows else []
+
+
+def _short(session: str) -> str:
+    is_uuid = len(session) == 36 and session.count("-") == 4
+    return session[:_SESSION_START] if is_uuid else layout.one_line(session, 60)

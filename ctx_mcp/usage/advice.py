@@ -1,0 +1,195 @@
+"""The few actions that would have saved most. Each is estimated alone, so they overlap."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from ctx_mcp.context.breakpoints import LIFETIME_MS
+from ctx_mcp.text import layout
+from ctx_mcp.text.masking import mask
+from ctx_mcp.usage.attribution import Ledger, Load
+from ctx_mcp.usage.rebuilds import Cause, Miss, uses_cache
+
+Saving = tuple[float, str, str]
+"""The amount, what to do, and what the amount rests on."""
+
+_LARGE_RESULT_TOKENS = 2500
+_DIGEST_TOKENS = 1000
+_SUMMARY_TOKENS = 5000
+_COMPACT_AT_TOKENS = 100_000
+_LARGE_PROMPT_TOKENS = 25_000
+_TRIMMED_TOKENS = 5000
+
+_SHELLS = ("Bash", "PowerShell", "bash", "shell", "shell_command", "exec_command", "exec")
+_REMEDIES = {
+    **dict.fromkeys(
+        (*_SHELLS, "run_shell_command", "write_stdin"),
+        "Run noisy commands as `ctx-mcp run -- COMMAND`, which prints a digest and keeps the rest.",
+    ),
+    **dict.fromkeys(
+        ("Read", "read_file", "read_many_files"),
+        "Search large files first, and read only the lines needed.",
+    ),
+    **dict.fromkeys(("Task", "Agent", "TaskOutput"), "Ask subagents for shorter reports."),
+}
+_REBUILD_REMEDIES: dict[Cause, str] = {
+    "model change": "Switch models only at a session's start or after a compaction.",
+    "changed prefix": "Keep tools, MCP servers, instructions and the thinking level unchanged"
+    " within a session.",
+}
+
+
+def savings(ledgers: Sequence[Ledger]) -> list[Saving]:
+    """Largest first."""
+    rules = (_large_results, _idleness, _changes, _compacting, _long_context, _prompt, _caching)
+    return sorted((saving for rule in rules for saving in rule(ledgers)), reverse=True)
+
+
+def tool_name(tool: str | None) -> str:
+    return layout.one_line(mask(tool or "a tool"), 48)
+
+
+def _large_results(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+    by_remedy: defaultdict[str, list[Load]] = defaultdict(list)
+    for ledger in ledgers:
+        for load in ledger.loads.values():
+            if load.tokens > _LARGE_RESULT_TOKENS and load.item.kind == "result":
+                by_remedy[_remedy(load)].append(load)
+    for remedy, loads in by_remedy.items():
+        worst = max(loads, key=lambda load: load.cost)
+        which = f"result {worst.item.id} ({round(worst.tokens):,} tokens)"
+        if len(loads) > 1:
+            tokens = round(sum(load.tokens for load in loads))
+            which = f"each of {len(loads):,} results ({tokens:,} tokens in all)"
+        costliest = f" The costliest is {worst.item.id}." * (len(loads) > 1)
+        yield (
+            sum(load.cost * (1 - _DIGEST_TOKENS / load.tokens) for load in loads),
+            remedy,
+            f"That is with {which} cut to {_DIGEST_TOKENS:,} tokens.{costliest}",
+        )
+
+
+def _remedy(load: Load) -> str:
+    tool = load.item.tool or ""
+    if load.item.opaque:
+        return "Take fewer or smaller screenshots and documents, or leave them to a subagent."
+    if tool.startswith("mcp__") and not tool.endswith("fetch_full_result"):
+        server = tool_name(tool.split("__")[1])
+        return f"Start the MCP server {server} with `ctx-mcp wrap --threshold 8000`, for digests."
+    return _REMEDIES.get(tool) or f"Have {tool_name(tool)} return less, or call it in a subagent."
+
+
+def _rebuilds(ledgers: Sequence[Ledger], cause: Cause) -> list[tuple[Miss, float]]:
+    return [each for ledger in ledgers for each in ledger.rebuilds if each[0].cause == cause]
+
+
+def _resent(rebuilds: Sequence[tuple[Miss, float]]) -> str:
+    tokens = round(sum(miss.tokens for miss, _ in rebuilds))
+    return f"{layout.count(len(rebuilds), 'rebuild')} paid again for {tokens:,} tokens"
+
+
+def _idleness(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+    if not (idle := _rebuilds(ledgers, "idle")):
+        return
+    shortened = 0.0
+    for miss, extra in idle:
+        spared = min(miss.tokens, miss.step.carried - _SUMMARY_TOKENS)
+        shortened += extra * max(spared, 0) / miss.tokens
+    yield (
+        shortened,
+        "Compact before a break, or go on after it in a new session with summarize_history.",
+        f"After idle gaps, {_resent(idle)}.",
+    )
+    bridged = [
+        (miss, extra)
+        for miss, extra in idle
+        if miss.idle_ms <= LIFETIME_MS["1h"] and miss.step.request.usage.cache_write_5m
+    ]
+    spared_writes = {miss.step: miss.tokens for miss, _ in bridged}
+    dearer_writes = sum(
+        max(step.request.usage.cache_write_5m - spared_writes.get(step, 0), 0)
+        * charge.longer_lifetime
+        for ledger in ledgers
+        for step, charge in ledger.paid_steps()
+    )
+    if dearer_writes:
+        yield (
+            sum(extra for _, extra in bridged) - dearer_writes,
+            "Use the 1-hour cache.",
+            f"After gaps of under an hour, {_resent(bridged)}; the figure is net of dearer writes.",
+        )
+
+
+def _changes(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+    for cause, remedy in _REBUILD_REMEDIES.items():
+        if found := _rebuilds(ledgers, cause):
+            yield sum(extra for _, extra in found), remedy, f"After changes, {_resent(found)}."
+
+
+def _compacting(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+    """Replays the sessions with compactions: they cost a summary, and spare later reads."""
+    saved, times, peak = 0.0, 0, 0
+    for ledger in ledgers:
+        dropped: dict[str, float] = {}
+        gain, compactions = 0.0, 0
+        steps = ledger.paid_steps()
+        for step, charge in steps:
+            gone = dropped.get(step.request.agent, 0) * step.kept
+            gone = gone if step.base and step.base is step.previous else 0
+            if step.carried - gone > _COMPACT_AT_TOKENS:
+                gain -= (step.context - gone) * charge.read_rate
+                gain -= _SUMMARY_TOKENS * (charge.output_rate + charge.fresh_rate)
+                gone, compactions = step.carried - _SUMMARY_TOKENS, compactions + 1
+            dropped[step.request.agent] = gone
+            gain += gone * charge.read_rate
+        if gain > 0:
+            saved, times = saved + gain, times + compactions
+            peak = max(peak, *(step.context for step, _ in steps))
+    yield (
+        saved,
+        f"Compact whenever the conversation passes {_COMPACT_AT_TOKENS:,} tokens.",
+        f"Context reached {peak:,}; the figure is a simulation of"
+        f" {layout.count(times, 'more compaction')}, net of the summaries' cost.",
+    )
+
+
+def _long_context(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+    dearer = [each for ledger in ledgers for each in ledger.paid_steps() if each[1].long_context]
+    if dearer:
+        yield (
+            sum(charge.long_context for _, charge in dearer),
+            "Compact before the long-context rate begins.",
+            f"{layout.count(len(dearer), 'request')} paid it,"
+            f" from {min(step.context for step, _ in dearer):,} tokens up.",
+        )
+
+
+def _prompt(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+    heavy = [
+        each
+        for ledger in ledgers
+        for each in ledger.paid_steps()
+        if each[0].fixed > _LARGE_PROMPT_TOKENS
+    ]
+    if heavy:
+        size = round(sum(step.fixed for step, _ in heavy) / len(heavy))
+        yield (
+            sum(_TRIMMED_TOKENS * charge.read_rate for _, charge in heavy),
+            "Remove unused MCP servers and instructions.",
+            f"The system prompt and tools took {size:,} tokens in"
+            f" {layout.count(len(heavy), 'request')}; the figure is for {_TRIMMED_TOKENS:,} fewer.",
+        )
+
+
+def _caching(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+    repeated = [
+        (step.fixed + step.carried, charge)
+        for ledger in ledgers
+        if not uses_cache(ledger.steps)
+        for step, charge in ledger.paid_steps()
+        if step.base and step.fixed + step.carried > _LARGE_RESULT_TOKENS
+    ]
+    yield (
+        sum(tokens * (charge.fresh_rate - charge.read_rate) for tokens, charge in repeated),
+        "Turn on prompt caching.",
+        f"{round(sum(tokens for tokens, _ in repeated)):,} tokens were sent again in full.",
+    )

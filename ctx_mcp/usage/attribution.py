@@ -1,0 +1,123 @@
+"""Charges every request to what was in its context, in one pass up the tree of steps."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct, field
+
+from ctx_mcp.records import Request
+from ctx_mcp.store.contexts import Item
+from ctx_mcp.usage.charges import Charge
+from ctx_mcp.usage.rebuilds import Miss, find_misses
+from ctx_mcp.usage.sizing import UNRECORDED, size_steps
+from ctx_mcp.usage.steps import Step, is_step, link_steps
+
+
+class Load(Struct, gc=False):
+    """What carrying one entry cost."""
+
+    item: Item
+    first: Step
+    tokens: float
+    """When it entered the context."""
+    cost: float = 0.0
+    requests: int = 0
+
+
+class Ledger(Struct):
+    """One session's bill, taken apart."""
+
+    session: str
+    steps: list[Step]
+    charges: Mapping[str, Charge]
+    """By request id. A step without one only serves to size the entries."""
+    parts: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    """By kind of entry, or: "prompt", "rebuilds", "output", "searches", "side"."""
+    loads: dict[str, Load] = field(default_factory=dict)
+    rebuilds: list[tuple[Miss, float]] = field(default_factory=list)
+    """Each with its extra cost, in order of time."""
+
+    def paid_steps(self) -> list[tuple[Step, Charge]]:
+        charges = self.charges
+        return [
+            (step, charges[step.request.id]) for step in self.steps if step.request.id in charges
+        ]
+
+
+def attribute(
+    session: str,
+    requests: Sequence[Request],
+    items: Mapping[str, Item],
+    charges: Mapping[str, Charge],
+) -> Ledger:
+    steps = link_steps(requests, items)
+    size_steps(steps)
+    ledger = Ledger(session, steps, charges)
+    for request in requests:
+        if charge := charges.get(request.id):
+            _charge_beside_input(ledger.parts, request, charge)
+
+    misses = {miss.step: miss for miss in find_misses(steps)}
+    # What all later requests together paid for one token of a step's context, and their number.
+    later: dict[Step, tuple[float, int]] = {}
+    for step in reversed(steps):
+        rate, carriers = later.pop(step, (0.0, 0))
+        old_rate = new_rate = 0.0
+        if charge := charges.get(step.request.id):
+            old_rate, new_rate = _charge_input(ledger, step, charge, misses.get(step))
+            carriers += 1
+        if carriers:
+            _charge_added(ledger, step, new_rate + rate, carriers)
+        if step.base:
+            others_rate, others = later.get(step.base, (0.0, 0))
+            later[step.base] = (others_rate + (old_rate + rate) * step.kept, others + carriers)
+    ledger.rebuilds.reverse()
+    return ledger
+
+
+def _charge_beside_input(parts: defaultdict[str, float], request: Request, charge: Charge) -> None:
+    if request.purpose:
+        parts["side"] += charge.total
+        return
+    parts["output"] += charge.output
+    parts["searches"] += charge.searches
+    if not is_step(request):
+        parts[UNRECORDED.kind] += charge.total - charge.output - charge.searches
+
+
+def _charge_input(
+    ledger: Ledger, step: Step, charge: Charge, miss: Miss | None
+) -> tuple[float, float]:
+    """Returns the price of a token that an earlier request had sent, and of a new one.
+
+    The cache serves a context's start. What a rebuild cost beyond a read is a part of its own, so
+    that entries are not blamed for it.
+    """
+    old = step.fixed + step.carried
+    new = step.context - old
+    read = step.request.usage.cache_read
+    premium = charge.fresh_rate - charge.read_rate
+    fresh_old = max(old - read, 0)
+    fresh_new = step.context - read - fresh_old
+    if miss and (premium > 0 or not charge.total):
+        lost_old = min(miss.tokens, fresh_old)
+        fresh_old -= lost_old
+        fresh_new -= miss.tokens - lost_old
+        ledger.parts["rebuilds"] += miss.tokens * premium
+        ledger.rebuilds.append((miss, miss.tokens * premium))
+    old_rate = charge.read_rate + (premium * fresh_old / old if old > 0 else 0)
+    new_rate = charge.read_rate + (premium * fresh_new / new if new > 0 else 0)
+    ledger.parts["prompt"] += step.fixed * old_rate
+    return old_rate, new_rate
+
+
+def _charge_added(ledger: Ledger, step: Step, rate: float, carriers: int) -> None:
+    for item, tokens in zip(step.added, step.sizes, strict=True):
+        ledger.parts[item.kind] += tokens * rate
+        if load := ledger.loads.get(item.id):
+            # A rewind brought it into a second branch.
+            load.first, load.tokens = step, tokens
+            load.cost += tokens * rate
+            load.requests += carriers
+        elif item is not UNRECORDED:
+            ledger.loads[item.id] = Load(item, step, tokens, tokens * rate, carriers)

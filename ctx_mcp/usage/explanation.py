@@ -1,0 +1,196 @@
+"""Why a session, a project or the whole store cost what it did."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from heapq import nlargest
+
+from msgspec import Struct
+
+from ctx_mcp.store.store import Store
+from ctx_mcp.text import layout
+from ctx_mcp.text.tokens import tokens_in_bytes
+from ctx_mcp.usage.advice import savings, tool_name
+from ctx_mcp.usage.audit import Audit
+from ctx_mcp.usage.labels import labels_of
+from ctx_mcp.usage.rebuilds import Cause
+
+_ACTIONS = 4
+_WORTH_ACTING = 0.01
+_MISFIT = 3
+
+_PART_NAMES = {
+    "prompt": "System prompt and tools",
+    "result": "Tool results",
+    "call": "Tool calls, sent back",
+    "user": "User messages",
+    "assistant": "Replies, sent back",
+    "thinking": "Thinking, sent back",
+    "summary": "Compaction summaries",
+    "system": "Text added by the host",
+    "unrecorded": "Input not in the transcript",
+    "rebuilds": "Cache rebuilds",
+    "output": "Output",
+    "searches": "Web searches",
+    "side": "Compactions and other side requests",
+    "unexamined": "Sessions not examined",
+}
+_KIND_NAMES = {
+    "user": "User message",
+    "assistant": "Reply",
+    "thinking": "Thinking",
+    "summary": "Compaction summary",
+    "system": "Host text",
+}
+
+
+class Amount(Struct):
+    cost_usd: float | None
+    """None where no price is known."""
+    share: float
+    """Of the bill. With no price at all, of tokens weighted by the usual ratios of prices."""
+
+
+class Part(Amount):
+    key: str
+    name: str
+
+
+class Costly(Amount):
+    id: str
+    session: str
+    kind: str
+    tool: str | None
+    name: str
+    label: str
+    seen_bytes: int
+    tokens: int
+    requests: int
+    """That carried it."""
+
+
+class Rebuild(Amount):
+    """The amount is what it cost beyond reading the same tokens from the cache."""
+
+    at: datetime
+    session: str
+    subagent: str | None
+    request: str
+    tokens: int
+    cause: Cause
+    detail: str
+
+
+class Action(Amount):
+    """The amount is what it would have saved."""
+
+    advice: str
+    evidence: str
+
+
+class Explanation(Struct):
+    """All lists have the costliest first. `parts` add up to `cost_usd`; the split is estimated."""
+
+    cost_usd: float | None
+    sessions: list[str]
+    """Those examined."""
+    other_sessions: int
+    parts: list[Part]
+    tools: list[Part]
+    """The part "result", by tool."""
+    costliest: list[Costly]
+    entries: int
+    """How many `costliest` was chosen from."""
+    rebuilds: list[Rebuild]
+    actions: list[Action]
+    notes: list[str]
+
+
+async def explain(store: Store, audit: Audit, most_entries: int) -> Explanation:
+    parts: defaultdict[str, float] = defaultdict(float)
+    tools: defaultdict[str | None, float] = defaultdict(float)
+    parts["unexamined"] = sum(each.known_cost for each in audit.rest)
+    for ledger in audit.ledgers:
+        for key, cost in ledger.parts.items():
+            parts[key] += cost
+        for load in ledger.loads.values():
+            if load.item.kind == "result":
+                tools[load.item.tool] += load.cost
+    by_name = [(tool_name(tool), cost) for tool, cost in tools.items()]
+    worthwhile = [each for each in savings(audit.ledgers) if each[0] > audit.total * _WORTH_ACTING]
+    return Explanation(
+        cost_usd=audit.amount(audit.total)[0],
+        sessions=[ledger.session for ledger in audit.ledgers],
+        other_sessions=len(audit.rest),
+        parts=_parts(audit, [(cost, key, _PART_NAMES[key]) for key, cost in parts.items()]),
+        tools=_parts(audit, [(cost, name, name) for name, cost in by_name]),
+        costliest=await _costliest(store, audit, most_entries),
+        entries=sum(len(ledger.loads) for ledger in audit.ledgers),
+        rebuilds=sorted(_rebuilds(audit), key=lambda rebuild: -rebuild.share),
+        actions=[Action(*audit.amount(saved), *words) for saved, *words in worthwhile[:_ACTIONS]],
+        notes=_notes(audit),
+    )
+
+
+def _notes(audit: Audit) -> list[str]:
+    loads = [load for ledger in audit.ledgers for load in ledger.loads.values()]
+    size, tokens = sum(load.item.seen_bytes for load in loads), sum(load.tokens for load in loads)
+    if tokens_in_bytes(size) <= tokens * _MISFIT:
+        return []
+    return [
+        f"The recorded token counts leave {round(tokens):,} tokens for {layout.size(size)} of text,"
+        " which is too few. The split follows the counts, and may understate large entries."
+    ]
+
+
+def _parts(audit: Audit, rows: list[tuple[float, str, str]]) -> list[Part]:
+    dust = 1e-12
+    ranked = sorted(rows, key=lambda row: (row[1] == "unexamined", -row[0]))
+    return [Part(*audit.amount(cost), key, name) for cost, key, name in ranked if cost > dust]
+
+
+async def _costliest(store: Store, audit: Audit, most: int) -> list[Costly]:
+    loads = ((load, ledger.session) for ledger in audit.ledgers for load in ledger.loads.values())
+    chosen = nlargest(most, loads, key=lambda pair: (pair[0].cost, pair[0].tokens))
+    labels = await labels_of(store.db, (load.item.id for load, _ in chosen))
+    costliest = []
+    for load, session in chosen:
+        item = load.item
+        tool = tool_name(item.tool) if item.tool else None
+        name = _KIND_NAMES.get(item.kind) or f"{tool or 'Tool'} {item.kind}"
+        costliest.append(
+            Costly(
+                *audit.amount(load.cost),
+                id=item.id,
+                session=session,
+                kind=item.kind,
+                tool=tool,
+                name=name + " in a subagent" * bool(load.first.request.agent),
+                label=labels.get(item.id, ""),
+                seen_bytes=item.seen_bytes,
+                tokens=round(load.tokens),
+                requests=load.requests,
+            )
+        )
+    return costliest
+
+
+def _rebuilds(audit: Audit) -> list[Rebuild]:
+    rebuilds = []
+    for ledger in audit.ledgers:
+        for miss, extra in ledger.rebuilds:
+            request = miss.step.request
+            cost, share = audit.amount(extra)
+            rebuilds.append(
+                Rebuild(
+                    cost_usd=None if request.cost_usd is None else cost,
+                    share=share,
+                    at=datetime.fromtimestamp(request.at / 1000, UTC),
+                    session=ledger.session,
+                    subagent=request.agent or None,
+                    request=request.id,
+                    tokens=round(miss.tokens),
+                    cause=miss.cause,
+                    detail=miss.detail,
+                )
+            )
+    return rebuilds

@@ -1,0 +1,52 @@
+"""Says in a few masked words what an entry is."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from ctx_mcp.store.database import Database
+from ctx_mcp.store.entries import StoredEntry, call_of, entries_by_id, load_texts
+from ctx_mcp.text import layout
+from ctx_mcp.text.boilerplate import own_words
+from ctx_mcp.text.masking import mask
+
+_LENGTH = 72
+_MASKED_LENGTH = 4000
+"""Far more than is shown, so that no cut takes a credential's shape away."""
+_TELLING_ARGUMENTS = (
+    *("command", "cmd", "pattern", "query", "url", "file_path", "absolute_path", "path"),
+    *("description", "skill", "input"),
+)
+
+
+async def labels_of(db: Database, ids: Iterable[str]) -> dict[str, str]:
+    """By id: a message's start, or for a call and its result, what was asked."""
+    sources = {
+        entry.id: await call_of(db, entry) if entry.kind == "result" else entry
+        for entry in await entries_by_id(db, ids)
+    }
+    await load_texts(db, [entry for entry in sources.values() if entry])
+    return {id: _label(entry) if entry else "" for id, entry in sources.items()}
+
+
+def _label(entry: StoredEntry) -> str:
+    text = entry.text
+    if entry.kind == "call":
+        text = _main_argument(text)
+    elif entry.kind == "user":
+        text = own_words(text)
+    text = mask(text[:_MASKED_LENGTH])
+    if len(text) > _LENGTH and text.split() == [text] and ("/" in text or "\\" in text):
+        return "…" + text[1 - _LENGTH :]  # A path says most at its end.
+    return layout.one_line(text, _LENGTH)
+
+
+def _main_argument(call: str) -> str:
+    try:
+        arguments = msgspec.json.decode(call)
+    except msgspec.DecodeError:
+        return call
+    if not arguments or not isinstance(arguments, dict):
+        return str(arguments or "")
+    value = next((arguments[name] for name in _TELLING_ARGUMENTS if arguments.get(name)), call)
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value)

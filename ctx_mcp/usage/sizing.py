@@ -1,0 +1,125 @@
+"""Shares out each request's counted tokens among the entries that it added.
+
+The provider's counts say how much a context grew. Bytes only say who gets how much of that.
+"""
+
+from collections.abc import Sequence
+from statistics import median
+
+from ctx_mcp.store.contexts import Item
+from ctx_mcp.text.tokens import BYTES_PER_TOKEN
+from ctx_mcp.usage.steps import Step
+
+UNRECORDED = Item("", None, "unrecorded", None, 0, False)
+"""Stands for growth that no entry accounts for: a host's reminders, tools loaded on the way."""
+
+_REPLY_KINDS = ("assistant", "thinking", "call")
+_FRAMING_TOKENS = 12
+_IMAGE_TOKENS = 1500
+_STRETCH = 2
+"""A text may take this many times more, or fewer, tokens than its bytes suggest."""
+_CLEAR_GROWTH = 1000
+"""Where a context grew this much, but less than its text, the host cut the new text."""
+_TELLING_BYTES = 1000
+_FEWEST_SAMPLES = 3
+_LARGEST_SYSTEM_PROMPT = 120_000
+"""A transcript that opens with more than this unexplained has lost its beginning."""
+
+
+def size_steps(steps: Sequence[Step]) -> None:
+    density = _tokens_per_byte(steps)
+    for step in steps:
+        step.sizes = [item.seen_bytes * density + _FRAMING_TOKENS for item in step.added]
+        if step.base is None:
+            _size_start(step)
+        else:
+            _size_growth(step, step.base)
+
+
+def _tokens_per_byte(steps: Sequence[Step]) -> float:
+    """Tokenizers and languages differ, so measure it where a context grew by plain text alone."""
+    usual = 1 / BYTES_PER_TOKEN
+    samples = []
+    for step in steps:
+        size = sum(item.seen_bytes for item in step.added)
+        if step.base is None or size < _TELLING_BYTES:
+            continue
+        if not any(item.opaque or item.kind == "thinking" for item in step.added):
+            growth = step.context - step.base.context - _FRAMING_TOKENS * len(step.added)
+            if usual / _STRETCH <= growth / size <= usual * _STRETCH:
+                samples.append(growth / size)
+    return median(samples) if len(samples) >= _FEWEST_SAMPLES else usual
+
+
+def _size_start(step: Step) -> None:
+    """What a first context holds beyond its entries is the system prompt and tools."""
+    for index, item in enumerate(step.added):
+        step.sizes[index] += _IMAGE_TOKENS * item.opaque
+    spare = step.context - sum(step.sizes)
+    if spare <= 0:
+        _scale(step, step.context / sum(step.sizes))
+        return
+    if step.previous:
+        step.fixed = min(step.previous.fixed, spare)
+    elif spare <= _LARGEST_SYSTEM_PROMPT:
+        step.fixed = spare
+    _place_unseen(step, spare - step.fixed)
+
+
+def _size_growth(step: Step, base: Step) -> None:
+    step.fixed = min(base.fixed, step.context)
+    step.carried = base.context - base.fixed
+    room = step.context - step.fixed
+    growth, expected = room - step.carried, sum(step.sizes)
+    if growth < min(expected / _STRETCH, _CLEAR_GROWTH):
+        # Something was dropped. Old and new give way alike.
+        step.kept = room / (step.carried + expected)
+        step.carried *= step.kept
+        _scale(step, step.kept)
+    elif growth < expected:
+        _scale(step, growth / expected)
+    else:
+        thought = _add_thinking(step, base.request.usage.output, growth - expected)
+        spare = growth - expected - thought
+        if not any(item.opaque for item in step.added):
+            spare -= _stretch(step, spare, reply_is_counted=thought > 0)
+        _place_unseen(step, spare)
+
+
+def _add_thinking(step: Step, output: int, spare: float) -> float:
+    """Transcripts omit most thinking, but the reply's output count includes it."""
+    reply = [index for index, item in enumerate(step.added) if item.kind in _REPLY_KINDS]
+    hidden = min(spare, output - sum(step.sizes[index] for index in reply))
+    if not reply or hidden <= 0:
+        return 0
+    step.sizes[next((at for at in reply if step.added[at].kind == "thinking"), reply[0])] += hidden
+    return hidden
+
+
+def _stretch(step: Step, spare: float, reply_is_counted: bool) -> float:
+    """Gives the texts as much of `spare` as they could plausibly take, and returns how much."""
+    elastic = [
+        index
+        for index, item in enumerate(step.added)
+        if not (reply_is_counted and item.kind in _REPLY_KINDS)
+    ]
+    size = sum(step.sizes[index] for index in elastic)
+    taken = min(spare, size * (_STRETCH - 1))
+    for index in elastic:
+        step.sizes[index] *= 1 + taken / size
+    return taken
+
+
+def _place_unseen(step: Step, tokens: float) -> None:
+    if tokens <= 0:
+        return
+    opaque = [index for index, item in enumerate(step.added) if item.opaque]
+    for index in opaque:
+        step.sizes[index] += tokens / len(opaque)
+    if not opaque:
+        step.added.append(UNRECORDED)
+        step.sizes.append(tokens)
+
+
+def _scale(step: Step, factor: float) -> None:
+    step.sizes = [size * factor for size in step.sizes]
