@@ -97,6 +97,7 @@ def test_what_codex_cuts_from_an_mcp_result_is_recovered(name, start_host, home,
         whole = stubbed_entry(text_of(codex.model.requests[-1]))
         part = yield Tool("fetch_full_result", {"id": whole, "lines": "10000"})
         assert MIDDLE_ROW in part and "partial" not in part
+        assert whole in (yield Tool("search_history", {"query": "79190000"}))
 
     codex.converse("Get the rows.", script())
     assert_usage_is_what_was_served(codex)
@@ -109,7 +110,24 @@ def test_claude_code_gets_the_briefing_after_a_compaction(start_host):
     claude.converse("/compact", resume=True)
     claude.converse("Go on.", resume=True)
     context = text_of(claude.model.requests[-1])
-    assert "Never touch vendor/legacy.c" in context.partition("SessionStart")[2]
+    assert "Never touch vendor/legacy.c" in context.partition("From ctx-mcp")[2]
+    assert_usage_is_what_was_served(claude)
+
+
+def test_claude_code_gets_the_briefing_when_it_compacts_in_the_middle_of_a_task(start_host):
+    claude = start_host("claude-code")
+    install(claude)
+    claude.approve("python -V")
+
+    def script():
+        yield Shell("python -V")
+        claude.model.extra_context = 990_000
+        yield Shell("python -V")
+
+    claude.model.follow(script())
+    claude.session = claude.run(INSTRUCTION, resume=False)
+    context = text_of(claude.model.requests[-1])
+    assert "Never touch vendor/legacy.c" in context.partition("From ctx-mcp")[2]
     assert_usage_is_what_was_served(claude)
 
 

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from tests.capture.hosts.configs import servers_file
 from tests.hosts.drivers import TIMEOUT, ctx_mcp, expose
 
 pytestmark = pytest.mark.hosts
@@ -28,19 +29,31 @@ def test_codex_still_trusts_the_users_hook_after_uninstall(start_host):
     ]
 
 
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_the_hosts_own_command_leaves_a_linked_file_linked_with_its_mode(name, start_host, home):
+    start_host(name).add_server("db", "db")
+    link, target = servers_file(name), home / "in dotfiles"
+    link.rename(target).chmod(0o640)
+    link.symlink_to(target)
+    assert " mcp add " in ctx_mcp("install", name)
+    assert "ctx-mcp" in target.read_text()
+    assert " mcp remove " in ctx_mcp("uninstall", name)
+    assert link.is_symlink() and target.stat().st_mode & 0o777 == 0o640
+
+
 def test_gemini_connects_and_gets_its_settings_back(programs, project, home, model):
     gemini = expose("gemini", "@google/gemini-cli", "@google/gemini-cli/bundle/gemini.js", programs)
     settings = home / ".gemini" / "settings.json"
     settings.parent.mkdir()
-    text = '{\n    // Mine.\n    "ui": {"hideTips": true} /* too */\n}\n'
+    text = '{\n  // Mine.\n  "mcpServers": {"db": {"command": "db", "env": {"K": "$HOME"}}}\n}\n'
     settings.write_text(text)
     (settings.parent / "trustedFolders.json").write_text(json.dumps({os.getcwd(): "TRUST_FOLDER"}))
 
-    assert "Ran: gemini mcp add" in ctx_mcp("install", "gemini", "--db", home / "my store.db")
+    ctx_mcp("install", "gemini", "--db", home / "my store.db")
 
     listing = subprocess.check_output(
         [gemini, "mcp", "list"], stderr=subprocess.STDOUT, encoding="utf-8", timeout=TIMEOUT
     )
     assert "my store.db serve (stdio) - Connected" in listing
-    assert "Ran: gemini mcp remove" in ctx_mcp("uninstall", "gemini")
+    ctx_mcp("uninstall", "gemini")
     assert settings.read_text() == text

@@ -26,12 +26,9 @@ class OwnCommand(NamedTuple):
     environment: Callable[[Settings], dict[str, str]]
     """Points it at the folder that ctx-mcp's settings name."""
     options: tuple[str, ...] = ()
-    dashes_after: int = 0
-    """How many words of the server's command it wants before the `--`."""
 
     def add(self, words: list[str]) -> list[str]:
-        before, after = words[: self.dashes_after], words[self.dashes_after :]
-        return ["mcp", "add", *self.options, APP, *before, "--", *after]
+        return ["mcp", "add", *self.options, APP, "--", *words]
 
     def remove(self) -> list[str]:
         return ["mcp", "remove", *self.options, APP]
@@ -111,12 +108,7 @@ _HOSTS = (
         "Gemini CLI",
         lambda settings: settings.gemini_folder / "settings.json",
         JSON_WITH_COMMENTS,
-        own_command=OwnCommand(
-            "gemini",
-            lambda settings: {"GEMINI_CLI_HOME": str(settings.gemini_folder.parent)},
-            ("--scope", "user"),
-            dashes_after=1,
-        ),
+        # Not `gemini mcp add`: it saves other servers' "$TOKEN" as the token itself.
         steps=("Start Gemini CLI in a folder that you trust: elsewhere it starts no server.",),
     ),
 )

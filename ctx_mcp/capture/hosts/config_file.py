@@ -20,7 +20,7 @@ from ctx_mcp.records import Json
 class Syntax(NamedTuple):
     name: str
     parse: Callable[[str], Any]
-    edit: Callable[[str, Change], str]
+    edit: Callable[[str, list[Change]], str]
 
 
 JSON = Syntax("JSON", json_text.parse, json_text.edit)
@@ -53,10 +53,9 @@ class ConfigFile:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it has none of the traits that the hosts' own commands drop."""
+        """Whether it has neither a byte-order mark nor Windows line ends."""
         content = self.content or b""
-        marked = content.startswith(codecs.BOM_UTF8) or b"\r\n" in content
-        return not marked and not self.path.is_symlink()
+        return not content.startswith(codecs.BOM_UTF8) and b"\r\n" not in content
 
     def edited(self, data: Json) -> bytes:
         """The content with the least change that makes it hold `data`."""
@@ -65,8 +64,7 @@ class ConfigFile:
         newline = "\r\n" if 0 < text.count("\n") == text.count("\r\n") else "\n"
         text = text.replace(newline, "\n")
         with suppress(ValueError, LookupError):
-            for change in changes(self.data, data):
-                text = self.syntax.edit(text, change)
+            text = self.syntax.edit(text, list(changes(self.data, data)))
             if _same(self.syntax.parse(text), data):
                 encoding = "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
                 return text.replace("\n", newline).encode(encoding)

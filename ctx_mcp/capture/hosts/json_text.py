@@ -4,9 +4,9 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from ctx_mcp.capture.hosts.changes import Change, Keys
+from ctx_mcp.capture.hosts.changes import Change
 
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|(//[^\r\n]*|/\*.*?\*/)', re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|(//[^\r\n]*|/\*.*?\*/)', re.DOTALL)
 _TOKEN = re.compile(r"[^\s,:]")
 _INDENT = re.compile(r"^[ \t]+(?=\")", re.MULTILINE)
 _DECODER = json.JSONDecoder()
@@ -39,19 +39,41 @@ def parse_with_comments(text: str) -> Any:
     return parse(_blank_comments(text))
 
 
-def edit(text: str, change: Change) -> str:
+def edit(text: str, changes: list[Change]) -> str:
     if not _blank_comments(text).strip():
         text = (text.rstrip() + "\n{}\n").lstrip()
-    parent, key = change.keys[:-1], change.keys[-1]
+    return _edit_container(text, changes, found[0] if (found := _INDENT.search(text)) else "  ")
+
+
+def _edit_container(text: str, changes: list[Change], unit: str) -> str:
+    """Each member is edited as a text of its own: Claude Code's file runs to megabytes."""
+    inner: dict[str | int, list[Change]] = {}
+    for change in changes:
+        if len(change.keys) > 1:
+            inner.setdefault(change.keys[0], []).append(change._replace(keys=change.keys[1:]))
+    if inner:
+        container = _scan(text)
+        members = (container.members[container.index_of(key)] for key in inner)
+        for key, _, start, end in sorted(members, key=lambda member: -member.start):
+            value = _edit_container(_indent_at(text, start) + text[start:end], inner[key], unit)
+            text = text[:start] + value.lstrip() + text[end:]
+    for change in changes:
+        if len(change.keys) == 1:
+            text = _edit_member(text, change, unit)
+    return text
+
+
+def _edit_member(text: str, change: Change, unit: str) -> str:
+    [key] = change.keys
     if change.removed and change.added and isinstance(key, str):
-        container = _find(text, parent)
+        container = _scan(text)
         member = container.members[container.index_of(key)]
         value = json.dumps(change.added[0], ensure_ascii=False)
         return text[: member.value_start] + value + text[member.end :]
     for _ in change.removed:
-        text = _remove(text, _find(text, parent), key)
+        text = _remove(text, key)
     for offset, value in enumerate(change.added):
-        text = _insert(text, parent, key + offset if isinstance(key, int) else key, value)
+        text = _insert(text, key + offset if isinstance(key, int) else key, value, unit)
     return text
 
 
@@ -68,15 +90,9 @@ def _next_token(code: str, position: int) -> int:
     return found.start()
 
 
-def _find(text: str, keys: Keys) -> _Container:
+def _scan(text: str) -> _Container:
     code = _blank_comments(text)
-    container = _scan(code, _next_token(code, 0))
-    for key in keys:
-        container = _scan(code, container.members[container.index_of(key)].value_start)
-    return container
-
-
-def _scan(code: str, opening: int) -> _Container:
+    opening = _next_token(code, 0)
     members: list[_Member] = []
     end = opening + 1
     while code[start := _next_token(code, end)] not in "]}":
@@ -94,9 +110,8 @@ def _indent_at(text: str, position: int) -> str:
     return line[: len(line) - len(line.lstrip())]
 
 
-def _insert(text: str, parent: Keys, key: str | int, value: Any) -> str:
-    opening, members, closing = _find(text, parent)
-    unit = found[0] if (found := _INDENT.search(text)) else "  "
+def _insert(text: str, key: str | int, value: Any, unit: str) -> str:
+    opening, members, closing = _scan(text)
     outer = "\n" + _indent_at(text, opening)
     if not members:
         gap = outer + unit
@@ -121,8 +136,9 @@ def _insert(text: str, parent: Keys, key: str | int, value: Any) -> str:
     return f"{text[:end]},{text[end:after_comments]}{gap}{item}{text[after_comments:]}"
 
 
-def _remove(text: str, container: _Container, key: str | int) -> str:
-    code, members = _blank_comments(text), container.members
+def _remove(text: str, key: str | int) -> str:
+    code, container = _blank_comments(text), _scan(text)
+    members = container.members
     index = container.index_of(key)
     member = members[index]
     if index < len(members) - 1:

@@ -100,8 +100,7 @@ def _ask_host(
 ) -> list[str]:
     """Run the host's command, where it is installed and would do the file no harm.
 
-    It knows the host's locks and policies. But Gemini's replaces a link with a copy, and each
-    drops a byte-order mark and Windows line ends.
+    It knows the host's locks and policies, but drops a byte-order mark and Windows line ends.
     """
     program = shutil.which(own.program)
     if not program or not file.is_plain:

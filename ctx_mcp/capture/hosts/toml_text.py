@@ -11,7 +11,11 @@ from ctx_mcp.capture.hosts.changes import Change, Keys
 parse = tomllib.loads
 
 
-def edit(text: str, change: Change) -> str:
+def edit(text: str, changes: list[Change]) -> str:
+    return reduce(_apply, changes, text)
+
+
+def _apply(text: str, change: Change) -> str:
     import tomlkit
 
     # tomlkit counts the comment above a header as the end of the table before it, so it would

@@ -18,9 +18,7 @@ GAPS = st.sampled_from(["", "", " ", "\n  ", ' // a, "b }\n', "/* ], */", "\n// 
 
 
 def edited(text, wanted):
-    for change in changes(json_text.parse_with_comments(text), wanted):
-        text = json_text.edit(text, change)
-    return text
+    return json_text.edit(text, list(changes(json_text.parse_with_comments(text), wanted)))
 
 
 @settings(deadline=None, database=None, max_examples=200)

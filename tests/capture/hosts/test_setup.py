@@ -296,7 +296,7 @@ def test_a_linked_file_stays_linked_with_its_mode_and_the_backup_is_private(home
     link.symlink_to(target)
     cli("install", "gemini")
     assert link.is_symlink() and "ctx-mcp" in target.read_text()
-    assert not calls.exists(), "Gemini's own command would replace the link"
+    assert not calls.exists(), "Gemini's own command would replace the link and expand variables"
     assert stat.S_IMODE(target.stat().st_mode) == 0o664
     assert [stat.S_IMODE(path.stat().st_mode) for path in link.parent.glob("*.bak")] == [0o600]
     assert list(target.parent.iterdir()) == [target]
