@@ -103,7 +103,9 @@ class PriceBook:
         if request.billed_usd is not None:
             return request.billed_usd
         tariff = self.tariff_of(request)
-        return tariff.cost(request.usage) if tariff else None
+        usage = request.usage
+        context = min(usage.context, request.context or usage.context)
+        return tariff.rates(context).cost(usage) if tariff else None
 
 
 def tariff_key(request: Request) -> str:

@@ -124,6 +124,8 @@ class Request(Struct, gc=False):
     """What the provider said it charged. It wins over the list price."""
     cost_usd: float | None = None
     """Filled in by the store. None when the price is unknown."""
+    context: int | None = None
+    """The context's size, where `usage` may sum several steps and the source states it apart."""
 
 
 class Batch(Struct):

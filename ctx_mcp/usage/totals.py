@@ -121,7 +121,7 @@ async def total_usage(
     if session and (latest := await last_request(db, session.id)):
         tariff = await tariff_for(store, latest)
         window = latest.window or (tariff.window if tariff else None)
-        result.context = ContextSize(latest.usage.context, window, latest.model)
+        result.context = ContextSize(latest.context or latest.usage.context, window, latest.model)
         # A prompt that has no answer yet is not a turn to report.
         began = await last_prompt_time(db, session.id, latest.at)
         result.last_turn = Totals.of((await sum_by(db, "model", scope, began or 0)).values())
