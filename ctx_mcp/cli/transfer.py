@@ -1,18 +1,30 @@
 import asyncio
-from contextlib import aclosing
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from ctx_mcp.cli.asking import progress_bar
+from ctx_mcp.cli.asking import ask, progress_bar, scope_option
 from ctx_mcp.cli.options import json_option, print_text, with_settings
 from ctx_mcp.cli.sync import Reading
+from ctx_mcp.errors import CtxError
+from ctx_mcp.recall.markdown import markdown_pages
 from ctx_mcp.settings import Settings
-from ctx_mcp.sources.importing import find_transcripts
-from ctx_mcp.sources.ingest import ingest
-from ctx_mcp.store.sessions import Scope, count_sessions
+from ctx_mcp.sources.archive import archive_lines
+from ctx_mcp.sources.importing import find_transcripts, import_found
+from ctx_mcp.sources.ingest import Step
+from ctx_mcp.store.sessions import Scope, count_sessions, latest_sessions
 from ctx_mcp.store.store import open_store
 from ctx_mcp.text import layout
+from ctx_mcp.tools.subject import EMPTY_STORE, Reach, find_subject, with_subagents
+from ctx_mcp.tools.tool import Call
+
+_WRITERS = {"jsonl": archive_lines, "markdown": markdown_pages}
+_NO_LIMIT = -1
 
 
 class Importing(Reading, kw_only=True):
@@ -24,29 +36,108 @@ class Importing(Reading, kw_only=True):
 @json_option
 @with_settings
 def import_command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
-    """Read transcripts from files and folders. Reading one again adds only what is new."""
+    """Read transcripts from files and folders. Reading one again adds only what is new.
 
-    async def read() -> Importing:
+    \b
+    The format is told from the content:
+      Claude Code, Codex and Gemini CLI transcripts
+      claude.ai and ChatGPT exports, also zipped as downloaded
+      Anthropic, OpenAI and Vercel AI SDK messages, as JSON or JSON Lines
+      logs of API requests and responses
+      what `ctx-mcp export` wrote
+    """
+    found = find_transcripts(paths)
+    reading = Importing(problems=found.problems, passed_over=found.passed_over)
+
+    async def read() -> None:
         async with open_store(settings) as store:
-            found = find_transcripts(paths)
-            reading = Importing(problems=found.problems, passed_over=found.passed_over)
-            transcripts = list(found.transcripts.values())
-            with progress_bar(sum(each.stamp[0] for each in transcripts)) as advance:
-                async with aclosing(ingest(store, transcripts)) as steps:
-                    async for step in steps:
-                        advance(step.bytes_read)
-                        reading.add(step)
-            reading.sessions_stored = await count_sessions(store.db, Scope())
-        return reading
+            with progress_bar(sum(each.stamp[0] for each in found.transcripts.values())) as advance:
 
-    reading = asyncio.run(read())
+                def stepped(step: Step) -> None:
+                    advance(step.bytes_read)
+                    reading.add(step)
+
+                await import_found(store, found, stepped)
+            reading.sessions_stored = await count_sessions(store.db, Scope())
+
+    asyncio.run(read())
     if reading.passed_over and not as_json:
-        others = layout.count(len(reading.passed_over), "file")
-        print_text(f"Passed over {others} with no transcript; --json lists them.")
+        others = layout.count(len(reading.passed_over), "other file")
+        print_text(f"Passed over {others}; --json says why.")
     reading.show(as_json)
 
 
 @click.command("export")
-def export_command() -> None:
-    """Write sessions out."""
-    raise click.UsageError("export is not available yet.")
+@click.argument("session", required=False)
+@scope_option
+@click.option(
+    "--format",
+    type=click.Choice(list(_WRITERS)),
+    help="jsonl imports back whole. Default: that, or markdown if FILE ends in .md.",
+)
+@click.option("-o", "--output", metavar="FILE", type=Path, help="Default: standard output.")
+@with_settings
+def export_command(
+    settings: Settings,
+    session: str | None,
+    scope: Reach | None,
+    format: str | None,
+    output: Path | None,
+) -> None:
+    """Write out a session with its subagents, or with no SESSION the whole store."""
+    output = None if output == Path("-") else output
+    if output and os.path.realpath(output) == os.path.realpath(settings.store_path):
+        raise CtxError(f"{output} is the store itself. Name another file.")
+    is_markdown = output is not None and output.suffix.lower() in (".md", ".markdown")
+    writer = _WRITERS[format or ("markdown" if is_markdown else "jsonl")]
+
+    async def export(call: Call) -> int:
+        subject = await find_subject(call, session, scope, "all")
+        if scope == "project" and subject.scope.project is None:
+            raise CtxError("No project is known here. Name a session, or use --scope all.")
+        covered = await with_subagents(call, subject)
+        sessions = await latest_sessions(call.store.db, covered, _NO_LIMIT)
+        if not sessions:
+            raise CtxError(EMPTY_STORE)
+        sessions.sort(key=lambda each: (each.started_at, each.id))
+        with _destination(output) as write:
+            async for data in writer(call.store.db, sessions):
+                write(data)
+        for note in call.notes():
+            print_text(note, err=True)
+        return len(sessions)
+
+    written = ask(settings, export)
+    if output:
+        print_text(f"Wrote {layout.count(written, 'session')} to {output}.", err=True)
+
+
+@contextmanager
+def _destination(path: Path | None) -> Iterator[Callable[[bytes], object]]:
+    if path is None and sys.stdout.isatty():
+        yield lambda data: print_text(data.decode().removesuffix("\n"))
+    elif path is None:
+        yield sys.stdout.buffer.write
+    else:
+        try:
+            with _private_file(path) as write:
+                yield write
+        except OSError as error:
+            raise CtxError(f"Cannot write {path}: {error.strerror}. Name another file.") from error
+
+
+@contextmanager
+def _private_file(path: Path) -> Iterator[Callable[[bytes], object]]:
+    """Owner-only, and put in place only when whole, so a failure costs no earlier export."""
+    if path.exists() and not path.is_file():
+        with path.open("wb") as device:
+            yield device.write
+        return
+    path = path.resolve()
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".ctx-mcp-")
+    try:
+        with open(descriptor, "wb") as file:
+            yield file.write
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,7 +1,8 @@
 """Finds the transcripts in the files and folders that a user names."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import aclosing
 from pathlib import Path
 
 import zstandard
@@ -9,12 +10,19 @@ from msgspec import Struct, field
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch
+from ctx_mcp.sources.archive import ARCHIVE
+from ctx_mcp.sources.chatgpt import CHATGPT
+from ctx_mcp.sources.claude_ai import CLAUDE_AI
 from ctx_mcp.sources.documents import read_transcript
 from ctx_mcp.sources.formats import FORMATS
+from ctx_mcp.sources.ingest import Step, ingest
+from ctx_mcp.sources.message_lists import HOST, Known, message_lists
 from ctx_mcp.sources.reader import Format
 from ctx_mcp.sources.recognition import NoTranscript, recognise
 from ctx_mcp.sources.watch import Transcript
 from ctx_mcp.store.files import Cursor
+from ctx_mcp.store.store import Store
+from ctx_mcp.store.transfer import host_links
 
 _SAVED_OUTPUTS = {"tool-results", "tool-outputs"}
 _NOT_WALKED = {".git", "node_modules"}
@@ -26,10 +34,14 @@ class Found(Struct):
     passed_over: dict[str, str] = field(default_factory=dict)
     """Why each other file in the folders is no transcript, by path."""
     problems: dict[str, str] = field(default_factory=dict)
+    known: Known = field(default_factory=Known)
+    """The message lists that those found are compared with. Fill it before reading them."""
 
 
-def find_transcripts(paths: Iterable[Path], formats: Sequence[Format] = FORMATS) -> Found:
+def find_transcripts(paths: Iterable[Path]) -> Found:
     found = Found()
+    # Lists of messages come last, since the others' rows hold messages too.
+    formats = (ARCHIVE, CLAUDE_AI, CHATGPT, *FORMATS, message_lists(found.known))
     for path in (Path(os.path.abspath(each)) for each in paths):
         if not path.is_dir():
             _consider(path, formats, found, named=True)
@@ -41,6 +53,15 @@ def find_transcripts(paths: Iterable[Path], formats: Sequence[Format] = FORMATS)
             else:
                 found.passed_over[str(file)] = "it is a saved output, read with its transcript"
     return found
+
+
+async def import_found(store: Store, found: Found, on_step: Callable[[Step], None]) -> None:
+    transcripts = list(found.transcripts.values())
+    if any(each.format.host == HOST for each in transcripts):
+        found.known.add(await host_links(store.db, HOST))
+    async with aclosing(ingest(store, transcripts)) as steps:
+        async for step in steps:
+            on_step(step)
 
 
 def read_path(path: Path) -> Batch:

@@ -14,6 +14,7 @@ from msgspec import Struct, ValidationError, field
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Entry, Json, Request, Usage, entry_id
+from ctx_mcp.sources.anthropic_usage import Count
 from ctx_mcp.sources.blocks import entry_from_block
 from ctx_mcp.sources.message_shapes import Turn, is_message, turns_of
 from ctx_mcp.sources.reported_usage import Dollars, reported_requests
@@ -100,6 +101,10 @@ def holds_message(item: Any) -> bool:
     return is_message(item)
 
 
+def time_in(fields: Json) -> int | None:
+    return next((time_of(fields[name]) for name in _TIMES if fields.get(name)), None)
+
+
 def time_of(value: Any) -> int | None:
     """From ISO 8601, or from seconds or milliseconds since the epoch. None for anything else."""
     try:
@@ -135,8 +140,7 @@ def _parse(item: Any) -> Message:
             said = msgspec.convert(output, list[Json])
     if isinstance(metadata := about.get("metadata"), dict):
         about = metadata | about
-    at = next((time_of(about[name]) for name in _TIMES if about.get(name)), None)
-    return Message([turn for each in said for turn in turns_of(each)], about, at)
+    return Message([turn for each in said for turn in turns_of(each)], about, time_in(about))
 
 
 def _fingerprint(entry: Entry, block: Json) -> int:
@@ -162,6 +166,7 @@ def _requests(message: Message, request: Request, thread: Thread) -> list[Reques
         raise ValidationError("its usage is not an object")
     # The AI SDK's gateway cost is 0 where there was no gateway, so 0 is taken as not known.
     request.billed_usd = msgspec.convert(billed or None, Dollars, strict=False)
+    request.context = msgspec.convert(about.get("contextTokens"), Count, strict=False)
     replied = any(turn.blocks and turn.role == "assistant" for turn in message.turns)
     request.after = thread.answering if replied else thread.last
     request.tier = tier if isinstance(tier := about.get("service_tier"), str) else ""

@@ -44,3 +44,10 @@ class Format(Struct, frozen=True):
     """Whether a row from the start of a file shows that it is of this format."""
     whole: bool = False
     """Read from the start at every change, as JSON in any layout. No reader state is saved."""
+
+
+def imported_only(
+    host: str, reader: Callable[..., Reader], recognises: Callable[[Json], bool]
+) -> Format:
+    """The format of an export, which no host keeps in a folder."""
+    return Format(host, reader, lambda _: (), (), recognises, whole=True)

@@ -18,6 +18,7 @@ from ctx_mcp.text import layout
 _ROWS_TRIED = 50
 _HEAD_BYTES = 1 << 16
 _OPENS_A_LINE = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{ ?"[^\r\n]*\}[ \t\r]*\n')
+_OPENS_JSON = re.compile(rb'[^\[{\w]*[\[{][\s\0]*["\[{]')
 _LOOKS_LIKE_ONE = re.compile(
     rb'\A\W*[\[{].*"(?:chat_messages|messages|mapping|role|sessionId)" ?:', re.S
 )
@@ -45,7 +46,9 @@ def recognise(path: Path, formats: Sequence[Format]) -> Format | None:
                 is_packed or is_export or _LOOKS_LIKE_ONE.match(head)
             ):
                 raise
-            raise NoTranscript(str(error)) from error
+            if not isinstance(error, Damaged) or _OPENS_JSON.match(head):
+                raise NoTranscript(str(error)) from error
+            raise NoTranscript(_what_it_is(head, [*rows, Mark.BAD_LINE])) from error
         if rows and format:
             by_line = not format.whole and _is_in_lines(file, head, path)
             return replace(format, whole=not by_line)

@@ -43,7 +43,7 @@ def reported_requests(usage: Json, request: Request) -> list[Request]:
         requests = msgspec.convert(usage, AnthropicUsage, strict=False).requests(
             request.id, request.session, request.at, request.model, request.after
         )
-        requests[0].tier = requests[0].tier or request.tier
+        requests[0].tier, requests[0].context = requests[0].tier or request.tier, request.context
     else:
         requests = [msgspec.structs.replace(request, usage=_inclusive_usage(usage))]
     billed = request.billed_usd if request.billed_usd is not None else _billed(usage)

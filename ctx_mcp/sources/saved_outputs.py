@@ -8,7 +8,7 @@ from pathlib import Path
 from ctx_mcp.store.save import MAX_RESULT_BYTES
 
 _READ_WHOLE_BYTES = 4_000_000
-_PLAIN_NAME = re.compile(r"\w[\w.-]*")
+_PLAIN_NAME = re.compile(r"\.?\w[\w.-]*")
 
 
 def path_names(path: str) -> list[str]:

@@ -159,10 +159,13 @@ def _first_prompts(packed: Packed) -> dict[str, str]:
             and not entry.copied
             and entry.session not in prompts
         ):
-            # Masked first, since a credential that the cut runs through would lose its shape.
-            words = mask(own_words(entry.text)[:1000])
-            prompts[entry.session] = layout.one_line(words, _TITLE_LENGTH)
+            prompts[entry.session] = title_from(entry.text)
     return prompts
+
+
+def title_from(prompt: str) -> str:
+    # Masked first, since a credential that the cut runs through would lose its shape.
+    return layout.one_line(mask(own_words(prompt)[:1000]), _TITLE_LENGTH)
 
 
 async def _add_entries(db: Database, entries: list[_PackedEntry]) -> dict[str, int]:

@@ -1,0 +1,169 @@
+"""ctx-mcp's own export: JSON Lines that hold the records whole, and so import back whole."""
+
+import mmap
+import tempfile
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+from msgspec.structs import asdict, astuple
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.records import Batch, Entry, Json, Request, Session
+from ctx_mcp.sources.blocks import block_from_entry
+from ctx_mcp.sources.reader import Reader, imported_only
+from ctx_mcp.store.chunks import read_pieces
+from ctx_mcp.store.database import Database
+from ctx_mcp.store.entries import StoredEntry
+from ctx_mcp.store.requests import session_requests
+from ctx_mcp.store.save import MAX_RESULT_BYTES
+from ctx_mcp.store.transfer import entries_with_texts
+from ctx_mcp.text import layout
+
+VERSION = 1
+_PIECE_BYTES = 4_000_000
+_LARGEST_NUMBER = 32_503_680_000_000
+"""As a time, the year 3000."""
+
+
+class _Piece(Struct, omit_defaults=True):
+    """Of an original: as text where it is UTF-8."""
+
+    text: str = ""
+    base64: bytes = b""
+
+
+class _Row(Struct, omit_defaults=True):
+    """Has one of these, except that an entry comes with the last piece of its original."""
+
+    ctx_mcp_export: int | None = None
+    session: Session | None = None
+    entry: Json | None = None
+    original: _Piece | None = None
+    original_bytes: Annotated[int, Meta(ge=0)] | None = None
+    request: Request | None = None
+    end: bool = False
+
+
+_encode = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(_Row).decode
+_DEFAULTS = asdict(Entry("", "", -1, "user", "user")) | {"role": None, "kind": None}
+# msgspec cannot decode into `Entry`, whose original may be a memory map.
+_EntryFields: Any = msgspec.defstruct(
+    "Entry",
+    [
+        (each.name, None if each.name == "original" else each.type, each.default)
+        for each in msgspec.structs.fields(Entry)
+    ],
+)
+
+
+async def archive_lines(db: Database, sessions: list[Session]) -> AsyncIterator[bytes]:
+    yield _line(_Row(VERSION))
+    for session in sessions:
+        yield _line(_Row(session=session))
+        async for entry in entries_with_texts(db, session.id, _PIECE_BYTES):
+            row = _Row(entry=_fields(entry))
+            if entry.has_original:
+                held = bytearray(entry.original or b"")
+                if entry.original is None:
+                    async for piece in read_pieces(db, entry.n, "original"):
+                        if len(held) >= _PIECE_BYTES:
+                            yield _line(_Row(original=_piece(held)))
+                            held.clear()
+                        held += piece.data
+                row.original, row.original_bytes = _piece(held), entry.whole_bytes
+            yield _line(row)
+        for request in await session_requests(db, [session.id]):
+            yield _line(_Row(request=request))
+    yield _line(_Row(end=True))
+
+
+def _line(row: _Row) -> bytes:
+    return _encode(row) + b"\n"
+
+
+def _fields(entry: StoredEntry) -> Json:
+    values = {name: getattr(entry, name) for name in _DEFAULTS if name != "original"}
+    return {name: value for name, value in values.items() if value != _DEFAULTS[name]}
+
+
+def _piece(data: bytearray) -> _Piece:
+    try:
+        return _Piece(data.decode())
+    except UnicodeDecodeError:
+        return _Piece(base64=bytes(data))
+
+
+class _ArchiveReader(Reader):
+    sessions: dict[str, Session] = field(default_factory=dict)
+    pieces: Any = None
+    """A temporary file with the pieces of an original so far, which keeps memory flat."""
+    is_open: bool = False
+
+    def read(self, line: bytes, path: Path, batch: Batch) -> None:
+        try:
+            self._read_row(_decode(line), batch)
+        except (ValueError, TypeError, KeyError) as error:
+            raise CtxError(f"a row is not as ctx-mcp exports them: {error}") from error
+
+    def finish(self, batch: Batch) -> None:
+        self._take_original(b"")
+        if self.is_open:
+            raise CtxError("it is cut off: its last row is missing. Export or copy it again")
+
+    def _read_row(self, row: _Row, batch: Batch) -> None:
+        if row.ctx_mcp_export not in (None, VERSION):
+            self.sessions.clear()
+            raise CtxError("it is from a newer ctx-mcp. Upgrade this one")
+        self.is_open = bool(row.ctx_mcp_export) or (self.is_open and not row.end)
+        piece = (row.original.base64 or row.original.text.encode()) if row.original else None
+        if row.session and self.is_open:
+            _check_numbers(row.session)
+            self.sessions[row.session.id] = row.session
+        elif row.request:
+            _check_numbers(row.request, row.request.usage)
+            self._name_session(row.request.session, batch)
+            batch.requests.append(row.request)
+        elif row.entry:
+            original = None if piece is None else self._take_original(piece)
+            entry = Entry(*astuple(msgspec.convert(row.entry, _EntryFields)))
+            if original is not None and len(original) != row.original_bytes:
+                raise ValueError(f"a piece of the original of {entry.id} is missing")
+            _check_numbers(entry)
+            if entry.text:
+                block_from_entry(entry)  # It raises if the block cannot be rebuilt.
+            self._name_session(entry.session, batch)
+            entry.original = original
+            batch.entries.append(entry)
+        elif piece:
+            self.pieces = self.pieces or tempfile.TemporaryFile()  # noqa: SIM115
+            if self.pieces.tell() + len(piece) > MAX_RESULT_BYTES:
+                raise CtxError(f"it holds a result of over {layout.size(MAX_RESULT_BYTES)}")
+            self.pieces.write(piece)
+
+    def _name_session(self, id: str, batch: Batch) -> None:
+        if id not in self.sessions:
+            raise ValueError(f"no row before it describes the session {id[:80]}")
+        batch.sessions.setdefault(id, self.sessions[id])
+
+    def _take_original(self, last_piece: bytes) -> bytes | mmap.mmap:
+        if self.pieces is None:
+            return last_piece
+        file, self.pieces = self.pieces, None
+        with file:
+            file.write(last_piece)
+            file.flush()
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.tell() else b""
+
+
+def _check_numbers(*records: Struct) -> None:
+    for record in records:
+        for value in astuple(record):
+            if isinstance(value, int | float) and not 0 <= value <= _LARGEST_NUMBER:
+                raise ValueError(f"the number {value} is out of range")
+
+
+ARCHIVE = imported_only("ctx-mcp", _ArchiveReader, lambda row: "ctx_mcp_export" in row)

@@ -1,0 +1,57 @@
+"""Links the messages of a chat app's export, where an edit or a retry starts a branch."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from ctx_mcp.records import Batch, Session
+from ctx_mcp.sources.blocks import entry_from_block
+from ctx_mcp.sources.message_shapes import Turn
+from ctx_mcp.sources.thread import Thread
+
+
+class Node(Struct):
+    id: str
+    parent: str | None
+    at: int | None
+    turns: list[Turn]
+    attached: list[str] = []
+    """Text that came with the message, which the user did not write there."""
+
+
+def add_tree(session: Session, nodes: list[Node], began: int, batch: Batch) -> None:
+    """Abandoned branches are kept too, each after the message that it grew from."""
+    thread, entries = Thread(), []
+    ends: dict[str | None, tuple[str | None, int]] = {}
+    for node in _parents_first(nodes):
+        last, at = ends.get(node.parent, (None, 0))
+        at = max(at, node.at or at or began)
+        if last != thread.last:
+            thread.restart(last)
+        attached = Turn("user", [{"type": "text", "text": text} for text in node.attached])
+        blocks = [(turn, block) for turn in (attached, *node.turns) for block in turn.blocks]
+        for index, (turn, block) in enumerate(blocks):
+            key = f"{session.id}:{node.id}:{index}"
+            entry = entry_from_block(block, turn.role, key, session.id, at)
+            entry.kind = "system" if turn is attached else entry.kind
+            entry.continues = turn.role == thread.last_role
+            entries.append(thread.add(entry))
+        ends[node.id] = (thread.last, at)
+    batch.sessions[session.id] = session
+    batch.entries += entries
+
+
+def _parents_first(nodes: list[Node]) -> Iterator[Node]:
+    left = {node.id: node for node in nodes}
+    children = defaultdict(list)
+    for node in nodes:
+        children[node.parent].append(node)
+    # After the roots come any nodes that a loop of parents cut off from them.
+    for start in [node for node in nodes if node.parent not in left] + nodes:
+        stack = [start]
+        while stack:
+            node = stack.pop()
+            if left.pop(node.id, None):
+                yield node
+                stack += reversed(children[node.id])

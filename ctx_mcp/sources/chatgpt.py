@@ -1,0 +1,92 @@
+"""ChatGPT's export of conversations. It records no usage."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.records import Batch, Json, Role, Session, entry_id
+from ctx_mcp.sources.chat_tree import Node, add_tree
+from ctx_mcp.sources.message_shapes import Turn, call_block, result_block
+from ctx_mcp.sources.messages import time_of
+from ctx_mcp.sources.reader import Reader, imported_only
+
+HOST = "chatgpt"
+
+_TEXT_FIELDS = ("text", "result", "content", "user_profile", "user_instructions")
+
+
+class _Author(Struct):
+    role: str
+
+
+class _Message(Struct):
+    author: _Author
+    content: Json = field(default_factory=dict)
+    create_time: Any = None
+    recipient: str | None = None
+
+
+class _Node(Struct):
+    message: _Message | None = None
+    parent: str | None = None
+
+
+class _Conversation(Struct):
+    mapping: dict[str, _Node]
+    conversation_id: str | None = None
+    id: str | None = None
+    title: str | None = None
+    create_time: Any = None
+
+
+class _ChatGptReader(Reader):
+    def read(self, line: bytes, path: Path, batch: Batch) -> None:
+        try:
+            chat = msgspec.json.decode(line, type=_Conversation)
+        except msgspec.ValidationError as error:
+            raise CtxError(f"a conversation is not as ChatGPT writes them: {error}") from error
+        nodes = [
+            Node(id, node.parent, time_of(node.message.create_time), _turns(id, node, node.message))
+            if node.message
+            else Node(id, node.parent, None, [])
+            for id, node in chat.mapping.items()
+        ]
+        id = chat.conversation_id or chat.id or f"chatgpt-{entry_id(chat.create_time)}"
+        began = time_of(chat.create_time) or self.at
+        add_tree(Session(id, HOST, title=chat.title or None), nodes, began, batch)
+
+
+def _turns(id: str, node: _Node, message: _Message) -> list[Turn]:
+    text, kind = _text(message.content), message.content.get("content_type")
+    author = message.author.role
+    if not text:
+        return []
+    if author == "tool":
+        return [Turn("user", [result_block(node.parent, text)])]
+    if author == "assistant" and message.recipient not in (None, "all"):
+        return [Turn("assistant", [call_block(id, message.recipient, text)])]
+    if kind in ("thoughts", "reasoning_recap"):
+        return [Turn("assistant", [{"type": "thinking", "thinking": text}])]
+    roles: dict[str, Role] = {"user": "user", "assistant": "assistant"}
+    role = "system" if kind == "user_editable_context" else roles.get(author, "system")
+    return [Turn(role, [{"type": "text", "text": text}])]
+
+
+def _text(content: Any) -> str:
+    if not isinstance(content, dict):
+        return content if isinstance(content, str) else ""
+    parts = content.get("parts") or content.get("thoughts")
+    if "asset_pointer" in content:
+        return f"[Attached: {content['asset_pointer']}]"
+    pieces = parts if isinstance(parts, list) else map(content.get, _TEXT_FIELDS)
+    return "\n".join(filter(None, map(_text, pieces)))
+
+
+def _recognises(row: Json) -> bool:
+    return isinstance(row.get("mapping"), dict) and ("current_node" in row or "create_time" in row)
+
+
+CHATGPT = imported_only(HOST, _ChatGptReader, _recognises)

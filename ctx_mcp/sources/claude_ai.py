@@ -1,0 +1,110 @@
+"""claude.ai's export of conversations. It records no usage."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.records import Batch, Json, Role, Session
+from ctx_mcp.sources.chat_tree import Node, add_tree
+from ctx_mcp.sources.message_shapes import Turn, call_block, result_block
+from ctx_mcp.sources.messages import time_of
+from ctx_mcp.sources.reader import Reader, imported_only
+
+HOST = "claude.ai"
+
+
+class _Block(Struct):
+    type: str = "text"
+    text: str | None = None
+    thinking: str | None = None
+    id: str | None = None
+    tool_use_id: str | None = None
+    name: str | None = None
+    input: Any = None
+    content: Any = None
+    is_error: bool | None = None
+
+
+class _File(Struct):
+    file_name: str | None = None
+    extracted_content: str | None = None
+
+
+class _Message(Struct):
+    sender: str
+    uuid: str | None = None
+    parent_message_uuid: str | None = None
+    created_at: Any = None
+    text: str | None = None
+    content: list[_Block] | None = None
+    attachments: list[_File] | None = None
+    files: list[_File] | None = None
+
+
+class _Conversation(Struct):
+    uuid: str
+    chat_messages: list[_Message]
+    name: str | None = None
+    created_at: Any = None
+
+
+class _ClaudeAiReader(Reader):
+    def read(self, line: bytes, path: Path, batch: Batch) -> None:
+        try:
+            chat = msgspec.json.decode(line, type=_Conversation)
+        except msgspec.ValidationError as error:
+            raise CtxError(f"a conversation is not as claude.ai writes them: {error}") from error
+        nodes: list[Node] = []
+        for number, message in enumerate(chat.chat_messages):
+            id = message.uuid or str(number)
+            parent = message.parent_message_uuid or (nodes[-1].id if nodes else None)
+            files = (message.attachments or []) + (message.files or [])
+            attached = list(dict.fromkeys(map(_attached, files)))
+            nodes.append(Node(id, parent, time_of(message.created_at), _turns(message), attached))
+        session = Session(chat.uuid, HOST, title=chat.name or None)
+        add_tree(session, nodes, time_of(chat.created_at) or self.at, batch)
+
+
+def _attached(file: _File) -> str:
+    return f"[Attached: {file.file_name or 'pasted text'}]\n{file.extracted_content or ''}"
+
+
+def _turns(message: _Message) -> list[Turn]:
+    role: Role = "assistant" if message.sender == "assistant" else "user"
+    turns, call_id = [], ""
+    for number, block in enumerate(message.content or ()):
+        if block.type == "tool_use":
+            # Older exports give calls no id, and put each result right after its call.
+            call_id = block.id or f"{message.uuid}-{number}"
+            turns.append(Turn(role, [call_block(call_id, block.name, block.input)]))
+        elif block.type == "tool_result":
+            id, output = block.tool_use_id or call_id, _output(block.content)
+            turns.append(Turn("user", [result_block(id, output, bool(block.is_error))]))
+        elif block.thinking:
+            turns.append(Turn(role, [{"type": "thinking", "thinking": block.thinking}]))
+        elif block.text:
+            turns.append(Turn(role, [{"type": "text", "text": block.text}]))
+    if message.text and not turns:
+        return [Turn(role, [{"type": "text", "text": message.text}])]
+    return turns
+
+
+def _output(content: Any) -> Any:
+    """Its text; but all of it where there is more, as in the sources that a search found."""
+    if isinstance(content, list) and all(map(_is_text, content)):
+        return "\n".join(part["text"] for part in content)
+    return "" if content is None else content
+
+
+def _is_text(part: Any) -> bool:
+    return isinstance(part, dict) and part.get("type") == "text" and type(part.get("text")) is str
+
+
+def _recognises(row: Json) -> bool:
+    return "chat_messages" in row and "uuid" in row
+
+
+CLAUDE_AI = imported_only(HOST, _ClaudeAiReader, _recognises)

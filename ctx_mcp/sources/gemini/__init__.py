@@ -1,0 +1,23 @@
+"""Gemini CLI's sessions: JSON Lines today, and one JSON file each in older versions."""
+
+from pathlib import Path
+
+from ctx_mcp.records import Json
+from ctx_mcp.settings import Settings
+from ctx_mcp.sources.gemini.reader import HOST, GeminiReader
+from ctx_mcp.sources.reader import Format
+
+__all__ = ["GEMINI", "OLD_GEMINI"]
+
+
+def _folders(settings: Settings) -> list[Path]:
+    return [project / "chats" for project in (settings.gemini_folder / "tmp").glob("*")]
+
+
+def _recognises(row: Json) -> bool:
+    is_header = "sessionId" in row and ("projectHash" in row or "startTime" in row)
+    return (is_header and "lastUpdated" in row) or (row.get("type") == "gemini" and "id" in row)
+
+
+GEMINI = Format(HOST, GeminiReader, _folders, (".jsonl",), _recognises)
+OLD_GEMINI = Format(HOST, GeminiReader, _folders, (".json",), _recognises, whole=True)

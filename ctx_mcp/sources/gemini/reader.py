@@ -1,0 +1,170 @@
+"""Turns Gemini CLI's rows into records."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import field
+
+from ctx_mcp.records import Batch, Entry, Json, Request, Role, Session, Usage, entry_id
+from ctx_mcp.sources.blocks import entry_from_block
+from ctx_mcp.sources.gemini.results import media_block, project_of, recover, result_block
+from ctx_mcp.sources.gemini.rows import Message, Part, Row, ToolCall, parts_of
+from ctx_mcp.sources.reader import Reader
+from ctx_mcp.sources.thread import Thread, keep_newest
+
+HOST = "gemini"
+
+_KEPT = 256
+_SUMMARY = "<state_snapshot>"
+_FAILURES = ("error", "cancelled")
+
+_decode_row = msgspec.json.Decoder(Row).decode
+
+
+class GeminiReader(Reader, omit_defaults=True):
+    """A message is written again whenever it gains usage, a call or a result."""
+
+    about: Session | None = None
+    thread: Thread = field(default_factory=Thread)
+    model: str = "unknown"
+    before: dict[str, str | None] = field(default_factory=dict)
+    """The context's end before each recent message in it, in order. A rewind returns to one."""
+    added: dict[str, None] = field(default_factory=dict)
+    """The recent entries."""
+    callers: dict[str, str] = field(default_factory=dict)
+    """The message that made each recent call."""
+    latest: int = 0
+    """The time of the newest message."""
+    copying: bool = False
+    """After a compaction's summary, the host writes the turns that it kept once more."""
+
+    def read(self, line: bytes, path: Path, batch: Batch) -> None:
+        row = _decode_row(line)
+        if self.about is None or row.session_id not in (None, self.session):
+            self._begin(row, path)
+        assert self.about is not None
+        session = batch.sessions.setdefault(self.about.id, msgspec.structs.replace(self.about))
+        session.title = (row.change or row).summary or session.title
+        if row.rewind_to is not None:
+            self._rewind(row.rewind_to)
+        elif row.change and row.change.messages is not None:
+            self._replace_history(row.change.messages, path, batch)
+        else:
+            for message in [row] if row.id else row.messages or ():
+                self._read_message(message, path, batch)
+
+    def _begin(self, header: Row, path: Path) -> None:
+        self.note_time(header.start_time)
+        self.session = header.session_id or path.name.partition(".")[0]
+        self.about = Session(self.session, HOST, project_of(path, header.project_hash))
+        self.thread, self.before, self.latest = Thread(), {}, 0
+        if header.kind == "subagent" and path.parent.parent.name == "chats":
+            self.about.subagent_of = path.parent.name
+
+    def _rewind(self, first_dropped: str) -> None:
+        self.thread.restart(self.before.get(first_dropped))
+        while self.before and self.before.popitem()[0] != first_dropped:
+            pass
+
+    def _replace_history(self, messages: list[Message], path: Path, batch: Batch) -> None:
+        """The host restates its history when it resumes, compacts, or drops a failed turn."""
+        recent = list(self.before)
+        kept = [recent.index(each.id) for each in messages if each.id in self.before]
+        if dropped := recent[max(kept) + 1 :] if kept else []:
+            self._rewind(dropped[0])
+        self.copying, latest = False, self.latest
+        for message in messages:
+            self.note_time(message.timestamp)
+            if message.id not in self.before and self.at >= latest:
+                self._read_message(message, path, batch)
+        self.copying, self.at = False, max(self.at, latest)
+
+    def _read_message(self, message: Message, path: Path, batch: Batch) -> None:
+        if message.type not in ("user", "gemini"):
+            return
+        self.copying &= message.model is None
+        if self.copying:
+            return
+        self.note_time(message.timestamp)
+        self.latest = max(self.latest, self.at)
+        self.before.setdefault(message.id, self.thread.last)
+        role: Role = "user" if message.type == "user" else "assistant"
+        parts = parts_of(message.content)
+        # The opening message has one id in every session.
+        key = f"{self.session}:{message.id}"
+        for index, block in enumerate(_said(message, parts)):
+            entry = self._entry(block, role, f"{key}:{index}")
+            if entry.kind == "user" and entry.text.lstrip().startswith(_SUMMARY):
+                entry.kind, self.copying = "summary", True
+                self.thread.restart()
+            elif entry.kind == "user" and self.about and self.about.subagent_of:
+                entry.kind = "system"
+            self._add(entry, index > 0, batch)
+        calls = message.tool_calls or [
+            ToolCall(asked.id or asked.name, asked.name, asked.args)
+            for part in parts
+            if (asked := part.function_call)
+        ]
+        for call in calls:
+            self.callers[call.id] = message.id
+            block = {"type": "tool_use", "id": call.id, "name": call.name, "input": call.args or {}}
+            self._add_once_per_call(block, "assistant", call.id, batch)
+        self._charge(message, batch)
+        for call in calls:
+            if call.result is not None:
+                self.note_time(call.timestamp)
+                self._read_result(call, path, batch)
+        for part in parts:
+            if answer := part.function_response:
+                id = answer.id or answer.name
+                self.callers.setdefault(id, message.id)
+                self._read_result(ToolCall(id, result=part), path, batch)
+        for recent in (self.before, self.added, self.callers):
+            keep_newest(recent, _KEPT)
+
+    def _read_result(self, call: ToolCall, path: Path, batch: Batch) -> None:
+        block = result_block(call.id, parts_of(call.result))
+        if result := self._add_once_per_call(block, "user", call.id, batch):
+            result.failed |= call.status in _FAILURES
+            recover(result, call.result_display, path)
+
+    def _add_once_per_call(
+        self, block: Json, role: Role, call_id: str, batch: Batch
+    ) -> Entry | None:
+        """The id leaves the text out, since the host may mask or edit it in a later row."""
+        entry = self._entry(block, role, "")
+        entry.id = entry_id(self.session, self.callers[call_id], call_id, entry.kind)
+        return entry if self._add(entry, role == self.thread.last_role, batch) else None
+
+    def _entry(self, block: Json, role: Role, key: str) -> Entry:
+        return entry_from_block(block, role, key, self.session or "", self.at)
+
+    def _add(self, entry: Entry, continues: bool, batch: Batch) -> bool:
+        if entry.id in self.added:
+            return False
+        self.added[entry.id], entry.continues = None, continues
+        batch.entries.append(self.thread.add(entry))
+        return True
+
+    def _charge(self, message: Message, batch: Batch) -> None:
+        self.model = message.model or self.model
+        usage = message.tokens.usage() if message.tokens else Usage()
+        if usage.context or usage.output:
+            after = self.before[message.id]
+            id = entry_id(message.id, message.timestamp)
+            batch.requests.append(
+                Request(id, self.session or "", self.at, self.model, usage, after)
+            )
+
+
+def _said(message: Message, parts: list[Part]) -> Iterator[Json]:
+    thoughts = [f"{each.subject}: {each.description}" for each in message.thoughts or ()]
+    thoughts = thoughts or [part.text for part in parts if part.thought and part.text]
+    if thoughts:
+        yield {"type": "thinking", "thinking": "\n".join(thoughts)}
+    for part in parts:
+        if part.text and not part.thought:
+            yield {"type": "text", "text": part.text}
+        elif part.inline_data:
+            yield media_block(part.inline_data)

@@ -1,0 +1,14 @@
+"""Files of messages that programs save: plain lists, lists in a wrapper, and request logs."""
+
+from functools import partial
+
+from ctx_mcp.sources.message_lists.identity import HOST, Known
+from ctx_mcp.sources.message_lists.reader import ListReader, recognises
+from ctx_mcp.sources.reader import Format, imported_only
+
+__all__ = ["HOST", "Known", "message_lists"]
+
+
+def message_lists(known: Known) -> Format:
+    """`known` is read and added to as the files are."""
+    return imported_only(HOST, partial(ListReader, known=known), recognises)

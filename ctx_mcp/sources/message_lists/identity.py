@@ -1,0 +1,51 @@
+"""Decides which session a list of messages is, where the file does not say.
+
+No hash of its start can: a longer export must stay the same session, while another conversation
+may open in just the same way. So a list is compared with those that are already stored.
+"""
+
+from collections.abc import Iterable
+
+from msgspec import Struct, field
+
+from ctx_mcp.records import Entry, entry_id
+from ctx_mcp.sources.messages import Message, link_messages
+from ctx_mcp.sources.thread import Thread
+
+HOST = "messages"
+
+
+class Known(Struct):
+    entries: dict[str, tuple[str, int]] = field(default_factory=dict)
+    """The first session to hold each entry, and the entry's time."""
+    ends: dict[str, str] = field(default_factory=dict)
+    """The session that ends with an entry, by that entry."""
+
+    def add(self, links: Iterable[tuple[str, str | None, str, int]]) -> None:
+        """Each is an entry, its parent, a session that holds it and its time; parents first."""
+        for id, parent, session, at in links:
+            self.entries.setdefault(id, (session, at))
+            if parent and self.ends.get(parent) == session:
+                del self.ends[parent]
+            self.ends[id] = session
+
+    def shared(self, chain: list[Entry]) -> int:
+        """How many of the chain's first entries are stored. Each id vouches for those before."""
+        return next((n for n in range(len(chain), 0, -1) if chain[n - 1].id in self.entries), 0)
+
+    def session_of(self, chain: list[Entry]) -> str | None:
+        """The session that this is a part of or goes on from. None if it parts from them all."""
+        shared = self.shared(chain)
+        if not shared:
+            return None
+        last = chain[shared - 1].id
+        return self.ends.get(last) or (self.entries[last][0] if shared == len(chain) else None)
+
+
+def opening_of(messages: list[Message]) -> str:
+    """A hash of all up to the user's first message, which salts the ids of an unnamed list."""
+    roles = ([turn.role for turn in each.turns] for each in messages)
+    end = next((n for n, said in enumerate(roles, 1) if "user" in said), 1)
+    entries, _ = link_messages(messages[:end], "", Thread(), 0)
+    stamps = [(each.at, each.about.get("id")) for each in messages[:end]]
+    return entry_id(entries[-1].id if entries else "", stamps)

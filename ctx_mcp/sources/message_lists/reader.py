@@ -1,0 +1,137 @@
+"""Gathers a file's messages into conversations, and turns each into a session."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import field
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.records import Batch, Json, Session, entry_id
+from ctx_mcp.sources.message_lists.identity import HOST, Known, opening_of
+from ctx_mcp.sources.message_lists.wrappers import Wrapped, name_in, reply_in, text_in, unwrap
+from ctx_mcp.sources.message_shapes import Turn
+from ctx_mcp.sources.messages import Message, holds_message, link_messages, parse_messages, time_in
+from ctx_mcp.sources.reader import Reader
+from ctx_mcp.sources.thread import Thread
+from ctx_mcp.store.save import title_from
+
+_CHARGES = ("usage", "costUsd", "cost_usd")
+_THOUGHTS = ("thinking", "redacted_thinking")
+
+
+def recognises(row: Json) -> bool:
+    return holds_message(row) or next(unwrap(row), None) is not None or reply_in(row) is not None
+
+
+class ListReader(Reader):
+    known: Known = field(default_factory=Known)
+    loose: dict[str | None, list[Json]] = field(default_factory=dict)
+    """Rows that are one message each, by the conversation that they name."""
+    unanswered: Wrapped | None = None
+    """The last row, if it was a request: some logs put the response in the next."""
+    histories: dict[str, list[Message]] = field(default_factory=dict)
+    """By the id of a logged response, which a later request may name in place of its history."""
+    replies: dict[str, list[Turn]] = field(default_factory=dict)
+    """Logged replies with their thoughts, which later requests leave out, by the rest of them."""
+
+    def read(self, line: bytes, path: Path, batch: Batch) -> None:
+        row = msgspec.json.decode(line)
+        asked, self.unanswered = self.unanswered, None
+        wrapped = [] if isinstance(row, dict) and "role" in row else list(unwrap(row))
+        for each in wrapped:
+            self._add(each, batch)
+            self.unanswered = None if each.reply else each
+        if wrapped or row == []:
+            return
+        message = isinstance(row, dict) and (
+            row if "role" in row or holds_message(row) else reply_in(row)
+        )
+        if not message:
+            raise ValueError("no message")
+        if asked and _is_response(message):
+            self._add(Wrapped(asked.messages, asked.about, message), batch)
+        else:
+            self.loose.setdefault(name_in(row), []).append(message)
+
+    def finish(self, batch: Batch) -> None:
+        loose, self.loose = self.loose, {}
+        problems = []
+        for name, rows in loose.items():
+            try:
+                self._add(Wrapped(rows, {"session": name, "cwd": rows[0].get("cwd")}), batch)
+            except CtxError as error:
+                problems.append(error)
+        if problems:
+            raise problems[0]
+
+    def _add(self, wrapped: Wrapped, batch: Batch) -> None:
+        about, messages = wrapped.about, self._messages(wrapped)
+        # In a log, `id` is the request's.
+        name = name_in(about) if wrapped.reply or "request" in about else name_in(about, "id")
+        # A number names a conversation only within its own file.
+        id = None if name is None or name.isdigit() else name
+        salt = id or entry_id(name, opening_of(messages))
+        model = text_in(about, "model", "modelId", "model_name") or "unknown"
+        entries, requests = link_messages(messages, salt, Thread(), 0, model)
+        shared = self.known.shared(entries)
+        id = id or self.known.session_of(entries)
+        added = entries if id is None else entries[shared:]
+        id = id or f"chat-{entries[shared].id if entries else salt}"
+        at = time_in(about) or self.at
+        if shared:
+            stored_at = self.known.entries[entries[shared - 1].id][1]
+            at = max(at, stored_at) if added else stored_at
+        for entry in added:
+            entry.session, entry.at = id, entry.at or at
+        for request in requests:
+            request.session, request.at = id, request.at or at
+        self.known.add((entry.id, entry.parent, id, entry.at) for entry in added)
+        session = batch.sessions.setdefault(id, Session(id, HOST, text_in(about, "cwd")))
+        session.title = text_in(about, "title", "instance_id") or session.title
+        if shared and added is entries and not session.title:
+            # The store titles a session by its own first prompt, but this one shares another's.
+            prompts = (each.text for each in entries if each.kind == "user" and each.text)
+            session.title = title_from(next(prompts, "")) or None
+        batch.entries += added
+        batch.requests += requests
+
+    def _messages(self, wrapped: Wrapped) -> list[Message]:
+        messages = parse_messages(wrapped.messages)
+        for message in messages if self.replies else ():
+            if message.turns and message.turns[0].role == "assistant":
+                message.turns = self.replies.get(_without_thoughts(message), message.turns)
+        if earlier := self.histories.get(text_in(wrapped.about, "previous_response_id") or ""):
+            messages = earlier + [each for each in messages if not _is_system(each)]
+        if wrapped.reply:
+            messages += parse_messages([wrapped.reply])
+            self._remember(messages, wrapped.reply)
+        if messages and not any(each.about.get(key) for each in messages for key in _CHARGES):
+            charges = {key: wrapped.about[key] for key in _CHARGES if key in wrapped.about}
+            messages[-1].about = messages[-1].about | charges
+        return messages
+
+    def _remember(self, messages: list[Message], response: Json) -> None:
+        reply = messages[-1]
+        if response.get("object") == "response":
+            self.histories[str(response.get("id"))] = messages
+        elif any(block.get("type") in _THOUGHTS for turn in reply.turns for block in turn.blocks):
+            self.replies.setdefault(_without_thoughts(reply), reply.turns)
+
+
+def _is_response(message: Json) -> bool:
+    return "role" not in message or "stop_reason" in message
+
+
+def _is_system(message: Message) -> bool:
+    return all(turn.role == "system" for turn in message.turns)
+
+
+def _without_thoughts(message: Message) -> str:
+    said: list[Any] = [
+        (block.get("text"), block.get("id"))
+        for turn in message.turns
+        for block in turn.blocks
+        if block.get("type") not in _THOUGHTS
+    ]
+    return entry_id(said)
