@@ -42,7 +42,8 @@ def dump():
 
 def contents():
     """The bytes of all the store's files, and its texts unpacked."""
-    files = [file.read_bytes() for file in load_settings().store_path.parent.iterdir()]
+    folder = load_settings().store_path.parent
+    files = [file.read_bytes() for file in folder.rglob("*") if file.is_file()]
     return b"".join(files + [unpack(*row) for row in query("SELECT packed, body FROM chunks")])
 
 

@@ -1,18 +1,23 @@
 """Removes records for good: from the tables, the search index and the file's free pages."""
 
 import asyncio
+from itertools import chain
 
 from msgspec import Struct
 
 from ctx_mcp.errors import StoreError
 from ctx_mcp.records import now
+from ctx_mcp.store.captures import RUN
 from ctx_mcp.store.chunks import remove_chunks
 from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.entries import load_texts, select_entries
 from ctx_mcp.store.requests import sum_up
 from ctx_mcp.store.sessions import Scope
 from ctx_mcp.store.store import Store
 
 _CHECKPOINT_TRIES = 3
+_CLOCK_SLACK_MS = 5_000
+"""Hosts stamp a row when they write it, which can be after its command has started."""
 
 
 class Forgotten(Struct):
@@ -85,14 +90,32 @@ async def _remove_unlinked(db: Database, unlinked: list[int]) -> int:
     captures = await db.column(
         f"""SELECT DISTINCT whole.n FROM entries gone JOIN entries whole ON whole.id = gone.stub_of
             WHERE gone.n IN {EACH} AND whole.has_original AND whole.parent IS NULL
-            AND NOT EXISTS (SELECT 1 FROM entries e WHERE e.stub_of = whole.id AND NOT {orphaned})""",
+            AND NOT EXISTS (
+                SELECT 1 FROM entries e WHERE e.stub_of = whole.id AND NOT {orphaned})""",
         [listed(gone)],
     )
+    captures += await _runs_quoted_in(db, gone)
     entries = {*gone, *captures}
     await remove_chunks(db, entries)
     await db.rows(f"DELETE FROM session_entries WHERE entry IN {EACH}", [listed(captures)])
     await db.rows(f"DELETE FROM entries WHERE n IN {EACH}", [listed(entries)])
     return len(entries)
+
+
+async def _runs_quoted_in(db: Database, results: list[int]) -> list[int]:
+    """Short `run` output is printed with no id. It is known by its time and its text."""
+    pairs = await db.rows(
+        f"""SELECT run.n, result.n FROM entries result
+            JOIN entries call ON call.call_id = result.call_id AND call.kind = 'call'
+            JOIN entries run ON run.at BETWEEN call.at - ? AND result.at + ?
+            WHERE result.n IN {EACH} AND result.kind = 'result'
+            AND run.tool = ? AND run.call_id IS NULL AND NOT run.seen_bytes""",
+        [_CLOCK_SLACK_MS, _CLOCK_SLACK_MS, listed(results), RUN],
+    )
+    entries = await select_entries(db, f"WHERE e.n IN {EACH}", [listed(chain(*pairs))])
+    await load_texts(db, entries, "seen", "original")
+    texts = {entry.n: bytes(entry.original or entry.text.encode()) for entry in entries}
+    return [run for run, result in pairs if texts[run].strip() in texts[result]]
 
 
 async def _scrub(db: Database) -> None:

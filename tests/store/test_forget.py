@@ -1,4 +1,5 @@
 import os
+import subprocess
 from datetime import UTC, datetime, timedelta
 
 import anyio
@@ -81,6 +82,18 @@ def test_a_codex_threads_subagents_go_with_it(home):
     CodexThread(home, parent_thread_id=parent.id).user("zqxjkvw")
     cli("forget", parent.id)
     assert SECRET not in contents()
+
+
+def test_short_output_that_run_stored_goes_with_the_conversation_that_shows_it(home):
+    session = ClaudeSession(home, start=datetime.now(UTC) - timedelta(seconds=2))
+    call_id = session.call("Bash", {"command": "ctx-mcp run -- ./show"})
+    for word in ("zqxjkvw", "from another terminal"):
+        command = [*COMMAND, "run", "--", COMMAND[0], "-c", f"print({word!r})"]
+        subprocess.run(command, check=True, capture_output=True)
+    session.clock = datetime.now(UTC)
+    session.result(call_id, "zqxjkvw")
+    cli("forget", session.id)
+    assert SECRET not in contents() and b"from another terminal" in contents()
 
 
 def test_nothing_is_forgotten_without_a_target(home):
