@@ -11,9 +11,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ctx_mcp.store.chunks import ENTRY_SHIFT, STRETCH_BYTES, stretch_of
+from ctx_mcp.store.chunks import ENTRY_SHIFT, STRETCH_BYTES, stretch_of, unpack
 from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.entries import StoredEntry, select_entries
 from ctx_mcp.store.sessions import Scope
+
+MESSAGES = ("user", "assistant")
 
 _MOST_LISTED = 4000
 """A project with more entries is not listed up front: its candidates are checked one by one."""
@@ -22,7 +25,7 @@ _WIDE_GAP = 2000
 _FIRST_PAGE = 512
 
 _INDEXED_PART = "c.part = iif(e.has_original, 'original', 'seen')"
-_PASSAGE = "e.n, c.offset, c.line, c.packed, c.body"
+_PASSAGE = "c.entry, c.offset, c.line, c.size, c.packed, c.body"
 
 numbers = msgspec.json.Decoder(list[int]).decode
 
@@ -80,6 +83,10 @@ class Candidate(Struct, gc=False):
     whole: int | None
     """For a stub, the entry that it stands for."""
 
+    @property
+    def is_message(self) -> bool:
+        return self.kind in MESSAGES
+
 
 class Passage(Struct, gc=False):
     """A chunk of an entry's whole text, as stored."""
@@ -87,8 +94,12 @@ class Passage(Struct, gc=False):
     entry: int
     offset: int
     line: int
+    size: int
     packed: bool
     body: bytes
+
+    def data(self) -> bytes:
+        return unpack(self.packed, self.body)
 
 
 async def open_area(db: Database, wanted: Filter) -> Area:
@@ -121,7 +132,7 @@ def _spans(entries: list[int]) -> list[tuple[int, int]]:
 
 def phrase(words: Iterable[str]) -> str:
     """These words in a row, in the index's query language. Quoted, nothing is an operator."""
-    return '"' + " ".join(words).replace('"', " ") + '"'
+    return '"' + " ".join(words).replace('"', " ").replace("\0", " ") + '"'
 
 
 def any_of(expressions: Iterable[str]) -> str:
@@ -163,6 +174,15 @@ async def admitted(area: Area, entries: Iterable[int]) -> list[Candidate]:
     return sorted(found, key=lambda each: (each.at, each.n), reverse=True)
 
 
+async def with_wholes(db: Database, entries: list[Candidate]) -> list[Candidate]:
+    """Puts before each stub the entry that it stands for, which passes wherever the stub does."""
+    wanted = {each.whole for each in entries if each.whole is not None}
+    if not wanted:
+        return entries
+    wholes = {each.n: each for each in await admitted(Area(db, Filter(), 0), wanted)}
+    return [one for each in entries for one in (wholes.get(each.whole or 0), each) if one]
+
+
 async def newest_first(area: Area) -> AsyncIterator[list[int]]:
     """Pages of entries that take in the whole area, from the latest backwards."""
     if area.entries is not None:
@@ -173,7 +193,8 @@ async def newest_first(area: Area) -> AsyncIterator[list[int]]:
     while page := numbers(
         await area.db.value(
             """SELECT json_group_array(n) FROM (
-                   SELECT n FROM entries WHERE at >= ? ORDER BY at DESC, n DESC LIMIT ? OFFSET ?)""",
+                   SELECT n FROM entries WHERE at >= ?
+                   ORDER BY at DESC, n DESC LIMIT ? OFFSET ?)""",
             [since, size, skipped],
         )
     ):
@@ -202,11 +223,22 @@ async def passage_before(db: Database, passage: Passage) -> Passage | None:
     return Passage(*rows[0]) if rows else None
 
 
-async def threads_of(db: Database, entries: Iterable[int]) -> dict[int, tuple[int, str]]:
-    """For each entry, its first session and its subagent. Neighbours have the same."""
-    rows = await db.rows(
-        f"""SELECT n, (SELECT min(session) FROM session_entries WHERE entry = n), agent
-            FROM entries WHERE n IN {EACH}""",
-        [listed(entries)],
+async def threads_of(db: Database, entries: Iterable[int]) -> dict[int, str]:
+    """For each entry, a name for its conversation: its first session and its subagent."""
+    pairs = await db.value(
+        """SELECT json_group_object(n, agent || ' ' || coalesce(
+                   (SELECT session FROM session_entries WHERE entry = n), ''))
+           FROM json_each(?) given CROSS JOIN entries ON n = given.value""",
+        [listed(sorted(entries))],
     )
-    return {n: (session, agent) for n, session, agent in rows}
+    return msgspec.json.decode(pairs, type=dict[int, str])
+
+
+async def text_bytes(db: Database, entries: Iterable[int]) -> int:
+    sql = f"SELECT total(whole_bytes) FROM entries WHERE n IN {EACH} AND searchable"
+    return int(await db.value(sql, [listed(entries)]))
+
+
+async def entries_numbered(db: Database, entries: Iterable[int]) -> dict[int, StoredEntry]:
+    found = await select_entries(db, f"WHERE e.n IN {EACH}", [listed(entries)])
+    return {entry.n: entry for entry in found}

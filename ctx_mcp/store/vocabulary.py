@@ -3,10 +3,17 @@
 import atexit
 import sqlite3
 import threading
+from collections.abc import Iterable
 from functools import cache
+from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
+from ctx_mcp.store.chunks import search_key
+from ctx_mcp.store.database import Database, listed
+from ctx_mcp.store.search import numbers
+
+_LEAST_NEWER_CHUNKS = 300
 _TOKENIZERS = {"written": "", "stemmed": "porter"}
 _scratch_lock = threading.Lock()
 
@@ -15,6 +22,56 @@ class Word(Struct, frozen=True):
     written: str
     """In lower case, and without accents."""
     stem: str
+
+    @property
+    def root(self) -> str:
+        """The start that its forms share: the stem of "happy" is "happi"."""
+        root = self.stem
+        while not self.written.startswith(root):
+            root = root[:-1]
+        return root
+
+
+class Vocabulary(Struct):
+    stems: str
+    """Each with a line end before and after it."""
+    last_chunk: int
+    """It lacks the words of later chunks."""
+
+
+_vocabularies: WeakKeyDictionary[Database, Vocabulary] = WeakKeyDictionary()
+
+
+async def vocabulary_of(db: Database) -> tuple[str, list[int]]:
+    """The index's stems, and the keys of the chunks that may hold others.
+
+    Listing the stems reads the whole index, so a process keeps the list until it is well behind.
+    """
+    last = await db.value("SELECT coalesce(max(n), 0) FROM chunks")
+    known = _vocabularies.get(db)
+    if known is None or last - known.last_chunk > max(_LEAST_NEWER_CHUNKS, last // 200):
+        stems = await db.value("SELECT CAST(group_concat(term, x'0a') AS BLOB) FROM search_words")
+        known = Vocabulary(f"\n{(stems or b'').decode(errors='replace')}\n", last)
+        _vocabularies[db] = known
+    newer = await db.rows(
+        "SELECT entry, offset, size FROM chunks WHERE n > ? AND part != 'block'", [known.last_chunk]
+    )
+    return known.stems, [search_key(*row) for row in newer]
+
+
+async def places_of(
+    db: Database, stems: Iterable[str], words_before: int, most: int
+) -> set[tuple[int, int]] | None:
+    """Where a phrase would start if one of these stems stood `words_before` words into it: each
+    a chunk's key and a word's number. None if there are more places than `most`."""
+    [(keys, starts)] = await db.rows(
+        """SELECT json_group_array(doc), json_group_array(offset - ?) FROM (
+               SELECT doc, offset FROM json_each(?) given
+               CROSS JOIN search_places ON term = given.value LIMIT ?)""",
+        [words_before, listed(stems), most + 1],
+    )
+    found = numbers(keys)
+    return set(zip(found, numbers(starts), strict=True)) if len(found) <= most else None
 
 
 def words_of(text: bytes) -> list[Word]:

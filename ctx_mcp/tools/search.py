@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from ctx_mcp.recall.search import Match, search, snippet_of
-from ctx_mcp.store.database import EACH, Database, listed
-from ctx_mcp.store.entries import StoredEntry, select_entries
-from ctx_mcp.store.search import Filter
+from ctx_mcp.store.database import Database
+from ctx_mcp.store.entries import StoredEntry
+from ctx_mcp.store.search import Filter, entries_numbered
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import mask
@@ -97,8 +97,7 @@ async def search_history(call: Call, arguments: SearchArguments) -> Hits:
 
 
 async def _described(db: Database, matches: list[Match]) -> list[Hit]:
-    numbers = listed(match.entry.n for match in matches)
-    entries = {each.n: each for each in await select_entries(db, f"WHERE e.n IN {EACH}", [numbers])}
+    entries = await entries_numbered(db, (match.entry.n for match in matches))
     return [
         await _hit(db, match, entries[match.entry.n])
         for match in matches

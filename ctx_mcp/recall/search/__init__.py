@@ -1,13 +1,25 @@
 """Searches the stored texts: for the query as it stands, and then for its words."""
 
 from ctx_mcp.recall.search.exact import find_exact, whole_word_keys
+from ctx_mcp.recall.search.fragments import fragment_keys
 from ctx_mcp.recall.search.matches import Match, Matches
-from ctx_mcp.recall.search.query import read_query
+from ctx_mcp.recall.search.query import Query, read_query
 from ctx_mcp.recall.search.ranked import find_ranked
 from ctx_mcp.recall.search.snippets import Snippet, snippet_of
-from ctx_mcp.store.chunks import search_key, unpack
+from ctx_mcp.store.chunks import search_key
 from ctx_mcp.store.database import Database
-from ctx_mcp.store.search import Area, Filter, admitted, newest_first, open_area, passages_at
+from ctx_mcp.store.search import (
+    Area,
+    Candidate,
+    Filter,
+    admitted,
+    keys_matching,
+    newest_first,
+    open_area,
+    passages_at,
+    phrase,
+    with_wholes,
+)
 
 __all__ = ["Match", "Snippet", "search", "snippet_of"]
 
@@ -19,23 +31,35 @@ async def search(db: Database, written: str, wanted: Filter, limit: int) -> list
     if not query.text:
         return await _newest(area, limit)
     found = Matches(limit)
-    if query.words:
-        await find_exact(area, query, await whole_word_keys(area, query), found)
-    if not found:
-        await find_exact(area, query, None, found)
-    if query.words and not found.full and not query.quoted and (" " in query.text or not found):
+    await find_exact(
+        area, query, await whole_word_keys(area, query) if query.words else None, found
+    )
+    if query.words and not found.full and await _may_be_a_fragment(area, query):
+        await find_exact(area, query, await fragment_keys(area, query, thorough=not found), found)
+    found.release(host_text=1)
+    # A name that was found as it stands has nothing to gain from its words.
+    name_found = found and query.is_one_name and not query.is_prose
+    if query.words and not (found.full or query.quoted or name_found):
         await find_ranked(area, query, found)
-    return found.best()
+    found.release(host_text=limit)
+    return found.listed[:limit]
+
+
+async def _may_be_a_fragment(area: Area, query: Query) -> bool:
+    """A sentence is taken to be of whole words, unless its first or last is no known word."""
+    if query.quoted or query.is_one_name or not query.is_prose:
+        return True
+    edges = [phrase([word.written]) for word in (query.words[0], query.words[-1])]
+    return not all(await keys_matching(Area(area.db, Filter(), 0), edges, 1))
 
 
 async def _newest(area: Area, limit: int) -> list[Match]:
-    entries = {}
+    """A stub is listed as the entry that it stands for."""
+    entries: dict[int, Candidate] = {}
     async for page in newest_first(area):
-        entries |= {each.n: each for each in await admitted(area, page) if each.size}
+        shown = await with_wholes(area.db, await admitted(area, page))
+        entries |= {each.n: each for each in shown if each.size and each.whole is None}
         if len(entries) >= limit:
             break
     passages = await passages_at(area.db, [search_key(n, 0, 0) for n in list(entries)[:limit]])
-    return [
-        Match(entries[each.entry], each, unpack(each.packed, each.body), 0, 0, "newest")
-        for each in passages
-    ]
+    return [Match(entries[each.entry], each, each.data(), 0, 0, "newest") for each in passages]

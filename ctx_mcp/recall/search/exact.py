@@ -1,12 +1,11 @@
-"""Finds the query's very text, in any case."""
+"""Finds the query's very text, newest first. The index only says where it is worth looking."""
 
-import re
-from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Sequence
+from itertools import islice
 
 from ctx_mcp.recall.search.matches import Match, Matches
 from ctx_mcp.recall.search.query import Query
-from ctx_mcp.store.chunks import ENTRY_SHIFT, every_key, unpack
+from ctx_mcp.store.chunks import ENTRY_SHIFT, every_key
 from ctx_mcp.store.search import (
     Area,
     Candidate,
@@ -16,13 +15,18 @@ from ctx_mcp.store.search import (
     newest_first,
     passages_at,
     phrase,
+    with_wholes,
 )
+from ctx_mcp.text.spotting import Needle
 
-_SORTED_AT_ONCE = 800
+_SORTED_AT_ONCE = 1000
 """With more candidates, it is quicker to go through all entries from the newest."""
-_FIRST_READ, _LARGEST_READ = 24, 512
-_MESSAGES = ("user", "assistant")
-_WORD_BYTES = re.compile(rb"\w\w")
+_FIRST_READ, _LARGEST_READ = 16, 512
+_PATIENCE = 100
+"""So many chunks are read in the hope of better matches, before lesser ones will do."""
+
+_Keys = dict[int, list[int]]
+"""Chunks' keys, by entry."""
 
 
 async def whole_word_keys(area: Area, query: Query) -> list[int]:
@@ -33,55 +37,47 @@ async def whole_word_keys(area: Area, query: Query) -> list[int]:
 
 async def find_exact(area: Area, query: Query, keys: Iterable[int] | None, found: Matches) -> None:
     """Look in the chunks with these keys, or else in all, until enough is found."""
-    keys_of: defaultdict[int, list[int]] | None = None
-    if keys is not None:
-        keys_of = defaultdict(list)
-        for key in keys:
-            keys_of[key >> ENTRY_SHIFT].append(key)
-    finder = _Finder(query)
-    matches: dict[int, Match] = {}
-    size = _FIRST_READ
-    async for page in _pages(area, keys_of):
-        page.sort(
-            key=lambda each: (each.kind == "system", query.is_prose and each.kind not in _MESSAGES)
+    among = None if keys is None else _by_entry(keys)
+    if among == {}:
+        return
+    needle = Needle(query.forms, case_matters=not query.is_prose)
+    read = 0
+    async for page in _pages(area, among):
+        if query.is_prose:
+            page.sort(key=lambda each: not each.is_message)
+        entries = {each.n: each for each in await with_wholes(area.db, page) if not found.has(each)}
+        # Lazily, so that the rest of a huge result is not read once it has matched.
+        waiting = (
+            key for each in entries.values() for key in _keys_of(each, among) if not found.has(each)
         )
-        entries = {each.n: each for each in page if not found.has(each)}
-        wanted = [
-            key
-            for each in entries.values()
-            for key in (every_key(each.n, each.size) if keys_of is None else keys_of[each.n])
-        ]
-        while wanted:
-            for passage in await passages_at(area.db, wanted[:size]):
-                if passage.entry not in matches:
-                    data = unpack(passage.packed, passage.body)
-                    if span := finder.best(data):
-                        matches[passage.entry] = Match(
-                            entries[passage.entry], passage, data, *span[1:], "exact"
-                        )
-                        found.add(matches[passage.entry])
+        while batch := list(islice(waiting, min(max(read, _FIRST_READ), _LARGEST_READ))):
+            for passage in await passages_at(area.db, batch):
+                entry = entries[passage.entry]
+                if not found.has(entry) and (spot := needle.find(data := passage.data())):
+                    match = Match(entry, passage, data, spot.start, spot.end, "exact")
+                    found.add(match, loose=spot.loose)
+            read += len(batch)
+            if read > _PATIENCE:
+                found.release()
             if found.full:
                 return
-            wanted, size = wanted[size:], min(size * 2, _LARGEST_READ)
 
 
-async def _pages(area: Area, among: dict[int, list[int]] | None) -> AsyncIterator[list[Candidate]]:
+def _by_entry(keys: Iterable[int]) -> _Keys:
+    among: _Keys = {}
+    for key in sorted(keys):
+        among.setdefault(key >> ENTRY_SHIFT, []).append(key)
+    return among
+
+
+def _keys_of(entry: Candidate, among: _Keys | None) -> Sequence[int]:
+    return every_key(entry.n, entry.size) if among is None else among.get(entry.n, ())
+
+
+async def _pages(area: Area, among: _Keys | None) -> AsyncIterator[list[Candidate]]:
     if among is not None and len(among) <= _SORTED_AT_ONCE:
         yield await admitted(area, among)
         return
     async for page in newest_first(area):
-        yield await admitted(area, page if among is None else among.keys() & page)
-
-
-class _Finder:
-    def __init__(self, query: Query) -> None:
-        self._forms = [form.encode() for form in query.forms]
-
-    def best(self, data: bytes) -> tuple[int, int, int] | None:
-        return min(self._places(data), default=None)
-
-    def _places(self, data: bytes) -> Iterator[tuple[int, int, int]]:
-        lowered = data.lower()
-        for form in self._forms:
-            if (start := lowered.find(form.lower())) >= 0:
-                yield 0, start, start + len(form)
+        if chosen := page if among is None else among.keys() & page:
+            yield await admitted(area, chosen)

@@ -1,5 +1,7 @@
-"""What the searches find, and the list that keeps repeats from crowding it."""
+"""What the searches find, in a list that repeats cannot crowd."""
 
+from collections import Counter
+from operator import itemgetter
 from typing import Literal
 
 from msgspec import Struct, field
@@ -23,48 +25,60 @@ class Match(Struct):
     """How many other entries with the very same text were met."""
 
     def surroundings(self) -> bytes:
-        """Its line, less the numbers that tell one reading of a file from the next."""
+        """Its line, less the number that tells one reading of a file from the next."""
         before = self.data[max(self.start - _ALIKE_BYTES, 0) : self.start].rpartition(b"\n")[2]
         after = self.data[self.end : self.end + _ALIKE_BYTES].partition(b"\n")[0]
         return before.lstrip(b" \t0123456789") + self.data[self.start : self.end] + after
 
 
 class Matches(Struct):
-    """Takes matches best first."""
+    """Takes matches best first, and holds some back.
+
+    `listed` only grows, and `wanted` decides nothing but when to stop. So a search for more hits
+    begins with the same ones, and pages neither skip nor repeat.
+    """
 
     wanted: int
-    fresh: list[Match] = field(default_factory=list)
-    stale: list[Match] = field(default_factory=list)
-    """Host text, and lines that a better match already shows. They follow the others."""
-    entries: set[int] = field(default_factory=set)
-    texts: dict[tuple[str, bytes], Match] = field(default_factory=dict)
-    lines: set[bytes] = field(default_factory=set)
+    listed: list[Match] = field(default_factory=list)
+    _lesser: list[tuple[int, Match]] = field(default_factory=list)
+    """Loose matches, and those whose line is already listed, each with how often it is."""
+    _host_text: list[Match] = field(default_factory=list)
+    _entries: set[int] = field(default_factory=set)
+    _texts: dict[tuple[str, bytes], Match] = field(default_factory=dict)
+    _lines: Counter[bytes] = field(default_factory=Counter)
 
     @property
     def full(self) -> bool:
-        return len(self.fresh) >= self.wanted
+        return len(self.listed) >= self.wanted
 
-    def __len__(self) -> int:
-        return len(self.fresh) + len(self.stale)
+    def __bool__(self) -> bool:
+        return bool(self._entries)
 
     def has(self, entry: Candidate) -> bool:
-        return entry.n in self.entries or entry.whole in self.entries
+        return entry.n in self._entries or entry.whole in self._entries
 
-    def add(self, match: Match) -> None:
+    def add(self, match: Match, *, loose: bool = False) -> None:
         entry = match.entry
         if self.has(entry):
             return
-        self.entries.add(entry.n)
-        if len(match.data) == entry.size:
-            first = self.texts.setdefault((entry.kind, match.passage.body), match)
+        self._entries.add(entry.n)
+        if match.passage.size == entry.size:
+            first = self._texts.setdefault((entry.kind, match.passage.body), match)
             if first is not match:
                 first.repeats += 1
                 return
+        if entry.kind == "system":
+            self._host_text.append(match)
+            return
         line = match.surroundings()
-        (self.stale if entry.kind == "system" or line in self.lines else self.fresh).append(match)
-        if entry.kind != "system":
-            self.lines.add(line)
+        if loose or self._lines[line]:
+            self._lesser.append((self._lines[line], match))
+        else:
+            self.listed.append(match)
+        self._lines[line] += 1
 
-    def best(self) -> list[Match]:
-        ordered = sorted(self.fresh + self.stale, key=lambda match: match.how != "exact")
-        return ordered[: self.wanted]
+    def release(self, host_text: int = 0) -> None:
+        """Nothing better is coming: list the lesser matches, and so many of the hosts' own."""
+        self.listed += [match for _, match in sorted(self._lesser, key=itemgetter(0))]
+        self.listed += self._host_text[:host_text]
+        self._lesser, self._host_text = [], self._host_text[host_text:]

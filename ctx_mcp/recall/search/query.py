@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.store.vocabulary import Word, words_of
-from ctx_mcp.text.words import indexable
+from ctx_mcp.text.english import FUNCTION_WORDS
+from ctx_mcp.text.words import UNSPACED, indexable
 
 MOST_CHARACTERS = 2000
 
 _QUOTED = re.compile(r'"([^"]+)"|`([^`]+)`|“([^”]+)”')
-_PROSE = re.compile(r"""(?:["(]?[^\W\d_][^\W\dA-Z_]*(?:['’-][^\W\d_]+)*[")]?[,.?!]?(?: |$))+""")
+_PLAIN_WORD = re.compile(r"[^\W\d_][^\W\dA-Z_]*(?:['’][^\W\d_]+)?[,.?!]?")
 
 
 class Query(Struct):
@@ -23,14 +24,25 @@ class Query(Struct):
     """Its words. A backslash gives it two readings: as itself, and as JSON's escape."""
     quoted: bool
     """Only the very text is wanted."""
+    is_prose: bool
+    """Plain words, with no identifier or code among them."""
 
     @property
     def words(self) -> list[Word]:
         return self.readings[0]
 
     @property
-    def is_prose(self) -> bool:
-        return bool(_PROSE.fullmatch(self.text))
+    def is_one_name(self) -> bool:
+        """A word, an identifier or a path: a text with only some of its parts is no match."""
+        return len(self.text.split()) == 1 and not UNSPACED.search(self.text)
+
+    @property
+    def is_sentence(self) -> bool:
+        """It asks about a subject, where a list of keywords asks for those words."""
+        joined = self.text.endswith(("?", "？")) or any(
+            w.written in FUNCTION_WORDS for w in self.words
+        )
+        return joined and len(self.words) > 2 and not self.is_one_name
 
 
 def read_query(written: str) -> Query:
@@ -45,4 +57,5 @@ def read_query(written: str) -> Query:
     escaped = (json.dumps(text, ensure_ascii=ascii_only)[1:-1] for ascii_only in (False, True))
     spaced = (indexable(text.encode(), is_json=is_json) for is_json in (False, True))
     readings = list(map(words_of, dict.fromkeys(spaced)))
-    return Query(text, list(dict.fromkeys([text, *escaped])), readings, bool(quoted))
+    is_prose = all(map(_PLAIN_WORD.fullmatch, text.split()))
+    return Query(text, list(dict.fromkeys([text, *escaped])), readings, bool(quoted), is_prose)

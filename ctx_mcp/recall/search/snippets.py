@@ -5,7 +5,6 @@ import re
 from msgspec import Struct
 
 from ctx_mcp.recall.search.matches import Match
-from ctx_mcp.store.chunks import unpack
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.search import passage_before
 from ctx_mcp.text.lines import character_start
@@ -34,7 +33,7 @@ async def snippet_of(db: Database, match: Match) -> Snippet:
     base = passage.offset
     # A credential, or the line, may have begun in the chunk before.
     if base and at < _LONGEST_SECRET and (earlier := await passage_before(db, passage)):
-        lead = unpack(earlier.packed, earlier.body)[: base - earlier.offset]
+        lead = earlier.data()[: earlier.size]
         data, at, base = lead + data, at + len(lead), earlier.offset
     line_start = data.rfind(b"\n", 0, at) + 1
     line_end = data.find(b"\n", at) % (len(data) + 1)

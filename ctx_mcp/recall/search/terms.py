@@ -1,0 +1,84 @@
+"""The terms that a query is ranked by: what each weighs, and which chunks have it."""
+
+import re
+from itertools import groupby, pairwise
+from math import log
+
+from msgspec import Struct
+
+from ctx_mcp.recall.search.query import Query
+from ctx_mcp.store.chunks import ENTRY_SHIFT
+from ctx_mcp.store.search import Area, all_of, any_of, keys_matching, phrase
+from ctx_mcp.text.english import FUNCTION_WORDS, forms_of
+from ctx_mcp.text.spotting import cue_for
+from ctx_mcp.text.words import UNSPACED
+
+_MOST_TERMS = 32
+_LEAST_COMMON = 1000
+_COMMON_SHARE = 64
+"""A term is common if more than one entry in so many has it."""
+_COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_./:]+[A-Za-z0-9]+)+")
+
+
+class Term(Struct):
+    expression: str
+    cues: list[str]
+    keys: set[int] = set()
+    weight: float = 0.0
+
+
+def terms_of(query: Query) -> list[Term]:
+    """Its words; each pair of characters where a script has no spaces; and names like a_b.c."""
+    terms = []
+    meaningful = [word for word in query.words if word.written not in FUNCTION_WORDS]
+    for unspaced, run in groupby(
+        meaningful or query.words, key=lambda word: bool(UNSPACED.match(word.written))
+    ):
+        words = list(run)
+        if unspaced and len(words) > 1:
+            pairs = pairwise(word.written for word in words)
+            terms += [Term(phrase(pair), [cue_for("".join(pair)), pair[0]]) for pair in pairs]
+            continue
+        for word in {word.stem: word for word in words}.values():
+            forms = forms_of(word.written)
+            cues = [word.root if form == word.written else form for form in forms]
+            terms.append(Term(any_of(phrase([form]) for form in forms), list(map(cue_for, cues))))
+    terms += [
+        Term(phrase([name]), [cue_for(name)])
+        for name in _COMPOUND.findall(query.text)
+        if name != query.text
+    ]
+    distinct = {term.expression: term for term in terms}.values()
+    # Of a pasted page, the longer words say the most.
+    return sorted(distinct, key=lambda term: -len(term.cues[0]))[:_MOST_TERMS]
+
+
+async def look_up(area: Area, terms: list[Term], *, in_full: bool) -> bool:
+    """Fill in the terms' keys and weights. Returns whether those are all of their keys.
+
+    Unless `in_full`, a common term gets only a sample of its keys and those that could rank high:
+    the ones with a rare term too, or with every other common term.
+    """
+    sampled = area.entries is None and not in_full
+    most = max(_LEAST_COMMON, area.size // _COMMON_SHARE) if sampled else -1
+    common, rare = [], []
+    found = await keys_matching(area, [term.expression for term in terms], most)
+    for term, keys in zip(terms, found, strict=True):
+        count = len(keys)
+        if count == most:
+            common.append(term)
+            count = count * area.size // (keys[-1] >> ENTRY_SHIFT)
+        elif keys:
+            rare.append(term)
+        count = min(count, area.size)
+        term.keys, term.weight = set(keys), log(1 + (area.size - count + 0.5) / (count + 0.5))
+    if common and rare:
+        any_rare = any_of(term.expression for term in rare)
+        beside = await keys_matching(area, [all_of([term.expression, any_rare]) for term in common])
+        for term, keys in zip(common, beside, strict=True):
+            term.keys.update(keys)
+    if len(common) > 1:
+        [keys] = await keys_matching(area, [all_of(term.expression for term in common)], most * 2)
+        for term in common:
+            term.keys.update(keys)
+    return not common
