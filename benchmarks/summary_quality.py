@@ -38,7 +38,7 @@ from ctx_mcp.tools.summarize import SummarizeArguments, summarize
 from ctx_mcp.tools.tool import Call
 
 TOKENS = 2000
-HEADER_TOKENS = 20
+HEADER_TOKENS = 60
 """What the tool spends on naming the session."""
 AHEAD = 30
 CUTS = 8
@@ -82,12 +82,14 @@ def cuts_in(entries: Sequence[Entry], most: int = CUTS) -> list[int]:
     return sorted(possible[::step] + compactions)
 
 
-def score(entries: Sequence[Entry], tally: Counter[tuple[str, str, str]], show: bool) -> None:
+def score(
+    entries: Sequence[Entry], project: str | None, tally: Counter[tuple[str, str, str]], show: bool
+) -> None:
     texts = ["" if entry.agent else text_of(entry) for entry in entries]
     names = list(map(names_in, texts))
     calls = [at for at, entry in enumerate(entries) if entry.kind == "call" and not entry.agent]
     for cut in cuts_in(entries):
-        ours = briefing(entries[:cut], TOKENS - HEADER_TOKENS)
+        ours = briefing(entries[:cut], TOKENS - HEADER_TOKENS, project=project)
         tail = "\n".join(filter(None, texts[:cut])).encode()[-int(TOKENS * BYTES_PER_TOKEN) :]
         summaries = {"ctx-mcp": ours, "the tail": tail.decode(errors="ignore")}
         if entries[cut].kind == "summary" and entries[cut].text:
@@ -142,7 +144,7 @@ async def main(folder: Path, only: str | None, show: bool, scratch: str) -> None
             if session.subagent_of or only not in (None, split) or not cuts_in(entries):
                 continue
             await load_texts(store.db, entries, "seen", "original")
-            score(entries, tallies[split], show)
+            score(entries, session.project, tallies[split], show)
             start = time.process_time()
             await summarize(Call(store), SummarizeArguments(session=session.id))
             times.append((time.process_time() - start) * 1000)

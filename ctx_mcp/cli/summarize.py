@@ -5,12 +5,14 @@ import click
 from ctx_mcp.cli.asking import ask
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
 from ctx_mcp.settings import Settings
-from ctx_mcp.tools.summarize import SummarizeArguments, summarize
+from ctx_mcp.tools.summarize import DEFAULT_TOKENS, LEAST_TOKENS, SummarizeArguments, summarize
 
 
 @click.command("summarize")
 @click.argument("session", required=False)
-@click.option("--max-tokens", type=click.IntRange(50), default=2000, show_default=True)
+@click.option(
+    "--max-tokens", type=click.IntRange(LEAST_TOKENS), default=DEFAULT_TOKENS, show_default=True
+)
 @click.option("--focus", metavar="TEXT", help="A topic, file or name to favour.")
 @json_option
 @with_settings

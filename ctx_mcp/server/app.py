@@ -1,6 +1,7 @@
 """The MCP server."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import mcp_types as types
@@ -12,6 +13,7 @@ from mcp.server.stdio import stdio_server
 from ctx_mcp import __version__
 from ctx_mcp.capture.hosts.launch import run_line
 from ctx_mcp.errors import CtxError
+from ctx_mcp.server import prompts, resources
 from ctx_mcp.server.service import Service
 from ctx_mcp.tools.tool import Answer, Tool
 
@@ -53,6 +55,11 @@ def build_server(service: Service, tools: Sequence[Tool]) -> Server[None]:
         lifespan=lambda _: service.running(),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        on_list_resources=partial(resources.list_resources, service),
+        on_list_resource_templates=resources.list_templates,
+        on_read_resource=partial(resources.read_resource, service),
+        on_list_prompts=prompts.list_prompts,
+        on_get_prompt=partial(prompts.get_prompt, service),
     )
 
 

@@ -4,37 +4,51 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from ctx_mcp.recall.summary import briefing
-from ctx_mcp.store.entries import load_texts, session_entries
-from ctx_mcp.text.tokens import estimate_tokens
+from ctx_mcp.text.tokens import BYTES_PER_TOKEN
 from ctx_mcp.tools.captured import captured_summary
 from ctx_mcp.tools.subject import SessionArgument, find_subject
-from ctx_mcp.tools.tool import Answer, Arguments, Call, Tool
+from ctx_mcp.tools.tool import MOST_BYTES, Answer, Arguments, Call, Tool
+
+DEFAULT_TOKENS = 2000
+LEAST_TOKENS = 50
 
 
 class SummarizeArguments(Arguments):
     session: SessionArgument = None
-    max_tokens: Annotated[int, Meta(ge=50)] = 2000
-    focus: Annotated[str | None, Meta(description="A topic, file or name to favour")] = None
+    max_tokens: Annotated[int, Meta(ge=LEAST_TOKENS)] = DEFAULT_TOKENS
+    focus: Annotated[
+        str | None, Meta(max_length=1000, description="A topic, file or name to favour")
+    ] = None
+
+    @property
+    def room(self) -> int:
+        """In bytes, less one for the newline that a command prints."""
+        return min(int(min(self.max_tokens, MOST_BYTES) * BYTES_PER_TOKEN), MOST_BYTES) - 1
 
 
 class Summary(Struct):
     text: str
 
 
-async def summarize(call: Call, arguments: SummarizeArguments) -> Summary:
+async def summarize(call: Call, arguments: SummarizeArguments, *, offline: bool = False) -> Summary:
+    """`offline` keeps it from calling a model, whatever the settings say."""
+    # Compiling the summary's patterns would add 50 ms to the server's start.
+    from ctx_mcp.recall.summary.answer import Question, session_summary
+    from ctx_mcp.recall.summary.page import cut
+
+    if captured := await captured_summary(call, arguments.session, arguments.room):
+        return Summary(cut(captured.text, arguments.room))
     subject = await find_subject(call, arguments.session, "session", "session")
     assert subject.session is not None
-    entries = await session_entries(call.store.db, subject.session.id, ["user", "assistant"])
-    await load_texts(call.store.db, entries)
-    header = f"Summary of {subject.label}\n"
-    room = min(arguments.max_tokens, 8000) - estimate_tokens(header)
-    return Summary(header + briefing(entries, room, arguments.focus))
+    notes = call.notes([subject.session.id])
+    asked = Question(
+        subject.session, subject.label, notes, arguments.room, arguments.focus, offline
+    )
+    return Summary(await session_summary(call.store, asked))
 
 
 async def _answer(call: Call, arguments: SummarizeArguments) -> Answer:
-    captured = await captured_summary(call, arguments.session, arguments.max_tokens)
-    return captured or Answer((await summarize(call, arguments)).text)
+    return Answer((await summarize(call, arguments)).text)
 
 
 SUMMARIZE_HISTORY = Tool(

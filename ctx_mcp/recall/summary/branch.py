@@ -1,0 +1,37 @@
+"""Leaves out what the user rewound."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from ctx_mcp.records import Entry
+
+E = TypeVar("E", bound=Entry)
+
+
+def current_branch(entries: Sequence[E]) -> list[E]:
+    """The entries that lead to the newest one, through every compaction.
+
+    An entry on no chain, such as a subagent's or a script's call, goes with the one before it.
+    """
+    parents = {entry.parent for entry in entries if not entry.agent}
+    places = {
+        entry.id: place
+        for place, entry in enumerate(entries)
+        if not entry.agent and (entry.parent or entry.id in parents)
+    }
+    current: set[str] = set()
+    reached = len(entries)
+    for tip, place in reversed(places.items()):
+        if place < reached and tip not in parents:
+            link: str | None = tip
+            while link in places and link not in current:
+                current.add(link)
+                reached = min(reached, places[link])
+                link = entries[places[link]].parent
+    kept, keeping = [], True
+    for entry in entries:
+        if entry.id in places:
+            keeping = entry.id in current
+        if keeping:
+            kept.append(entry)
+    return kept

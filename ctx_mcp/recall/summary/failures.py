@@ -1,0 +1,153 @@
+"""Which failures are still open: those that no later run has put right."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ctx_mcp.recall.summary.names import base_name
+from ctx_mcp.recall.summary.page import Quote, shown
+from ctx_mcp.recall.summary.prose import ends_of
+from ctx_mcp.recall.summary.runs import Run, runs_in
+from ctx_mcp.recall.summary.steps import Step
+from ctx_mcp.text.digest.signals import FAILURE, weigh
+
+_PASSING_STEPS = 6
+"""A slip, such as a bad path or an edit that did not apply, matters for only so many steps."""
+_STALE_STEPS = 40
+"""The same for a command that is not a test, a build or a linter."""
+_MOST_OPEN = 50
+_EXIT_CODE = re.compile(r"(?:^Exit Code: |<returncode>|<exit_code>|\"exit_code\": ?)-?[1-9]", re.M)
+# A pipe into `tail` hides the exit code, but not the runner's verdict.
+_VERDICT = re.compile(
+    r"\n(?:(?:--- )?FAIL(?:ED)?\b|[= ]*(?:Tests?:? +)?[1-9]\d* (?:failed|failing)\b|panic: "
+    r"|\d+ (?:tests|examples), [1-9]\d* failure|test result: FAILED|error(?:\[E\d+\]:|: could not)"
+    r"|Found [1-9]\d* error|make: \*\*\*|npm (?:ERR!|error)|BUILD FAIL|\S+ ?error TS\d)"
+)
+_HOSTS_LINES = ("Exit code", "Exit Code", "Chunk ID", "Wall time", "Process ex", "Original tok")
+_ERROR_TAGS = re.compile(r"</?tool_use_error>")
+
+
+class _Failure(Struct, gc=False):
+    step: Step
+    number: int
+    runs: list[Run]
+    causes: list[str] | None = None
+
+    def reasons(self) -> list[str]:
+        if self.causes is None:
+            self.causes = _reasons(self.step.output)
+        return self.causes
+
+
+def open_failures(steps: Sequence[Step]) -> tuple[list[Quote], list[Quote]]:
+    """The failures that stand, and the latest checks that passed."""
+    failing: list[_Failure] = []
+    passed: dict[tuple[str, ...], Step] = {}
+    last_change = -1
+    number = 0
+    for step in steps:
+        number += not step.call.agent
+        if step.changed:
+            last_change = step.place
+        if not step.finished:
+            continue
+        runs = runs_in(step.command) if step.command else [_as_run(step)]
+        checks = [run for run in runs if run.is_check]
+        failed = step.failed or (bool(step.command) and _says_it_failed(step, bool(checks)))
+        runs = checks or runs if failed else runs
+        if failing:
+            failing = [each for each in failing[-_MOST_OPEN:] if not _settled(each, runs, failed)]
+        for run in checks:
+            passed.pop(run.program, None)
+            if not failed:
+                passed[run.program] = step
+        if failed and not step.call.agent:
+            failing.append(_Failure(step, number, runs))
+
+    standing = [each for each in failing if number - each.number < _lifetime(each)]
+    return (
+        [_quote(each.step, f"failed: {_why(each)}", last_change) for each in standing],
+        [_quote(step, "passed", last_change) for step in passed.values()],
+    )
+
+
+def describe(step: Step) -> str:
+    """Masked, and short."""
+    if step.command:
+        command = re.sub(r"^cd \S+ *(?:&&|;|\n)\s*", "", ends_of(step.command, 8000))
+        return f"`{shown(command, 110)}`"
+    files = " ".join(map(base_name, step.changed or [step.read or ""]))
+    subject = files or step.input.partition("\n")[0]
+    return shown(f"{step.tool} {subject}", 140)
+
+
+def _quote(step: Step, outcome: str, last_change: int) -> Quote:
+    entry = (step.result or step.call).id
+    remark = " (files changed since)" if last_change > step.place else ""
+    text = f"{describe(step)} {outcome}"
+    return Quote(entry, (step.place, 0), text, 1 + step.place / 1e6, remark, 380)
+
+
+def _why(failure: _Failure) -> str:
+    return " | ".join(failure.reasons()[:2]) or "no output"
+
+
+def _as_run(step: Step) -> Run:
+    return Run((step.tool,), frozenset(), is_check=False)
+
+
+def _says_it_failed(step: Step, is_check: bool) -> bool:
+    output = step.output
+    if _EXIT_CODE.search(output[:200]) or "\nExit Code: " in output[-200:]:
+        return bool(_EXIT_CODE.search(f"{output[:200]}\n{output[-200:]}"))
+    return is_check and bool(_VERDICT.search("\n" + ends_of(output[-3000:], 3000)))
+
+
+def _settled(failure: _Failure, later: list[Run], failed: bool) -> bool:
+    """Whether these runs repeat it. If they failed too, theirs is the failure to show."""
+    if not failure.runs:
+        return False
+    repeated = [
+        any(_repeats(run, earlier, failure, failed) for run in later) for earlier in failure.runs
+    ]
+    if all(repeated):
+        return True
+    if not failed:
+        failure.runs = [run for run, done in zip(failure.runs, repeated, strict=True) if not done]
+    return False
+
+
+def _repeats(run: Run, earlier: Run, failure: _Failure, failed: bool) -> bool:
+    if run.program != earlier.program:
+        return False
+    if not earlier.is_check or run.covers(earlier):
+        return True
+    # A narrower run settles it if it is aimed at all that failed.
+    named = [line for line in failure.reasons() if "FAIL" in line] or failure.reasons()[:1]
+    return not failed and bool(named) and all(map(run.aims_at, named))
+
+
+def _lifetime(failure: _Failure) -> float:
+    if any(run.is_check for run in failure.runs):
+        return float("inf")
+    if not (failure.runs or failure.reasons()):
+        return 0  # A search that found nothing.
+    lasting = failure.step.command or failure.step.tool.startswith("mcp__")
+    return _STALE_STEPS if lasting and failure.runs else _PASSING_STEPS
+
+
+def _reasons(output: str) -> list[str]:
+    """The lines that best say why, masked."""
+    lines = _ERROR_TAGS.sub("", ends_of(output, 12_000)).splitlines()
+    said = [
+        line.strip()[:4000]
+        for line in dict.fromkeys(lines)
+        if line.strip() not in ("", "Output:") and not line.startswith(_HOSTS_LINES)
+    ]
+    weights = {line: weigh(line[:300].encode(errors="replace")) for line in said}
+    ranked = sorted(said, key=lambda line: -weights[line])
+    telling = [line for line in ranked[:8] if weights[line] >= FAILURE]
+    if not telling and said:
+        telling = [ranked[0] if weights[ranked[0]] else said[-1]]
+    return [shown(line, 160) for line in telling]

@@ -1,0 +1,34 @@
+"""Steers a summary to a topic."""
+
+from collections.abc import Iterable, Sequence
+
+from ctx_mcp.recall.summary.page import Quote
+from ctx_mcp.recall.summary.steps import Step
+
+ON_TOPIC = 10
+"""The worth that a quotation gains by holding every term of the focus."""
+_OUTPUTS_QUOTED = 30
+
+
+def favour(quotes: Iterable[Quote], focus: frozenset[str]) -> None:
+    for quote in quotes:
+        lower = quote.text.casefold()
+        quote.worth += ON_TOPIC * sum(term in lower for term in focus) / len(focus)
+
+
+def output_about(steps: Sequence[Step], focus: frozenset[str]) -> list[Quote]:
+    """From each of the latest results that have one, a line with every term in it."""
+    quotes: list[Quote] = []
+    for step in reversed(steps):
+        if len(quotes) == _OUTPUTS_QUOTED:
+            break
+        output = step.output
+        if step.result is None or "PRIVATE KEY" in output:
+            continue
+        if all(map(output.casefold().__contains__, focus)):
+            lines = (
+                x for x in output.splitlines() if all(map(x[:200].casefold().__contains__, focus))
+            )
+            if line := next(lines, None):
+                quotes.append(Quote(step.result.id, (step.place, 0), line, 1, "", 200))
+    return quotes

@@ -1,0 +1,178 @@
+"""Ranks files and identifiers by how likely the work is to need them again.
+
+As in memory, each mention adds to a name's strength and fades as a power of its age.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from string import ascii_letters, digits
+
+from msgspec import Struct
+
+from ctx_mcp.recall.summary.prose import ends_of
+from ctx_mcp.recall.summary.steps import Step
+from ctx_mcp.records import Entry
+from ctx_mcp.text.boilerplate import own_words
+
+_OUTPUTS_READ = 120
+"""Of older steps, only the input counts."""
+_STEPS_READ = 600
+_LONGEST_TEXT = 24_000
+
+# What a mention adds, by where it stands. benchmarks/summary_quality.py measures these choices.
+_WEIGHTS = {"change": 1, "call": 1.6, "result": 0.5, "user": 2, "assistant": 0.8, "thinking": 1}
+_FILE_WEIGHT = 2.4
+_FOCUSED = 30
+
+_EXTENSIONS = (
+    "astro|bash|bat|c|cc|cfg|cjs|clj|cmake|conf|cpp|cs|csproj|css|csv|dart|eex|erl|ex|exs|go|gradle"
+    "|graphql|h|heex|hpp|hs|html|ini|ipynb|java|jl|js|json|jsonc|jsonl|jsx|kt|kts|lock|log|lua|md"
+    "|mdx|mjs|ml|mod|nix|pdf|php|png|prisma|proto|ps1|py|pyi|rb|rs|rst|scala|scss|sh|sol|sql|svelte"
+    "|svg|swift|tex|tf|toml|ts|tsv|tsx|txt|vue|xlsx|xml|yaml|yml|zig"
+)
+_FILE = re.compile(
+    rf"(?!_test\.|\.(?:min|d|test|spec)\.|[A-Z][a-z]+\.js$)\.?\w[\w.-]{{0,70}}\.(?:{_EXTENSIONS})|Makefile|Dockerfile"
+)
+_IDENTIFIER = re.compile(r"\b(?=\w*?(?:[a-z0-9][A-Z]|[^\W_]_[^\W_]))[A-Za-z_]\w{5,69}\b")
+_RANDOM = re.compile(
+    r"(?:\d[A-Za-z]+){3}|\d{6}|^(?:toolu|call|msg|tool_use|retrieval)_|^in_progress$"
+)
+_KEPT = (ascii_letters + digits + "_./-(~").encode()
+_SPACED = bytes(each if each in _KEPT else ord(" ") for each in range(256))
+
+
+class Name(Struct, gc=False):
+    text: str
+    """An identifier, or a file's base name."""
+    is_file: bool
+    strength: float = 0
+    source: str = ""
+    """A text that holds it, where masking can tell whether it is a secret."""
+    path: str = ""
+    """A file's own path, or that of the file where an identifier was seen."""
+    entry: str = ""
+    """Where it was seen most tellingly."""
+    clearest: float = 0
+
+
+class _Mention(Struct, gc=False):
+    text: str
+    where: str
+    age: int
+    entry: str
+    path: str = ""
+    """The one file that it is about."""
+
+
+def ranked_names(
+    entries: Sequence[Entry], steps: Sequence[Step], focus: frozenset[str]
+) -> list[Name]:
+    names: dict[str, Name] = {}
+    parsed: dict[bytes, list[Name]] = {}
+    plain: set[bytes] = set()
+    for mention in _mentions(entries, steps, bool(focus)):
+        focused = bool(focus) and all(map(mention.text.casefold().__contains__, focus))
+        oldest = _OUTPUTS_READ if mention.where == "result" else _STEPS_READ
+        if mention.age > oldest and not focused:
+            continue
+        text = ends_of(mention.text, _LONGEST_TEXT)
+        spaced = text.encode(errors="replace").replace(b"(", b"( ").translate(_SPACED)
+        tokens = set(spaced.split()) - plain
+        for token in sorted(tokens - parsed.keys()):
+            if found := _parse(token.decode(), names):
+                parsed[token] = found
+            else:
+                plain.add(token)
+        present = {name.text: name for token in tokens - plain for name in parsed[token]}
+        _credit(list(present.values()), mention, text, focused)
+    _spread(names)
+    for name in names.values():
+        name.strength *= (_FILE_WEIGHT if name.is_file else 1) / (len(name.text) + 8) ** 1.4
+        if focus and any(term in f"{name.path} {name.text}".lower() for term in focus):
+            name.strength *= _FOCUSED
+    return sorted(names.values(), key=lambda name: (-name.strength, name.text))
+
+
+def base_name(path: str) -> str:
+    return path.replace("\\", "/").rpartition("/")[2]
+
+
+def _mentions(entries: Sequence[Entry], steps: Sequence[Step], whole: bool) -> Iterator[_Mention]:
+    """The newest first. An age is a number of calls."""
+    own = [step for step in steps if not step.call.agent]
+    for age, step in enumerate(reversed(own if whole else own[-_STEPS_READ:])):
+        for path, change in step.changed.items():
+            yield _Mention(f"{path}\n{change}", "change", age, step.call.id, path)
+        if not step.changed:
+            yield _Mention(step.input, "call", age, step.call.id)
+        if step.result and (whole or age <= _OUTPUTS_READ):
+            about = step.read or next(iter(step.changed), "") or _only_file(step.input)
+            yield _Mention(step.output, "result", age, step.result.id, about)
+    places = [step.place for step in own]
+    # Without calls there is no work on files to go on with, only a conversation.
+    for place in reversed(range(len(entries) if own else 0)):
+        entry = entries[place]
+        if entry.kind in ("user", "assistant", "thinking") and not entry.agent:
+            text = own_words(entry.text) if entry.kind == "user" else entry.text
+            yield _Mention(text, entry.kind, len(own) - bisect_left(places, place), entry.id)
+
+
+def _only_file(command: str) -> str:
+    words = command[:1000].encode(errors="replace").translate(_SPACED).decode().split()
+    files = {word for word in words if "." in word and _FILE.fullmatch(base_name(word))}
+    return files.pop() if len(files) == 1 and "*" not in command else ""
+
+
+def _parse(token: str, names: dict[str, Name]) -> list[Name]:
+    if token.isalpha() and token[1:].islower() and not token.endswith("file"):
+        return []
+    token = token.rstrip(".-")
+    base = token.rpartition("/")[2]
+    if _FILE.fullmatch(base):
+        name = names.get(base) or names.setdefault(base, Name(base, is_file=True))
+        if "/" not in name.path:
+            name.path = base if token.startswith("//") else token
+        return [name]
+    return [
+        names.get(word) or names.setdefault(word, Name(word, is_file=False))
+        for word in (_IDENTIFIER.findall(token) if len(token) < 300 else ())
+        if not _RANDOM.search(word)
+    ]
+
+
+def _credit(present: list[Name], mention: _Mention, text: str, focused: bool) -> None:
+    """A name among hundreds says less than a name alone."""
+    files = sum(name.is_file for name in present)
+    age = min(mention.age, 2) if focused else mention.age
+    weight = _WEIGHTS[mention.where] / (age / 9 + 1) ** 0.8
+    gains = [weight / max(1, crowd) ** 0.3 for crowd in (files, len(present) - files)]
+    for name in present:
+        gain = gains[not name.is_file]
+        name.strength += gain
+        # A place in a file is a better home than any passing mention.
+        clarity = gain + bool(mention.path) * 100
+        if clarity > name.clearest:
+            name.clearest, name.source, name.entry = clarity, text, mention.entry
+            if not name.is_file:
+                name.path = mention.path
+
+
+def _spread(names: dict[str, Name]) -> None:
+    """Work on a file draws in the identifiers in it, and its tests."""
+    strongest: dict[str, float] = {}
+    for name in names.values():
+        if name.is_file:
+            stem = _stem(name.text)
+            strongest[stem] = max(strongest.get(stem, 0), name.strength)
+    for name in names.values():
+        if not name.is_file:
+            home = names.get(base_name(name.path))
+            name.strength *= (0.16 + (home.strength if home else 0)) ** 0.3
+    for name in names.values():
+        if name.is_file:
+            name.strength += 0.3 * strongest[_stem(name.text)]
+
+
+def _stem(file: str) -> str:
+    return file.partition(".")[0].removeprefix("test_").removesuffix("_test")

@@ -1,0 +1,99 @@
+"""Takes a shell command apart far enough to tell whether a later one repeats it."""
+
+import re
+from itertools import pairwise
+
+from msgspec import Struct
+
+from ctx_mcp.recall.summary.names import base_name
+
+_TOKEN = re.compile(
+    r"""\d?[<>]+&?\s*[^\s;|&]*|&&|\|\||[;|&\n()]|(?:"[^"]*"|'[^']*'|[^\s;|&()<>])+"""
+)
+_SEPARATORS = ("&&", "||", ";", "|", "&", "\n", "(", ")")
+_PREFIX = re.compile(r"\w+=.*|-.*|\d+[sm]?|do|then|else|if|!|env|time|timeout|sudo|nice|run|exec")
+_LAUNCHERS = re.compile(r"python[\d.]*|uvx?|poetry|npx|bunx|bundle|bash|sh|node|ctx-mcp")
+_LOOKS = """
+    [ [[ awk cat cd command cut diff done du echo exit export false fi file find for grep head jq
+    kill ls lsof nl pgrep pkill printf ps pwd read rg sed set sleep sort source stat tail tee test
+    tr tree true type uniq wc which while xargs { }
+"""
+_LOOKING = frozenset(_LOOKS.split())
+_WITH_SUBCOMMANDS = re.compile(
+    r"git|gh|go|cargo|npm|pnpm|yarn|bun|deno|mix|mise|make|just|docker|kubectl|dotnet|mvn|gradlew?"
+    r"|ruff|biome|pip3?|rake|swift|terraform"
+)
+_CHECK = re.compile(
+    r"test|spec\b|lint|check|build|compile|\b(?:vet|tsc|mypy|pyright|jest|tox|nox|clippy|credo|ci"
+    r"|verify|make|mocha|flake8|phpunit|gcc|clang|javac|rustc)\b(?!-)"
+)
+_SELECTORS = ("-k", "-run", "-t", "--filter", "--grep", "-p", "--package")
+_FLAGS_WITH_VALUES = ("-C", "-c", "-n", "-j", "--tb", "-timeout", "-count", "-o", "--config")
+
+
+class Run(Struct, frozen=True):
+    program: tuple[str, ...]
+    """With its subcommand: ("go", "test")."""
+    targets: frozenset[str]
+    """Empty for everything."""
+    is_check: bool
+    """A test, a build or a linter."""
+
+    def covers(self, other: "Run") -> bool:
+        """Whether it runs at least what `other` ran."""
+        if not self.targets or self.targets == other.targets:
+            return True
+        selected = {each for each in self.targets if each.startswith("=")}
+        places = tuple(self.targets - selected)
+        theirs = [each for each in other.targets if not each.startswith("=")]
+        within = bool(theirs) and all(each.startswith(places) for each in theirs)
+        return selected <= other.targets and (within or not places)
+
+    def aims_at(self, line: str) -> bool:
+        selected = [each[1:] for each in self.targets if each.startswith("=")]
+        names = [name for each in selected for name in re.findall(r"\w{4,}", each)]
+        return any(name in line for name in names or self.targets)
+
+
+def runs_in(command: str) -> list[Run]:
+    """Without what only looks at things, and without scripts written on the spot."""
+    before, heredoc, _ = command[:4000].partition("<<")
+    if heredoc:
+        # What follows the document's closing word is commands again.
+        word = re.search(r"\w+", command[len(before) :])
+        before += " -\n" + (command.partition(f"\n{word[0]}\n")[2][:1000] if word else "")
+    runs, words = [], list[str]()
+    for token in [*_TOKEN.findall(before.replace("\\\n", " ")), ";"]:
+        if token in _SEPARATORS:
+            if run := _run(words):
+                runs.append(run)
+            words = []
+        elif not token.lstrip("012").startswith(("<", ">")):
+            words.append(token.strip("\"'"))
+    return runs
+
+
+def _run(words: list[str]) -> Run | None:
+    while words and (_PREFIX.fullmatch(words[0]) or _LAUNCHERS.fullmatch(_program(words[0]))):
+        if words[0] in ("-c", "-e", "-"):
+            return None
+        words = words[1:]
+    if not words or words[0] in _LOOKING or words[0].startswith(("#", "$")):
+        return None
+    name, plain, selected = _program(words[0]), [], []
+    for before, word in pairwise(words):
+        flag, _, value = word.partition("=")
+        if before in _SELECTORS or (value and flag in _SELECTORS):
+            selected.append("=" + (word if before in _SELECTORS else value))
+        elif not word.startswith("-") and before not in _FLAGS_WITH_VALUES and word != "run":
+            plain.append(word)
+    depth = bool(_WITH_SUBCOMMANDS.fullmatch(name))
+    program = (name, *plain[:depth])
+    places = [each.removesuffix("...").removeprefix("./").rstrip("/") for each in plain[depth:]]
+    targets = frozenset([*(each for each in places if each not in ("", ".")), *selected])
+    is_check = name not in ("git", "gh") and bool(_CHECK.search(" ".join(program)))
+    return Run(program, targets, is_check)
+
+
+def _program(path: str) -> str:
+    return base_name(path).removesuffix(".exe")
