@@ -47,6 +47,10 @@ def strings(value: object) -> Iterator[str]:
             yield from strings(each)
 
 
+def signature(thought: Json) -> str:
+    return str(thought.get("signature") or thought.get("data") or "")
+
+
 def holds(message: Json, kinds: frozenset[str] | set[str]) -> bool:
     content = message["content"]
     return not isinstance(content, str) and any(block["type"] in kinds for block in content)
@@ -86,7 +90,7 @@ def block_tokens(block: Json) -> int:
         return _TOOL_FRAME_TOKENS + json_tokens(block["input"])
     if kind in THINKING:
         # The text is often a summary or absent. The signature is the whole thought, in base64.
-        sealed = len(block.get("signature") or block.get("data") or "") - _SIGNATURE_FRAME
+        sealed = len(signature(block)) - _SIGNATURE_FRAME
         return max(estimate_tokens(block.get("thinking", "")), tokens_in_bytes(sealed * 3 // 4))
     if kind == "image" or (kind == "document" and block["source"]["type"] != "text"):
         return _MEDIA_TOKENS

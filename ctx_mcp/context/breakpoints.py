@@ -39,13 +39,14 @@ def markable(block: Json) -> bool:
 def markers(body: Json) -> list[Marker]:
     """Every marker in prompt order, the automatic one included."""
     found = []
-    for index, content in _sections(body):
-        if isinstance(content, str):
+    contents = [body.get("tools"), body.get("system"), *[each["content"] for each in body["messages"]]]
+    for index, content in enumerate(contents, TOOLS):
+        if not content or isinstance(content, str):
             continue
         for position, block in enumerate(content):
-            if isinstance(block.get("content"), list) or "source" in block:
+            if "source" in block or ("content" in block and type(block["content"]) is list):
                 found += [Marker(index, position, ttl) for ttl in _nested_ttls(block)]
-            if block.get("cache_control"):
+            if "cache_control" in block and block["cache_control"]:
                 found.append(Marker(index, position, _ttl(block)))
     if body.get("cache_control"):
         place = _last_markable(body, len(body["messages"]) - 1) or (len(body["messages"]), 0)
@@ -123,13 +124,6 @@ def request_ends(messages: Sequence[Json], count: int) -> list[int]:
     while len(ends) < count and (answered := first_unsent(messages[: ends[-1] + 1])) > 1:
         ends.append(answered - 2)
     return ends[:count]
-
-
-def _sections(body: Json) -> Iterator[tuple[int, str | list[Json]]]:
-    yield TOOLS, body.get("tools") or []
-    yield SYSTEM, body.get("system") or []
-    for index, message in enumerate(body["messages"]):
-        yield index, message["content"]
 
 
 def _blocks_at(body: Json, index: int) -> list[Json]:

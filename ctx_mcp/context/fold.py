@@ -16,8 +16,8 @@ from ctx_mcp.text import layout
 
 LOG_LABEL = "[ctx-mcp log]"
 
-_ARGUMENT_CHARACTERS = 120
-_RESULT_CHARACTERS = 60
+_ARGUMENT_CHARACTERS = 80
+_RESULT_CHARACTERS = 40
 _NAMES_LISTED = 40
 _LONGEST_NAME = 120
 _LOGGABLE = THINKING | {"text", "tool_use"}
@@ -68,7 +68,7 @@ def round_log(
 
 def logged_tokens(tokens: int) -> int:
     """About what a call or a result of this size takes in a log."""
-    return min(tokens - 15, 40 + tokens // 12, 250)
+    return min(tokens - 15, 32 + tokens // 15, 250)
 
 
 def _call(call: Json, entry: str, known: frozenset[str]) -> str:
@@ -94,7 +94,15 @@ def _outcome(result: Json, entry: str, known: frozenset[str]) -> str:
 
 def _reference(entry: str, text: str, known: frozenset[str]) -> str:
     counts = Counter(name for name in names(text) if name not in known)
-    listed = [name for name, _ in counts.most_common(_NAMES_LISTED) if len(name) <= _LONGEST_NAME]
+    listed: list[str] = []
+    covered: set[str] = set()
+    for name, _ in counts.most_common():
+        if len(listed) == _NAMES_LISTED:
+            break
+        # A path already shows its file's name.
+        if name not in covered and len(name) <= _LONGEST_NAME:
+            listed.append(name)
+            covered.update(names(name))
     return f" (id {entry}; has {' '.join(listed)})" if listed else f" (id {entry})"
 
 

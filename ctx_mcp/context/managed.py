@@ -2,7 +2,7 @@
 
 A rewrite breaks the cache. So it waits until the cache is cold anyway, or until carrying what it
 would remove has cost as much as the rewrite will: the rule for when to stop renting and buy.
-It also waits until the savings so far can pay for it, in case this request is the last.
+It also waits until the savings up to the next request can pay for it, in case no more follow.
 """
 
 from math import inf
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ctx_mcp.context.blocks import first_unsent, preamble_tokens
 from ctx_mcp.context.costs import Layout, Meter, message_tokens
 from ctx_mcp.context.lifetimes import choose_lifetimes
+from ctx_mcp.context.models import traits
 from ctx_mcp.context.modes import SMALLEST_WINDOW, Options
 from ctx_mcp.context.rewrite import carry_out, must_keep_prefix, propose
 from ctx_mcp.context.state import Lifetimes, State, View, follow, weigh
@@ -21,8 +22,10 @@ from ctx_mcp.context.window import sent_count, window_start
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
 
-_RISK = 1.04
-"""By the planner's estimates, a conversation never costs more than this multiple of `pinned`."""
+_RISK = 1.045
+"""The most that a conversation may cost against `pinned`, by the planner's estimates."""
+_CROWDED = 0.6
+"""Of the window. Newer tokenizers count half as much again as the estimate does."""
 _LEAST_SAVING = 500
 """Tokens. Less is not worth hiding from the model, even for free."""
 
@@ -42,7 +45,8 @@ def advance(
     state = follow(previous, messages, options, fetchable)
     seen, view = len(state.weights), state.view
     new = range(seen, len(messages))
-    weights = (*state.weights, *(weigh(messages, index, options) for index in new))
+    keeps_thinking = traits(body["model"]).keeps_thinking
+    weights = (*state.weights, *(weigh(messages, index, options, keeps_thinking) for index in new))
     preambles = preamble_tokens(body), preamble_tokens(with_fetch(body, options.fetch_tool))
 
     def lay_out(view: View) -> Layout:
@@ -80,8 +84,11 @@ def advance(
     kept = current if view is state.view else lay_out(view)
     proposed = lay_out(propose(body, view, weights, options, seen))
     saving, price = kept.tokens - proposed.tokens, cost(proposed) - cost(kept)
-    rent = state.rent + max(saving, 0) * tariff.rates(kept.tokens).cache_read
-    if saving >= _LEAST_SAVING and (price <= 0 or (price <= rent and cost(proposed) <= budget)):
+    step_rent = max(saving, 0) * tariff.rates(kept.tokens).cache_read
+    rent = state.rent + step_rent
+    pays = price <= 0 or (price <= rent and cost(proposed) <= budget + step_rent)
+    crowded = kept.tokens > _CROWDED * (tariff.window or inf) and saving > kept.tokens / 10
+    if saving >= _LEAST_SAVING and (pays or crowded):
         view = carry_out(proposed.view, view, messages, options, stored_id)
         kept, rent = lay_out(view), 0
 

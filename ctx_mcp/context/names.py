@@ -2,7 +2,7 @@
 
 import re
 
-_PATH = re.compile(r"(?<![\w.@-])[\w.@-]++(?:[/\\][\w.@-]++)+", re.ASCII)
+_PATH = re.compile(r"(?<![\w.@-])[\w.@-]++(?:/[\w.@-]++)+|\b[A-Za-z]:(?:\\[\w.@-]++)+", re.ASCII)
 _FILE = re.compile(r"(?<![\w-])[\w-]{2,}+\.[a-z]{1,4}\b(?!\()", re.ASCII)
 _WORD = re.compile(r"\w{5,}", re.ASCII)
 _NOT_PROSE = re.compile(r"[^_]_[^_]|[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]")

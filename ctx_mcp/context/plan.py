@@ -12,13 +12,10 @@ mutates it, reads a clock or the environment, or does I/O. The result shares blo
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctx_mcp.context.anchors import pin_managed
 from ctx_mcp.context.blocks import turn_start
 from ctx_mcp.context.breakpoints import (
-    LOOKBACK,
-    SYSTEM,
-    Place,
     cache_automatically,
-    pin,
     pin_all,
 )
 from ctx_mcp.context.costs import USUAL_TARIFF
@@ -32,7 +29,7 @@ from ctx_mcp.context.edits import (
 from ctx_mcp.context.managed import advance
 from ctx_mcp.context.models import traits
 from ctx_mcp.context.modes import Options
-from ctx_mcp.context.state import State, View
+from ctx_mcp.context.state import State
 from ctx_mcp.context.thinking import (
     BINDING_BETA,
     any_thinking,
@@ -48,7 +45,7 @@ from ctx_mcp.records import Json
 
 __all__ = ["Options", "Plan", "Removed", "State", "StoredId", "Summarize", "plan", "plan_whole"]
 
-_OVERFLOW_SHARE = 0.8
+_OVERFLOW_SHARE = 0.9
 """The planner's own rewrites come far sooner. This edit only keeps the window from filling."""
 
 
@@ -92,7 +89,7 @@ def plan(
     # A request for compaction may have no edits.
     if options.server_edits and traits(body["model"]).edits_context and "compaction" not in body:
         sent = with_edits(sent, *_server_edits(sent, options, state, cleared, tariff))
-    sent = _pin_managed(_tolerate_stale(sent, body, state), ends, state)
+    sent = pin_managed(_tolerate_stale(sent, body, state), ends, state)
     removed = Removed(view.stubs, view.folds, view.start, view.thinking_from, cleared)
     return Plan(sent, _betas(body, sent), removed, state)
 
@@ -128,10 +125,7 @@ def _mark(body: Json, options: Options) -> Json:
 
 def _released(state: State, count: int) -> State:
     """After a rollback from `managed`, all thinking so far was produced under another view."""
-    if not state.weights:
-        return state
-    edited = state.view != View() or state.stale_until
-    return State(stale_until=count if edited else 0)
+    return State(stale_until=count) if state.weights else state
 
 
 def _omit_stale(body: Json, state: State) -> State:
@@ -149,6 +143,9 @@ def _tolerate_stale(sent: Json, body: Json, state: State) -> Json:
         return sent
     messages = body["messages"]
     first = max(state.view.start, min(state.view.thinking_from, turn_start(messages)))
+    if not body.get("thinking"):
+        # A `thinking` setting that came and went would break the cache each time.
+        first = 0
     return drop_mismatches(sent) if any_thinking(messages[first : state.stale_until]) else sent
 
 
@@ -156,7 +153,8 @@ def _server_edits(
     sent: Json, options: Options, state: State, cleared: int, tariff: Tariff
 ) -> list[Json]:
     # The planner removes thinking itself, at moments when that is cheap.
-    edits = [clear_thinking(None)] if thinking_is_on(sent) else []
+    keeps = thinking_is_on(sent) and traits(sent["model"]).keeps_thinking
+    edits = [clear_thinking(None)] if keeps else []
     if cleared:
         edits.append(clear_oldest_tool_uses(cleared, _calls(sent["messages"])))
     elif state.view.fetch and tariff.window:
@@ -166,26 +164,6 @@ def _server_edits(
 
 def _calls(messages: list[Json]) -> int:
     return sum(block["type"] == "tool_use" for each in messages for block in each["content"])
-
-
-def _pin_managed(sent: Json, ends: dict[int, Place], state: State) -> Json:
-    """Besides the tail: where this request's cached part ends, and where a rewrite's would."""
-    view, (settled, tail) = state.view, (state.lifetimes.settled, state.lifetimes.tail)
-    before = {view.settled_until: settled}
-    last = len(sent["messages"]) - 1
-    if state.read_until - 1 in ends and _blocks_after(sent, ends[state.read_until - 1]) >= LOOKBACK:
-        before.setdefault(state.read_until, tail)
-    before.setdefault(view.edited_until, tail)
-    anchors = [(ends[index - 1], ttl) for index, ttl in before.items() if index - 1 in ends]
-    # A request that is all settled, such as the first, ends at its anchor.
-    return pin(
-        sent,
-        [(last, settled if view.settled_until > max(ends) else tail), (SYSTEM, settled), *anchors],
-    )
-
-
-def _blocks_after(sent: Json, place: Place) -> int:
-    return sum(len(each["content"]) for each in sent["messages"][place[0] :]) - place[1] - 1
 
 
 def _betas(body: Json, sent: Json) -> tuple[str, ...]:

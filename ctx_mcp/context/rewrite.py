@@ -9,7 +9,6 @@ from ctx_mcp.context.edits import CLEAR_TOOL_USES, edits_of
 from ctx_mcp.context.models import traits
 from ctx_mcp.context.modes import DEFAULT_WINDOW, Options
 from ctx_mcp.context.state import View, Weight
-from ctx_mcp.context.thinking import thinking_is_on
 from ctx_mcp.context.truncation import StoredId, can_fetch, recent_start
 from ctx_mcp.context.view import fold_old, stub_old
 from ctx_mcp.records import Json
@@ -17,8 +16,12 @@ from ctx_mcp.records import Json
 
 def must_keep_prefix(body: Json, options: Options) -> bool:
     """Whether only the server may edit the history while a turn with thinking is in progress."""
-    # Without a `thinking` setting, `drop_block` would mean choosing one for the caller.
-    may_drop = thinking_is_on(body) and not options.keep_open_thinking
+    thinking = body.get("thinking") or {}
+    may_drop = (
+        not options.keep_open_thinking
+        and thinking.get("type") != "between_tools"
+        and (thinking.get("block_binding") or {}).get("prefix_mismatch_behavior") != "error"
+    )
     return traits(body["model"]).binds_thinking and not may_drop
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from ctx_mcp.context.blocks import THINKING, blocks_of
+from ctx_mcp.context.blocks import THINKING, blocks_of, signature
 from ctx_mcp.context.breakpoints import MAX_MARKERS, markable, markers
 from ctx_mcp.context.edits import CLEAR_THINKING, CLEAR_TOOL_USES, EDITS_BETA, edits_of
 from ctx_mcp.context.models import traits
@@ -56,8 +56,8 @@ def bind(
     for piece, prefix in _thoughts({**body, "messages": messages}):
         if (piece.message, piece.position) not in dropped:
             if piece.message == len(messages) - 1:
-                bound[_signature(piece.block)] = Binding(prefix, previous)
-            previous = _signature(piece.block)
+                bound[signature(piece.block)] = Binding(prefix, previous)
+            previous = signature(piece.block)
     return bound
 
 
@@ -70,22 +70,18 @@ def _thoughts(body: Json) -> Iterator[tuple[Piece, int]]:
             prefix = hash((prefix, piece.key))
 
 
-def _signature(block: Json) -> str:
-    return str(block.get("signature") or block.get("data"))
-
-
 def _stale_thinking(body: Json, bindings: Mapping[str, Binding]) -> list[tuple[int, int]]:
     if not traits(body["model"]).binds_thinking:
         return []
     stale = []
     previous = None
     for piece, prefix in _thoughts(body):
-        bound = bindings.get(_signature(piece.block))
+        bound = bindings.get(signature(piece.block))
         # The oldest blocks may be left out, but none between two others.
         if bound and (bound.prefix != prefix or previous not in (None, bound.previous)):
             stale.append((piece.message, piece.position))
         else:
-            previous = _signature(piece.block)
+            previous = signature(piece.block)
     return stale
 
 

@@ -98,9 +98,11 @@ class State(Struct, frozen=True, omit_defaults=True):
     """The request expects to find the messages before this one in the cache."""
 
 
-def weigh(messages: Sequence[Json], index: int, options: Options) -> Weight:
+def weigh(messages: Sequence[Json], index: int, options: Options, keeps_thinking: bool) -> Weight:
     tokens = thinking = clearable = stubbable = folded = 0
     for block in blocks_of(messages[index]):
+        if block["type"] in THINKING and not keeps_thinking:
+            continue
         size = block_tokens(block)
         tokens += size
         if block["type"] in THINKING:

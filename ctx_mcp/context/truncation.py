@@ -106,7 +106,10 @@ def recent_start(messages: Sequence[Json], keep: int) -> int:
             if results:
                 keep -= results
                 start = min(start, index)
-    return max(start - 1, 0)
+    answered = first_unsent(messages[:start])
+    while answered and messages[answered - 1]["role"] == "assistant":
+        answered -= 1
+    return answered
 
 
 def truncate(

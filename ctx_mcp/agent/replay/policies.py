@@ -22,9 +22,13 @@ _FETCH_TOOL = {
     "description": FETCH_FULL_RESULT.description,
     "input_schema": FETCH_FULL_RESULT.input_schema(),
 }
+_LIBRARYS_WINDOW = 200_000
 
 
 class Policy:
+    removes = True
+    """Whether it may leave out what the model needs."""
+
     def shape(self, body: Json, at: int, tariff: Tariff) -> tuple[Json, Sequence[str]]:
         """The request to send, and its beta headers."""
         raise NotImplementedError
@@ -38,6 +42,7 @@ class Planned(Policy):
 
     def __init__(self, options: Options) -> None:
         self._options = options
+        self.removes = options.mode == "managed"
         self._state: State | None = None
 
     def shape(self, body: Json, at: int, tariff: Tariff) -> tuple[Json, Sequence[str]]:
@@ -48,6 +53,8 @@ class Planned(Policy):
 
 class AsRecorded(Policy):
     """The host's own markers, to test the cache model against the recorded reads."""
+
+    removes = False
 
     def __init__(self, ttl: Ttl) -> None:
         self._ttl = ttl
@@ -88,7 +95,7 @@ class Rolling(Policy):
         self._own = truncate([*self._own, *messages[shared:]], entry_id)
         sent = with_fetch({**body, "messages": self._own}, _FETCH_TOOL)
         edits = [clear_thinking()] if thinking_is_on(body) else []
-        sent = with_edits(sent, *edits, clear_tool_uses(tariff.window or 200_000))
+        sent = with_edits(sent, *edits, clear_tool_uses(tariff.window or _LIBRARYS_WINDOW))
         return _accepted(pin_trailing(pin_system(sent), 3), EDITS_BETA)
 
     def note_cleared(self, tool_uses: int) -> None:

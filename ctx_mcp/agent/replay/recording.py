@@ -103,7 +103,7 @@ def _blocks(entries: Iterable[Entry]) -> list[Json]:
     for entry in entries:
         block = block_from_entry(entry)
         if block["type"] == "thinking":
-            # Published transcripts often lack signatures, and the simulation tells thoughts by them.
+            # Thoughts are told apart by their signatures, which published transcripts may lack.
             block["signature"] = (block.get("signature") or "") + entry.id
         if block["type"] != "text" or block["text"].strip():
             blocks.append(block)

@@ -11,7 +11,7 @@ from statistics import median
 from msgspec import Struct, field
 
 from ctx_mcp.agent.replay.recording import Conversation, Step
-from ctx_mcp.context.blocks import THINKING, block_tokens, text_block, turn_start
+from ctx_mcp.context.blocks import THINKING, block_tokens, signature, text_block, turn_start
 from ctx_mcp.context.models import traits
 from ctx_mcp.records import Json
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN
@@ -34,7 +34,7 @@ class Scale(Struct):
     """The system prompt with the tools."""
 
     def weigh(self, block: Json) -> int:
-        if block.get("type") in THINKING and (known := self.thoughts.get(_seal(block))):
+        if block.get("type") in THINKING and (known := self.thoughts.get(signature(block))):
             return known
         density = self.densities.get(block.get("tool_use_id", ""), 1)
         return round(block_tokens(block) * self.ratio * density)
@@ -96,7 +96,7 @@ def _weigh_thoughts(step: Step, scale: Scale) -> None:
     spoken = sum(scale.weigh(block) for block in step.reply if block["type"] not in THINKING)
     # Some hosts never write the final output count. The estimate then stands.
     if thoughts and (thought := step.request.usage.output - spoken) > 0:
-        scale.thoughts |= {_seal(block): thought // len(thoughts) for block in thoughts}
+        scale.thoughts |= {signature(block): thought // len(thoughts) for block in thoughts}
 
 
 def _context(step: Step, scale: Scale) -> int:
@@ -111,7 +111,3 @@ def _context(step: Step, scale: Scale) -> int:
 
 def _tokens(messages: list[Json], scale: Scale) -> int:
     return sum(scale.weigh(block) for message in messages for block in message["content"])
-
-
-def _seal(block: Json) -> str:
-    return str(block.get("signature") or block.get("data") or block.get("thinking"))

@@ -6,9 +6,9 @@ from ctx_mcp.agent.replay.policies import Policy
 from ctx_mcp.agent.replay.recording import Conversation, Step
 from ctx_mcp.agent.replay.recovery import Mentions, names_used
 from ctx_mcp.agent.replay.scale import Scale
-from ctx_mcp.context.blocks import THINKING, holds
+from ctx_mcp.context.blocks import THINKING
 from ctx_mcp.context.cache import Cache, bill
-from ctx_mcp.context.prompt import Piece, as_read, pieces
+from ctx_mcp.context.prompt import Piece, as_read
 from ctx_mcp.context.rules import Binding, bind, check
 from ctx_mcp.context.truncation import FETCH_TOOL
 from ctx_mcp.errors import CtxError
@@ -26,54 +26,53 @@ class Run(Struct):
     recoveries: int = 0
 
 
-class Script:
+class Script(Struct, frozen=True):
     """What every policy is given for one conversation."""
 
-    def __init__(
-        self,
-        conversation: Conversation,
-        scale: Scale,
-        tariffs: list[Tariff],
-        system_tokens: int | None = None,
-        model: str | None = None,
-    ) -> None:
-        self.conversation, self.scale, self.tariffs = conversation, scale, tariffs
-        self.mentions = Mentions()
-        self._model = model
-        system = scale.system if system_tokens is None else system_tokens
-        self._settings: Json = {"tools": _STAND_IN_TOOLS, "system": [scale.filler(system)]}
-        if any(holds({"content": step.reply}, THINKING) for step in conversation.steps):
-            self._settings["thinking"] = {"type": "adaptive"}
-        self.needs = [self._needs(step) for step in conversation.steps]
-
-    def body(self, step: Step, messages: list[Json]) -> Json:
-        return {**self._settings, "model": self._model or step.request.model, "messages": messages}
-
-    def _needs(self, step: Step) -> set[str]:
-        """The names that the reply took from what the recorded model could read."""
-        used = names_used(step.reply)
-        return used - self.mentions.absent(used, as_read(self.body(step, step.messages))[0])
+    conversation: Conversation
+    scale: Scale
+    tariffs: list[Tariff]
+    """For each step."""
+    system_tokens: int | None = None
+    model: str | None = None
+    mentions: Mentions = field(default_factory=Mentions)
 
 
 def simulate(script: Script, policy: Policy) -> Run:
     api = _Api(script, policy)
+    settings = _settings(script)
     fetches: dict[int, list[Json]] = {}
     """The recoveries so far, which stay in the history, by the message that they follow."""
 
     def history(step: Step) -> Json:
         messages = [each for own in step.messages for each in (own, *fetches.get(id(own), ()))]
-        return script.body(step, messages)
+        return {**settings, "model": script.model or step.request.model, "messages": messages}
 
-    steps = zip(script.conversation.steps, script.tariffs, script.needs, strict=True)
-    for step, tariff, needs in steps:
+    for step, tariff in zip(script.conversation.steps, script.tariffs, strict=True):
         prompt = api.send(history(step), step.at, tariff)
-        if lost := script.mentions.absent(needs, prompt):
+        if policy.removes and (pages := _missed(script, step, prompt)):
             api.run.recoveries += 1
-            pages = script.mentions.pages(lost, pieces(script.body(step, step.messages)))
             fetches.setdefault(id(step.messages[-1]), []).extend(_fetch(pages, api.run.recoveries))
             api.send(history(step), step.at, tariff)
         api.answer(step.reply)
     return api.run
+
+
+def _settings(script: Script) -> Json:
+    system = script.scale.system if script.system_tokens is None else script.system_tokens
+    settings: Json = {"tools": _STAND_IN_TOOLS, "system": [script.scale.filler(system)]}
+    if any(block["type"] in THINKING for step in script.conversation.steps for block in step.reply):
+        settings["thinking"] = {"type": "adaptive"}
+    return settings
+
+
+def _missed(script: Script, step: Step, prompt: list[Piece]) -> list[str]:
+    """The pages to fetch for the names that the reply took from text which `prompt` lacks."""
+    absent = script.mentions.absent(names_used(step.reply), prompt)
+    if not absent:
+        return []
+    whole, _ = as_read({"model": script.model or step.request.model, "messages": step.messages})
+    return script.mentions.pages(absent - script.mentions.absent(absent, whole), whole)
 
 
 class _Api:

@@ -1,0 +1,42 @@
+"""`ctx-mcp replay`."""
+
+from pathlib import Path
+
+import click
+
+from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
+from ctx_mcp.settings import Settings
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--system-tokens",
+    type=click.IntRange(0, 10_000_000),
+    metavar="N",
+    help="The size of the system prompt and tools. Default: as recorded.",
+)
+@click.option("--model", help="Use this model's prices and rules. Default: as recorded.")
+@click.option("--each", is_flag=True, help="List each conversation too.")
+@json_option
+@with_settings
+def replay_command(
+    settings: Settings,
+    paths: tuple[Path, ...],
+    system_tokens: int | None,
+    model: str | None,
+    each: bool,
+    as_json: bool,
+) -> None:
+    """Simulate what recorded conversations would cost in each mode.
+
+    PATHS are transcripts, or folders of them. No model is called and nothing is stored.
+    """
+    from ctx_mcp.agent.replay import render, replay
+    from ctx_mcp.pricing import PriceBook
+
+    report = replay(paths, PriceBook(settings.prices), system_tokens, model)
+    if as_json:
+        print_json(report)
+    else:
+        print_text(render(report, each))
