@@ -24,8 +24,8 @@ _MOST_PER_READ = 64
 STRETCH_BYTES = CHUNK_BYTES // 2
 """No two chunks of a text start in the same stretch of this size."""
 SIZE_CLASSES = 16
-ENTRY_SHIFT = 19
-"""Leaves room in a key for the size class, and for the stretches of 512 MiB."""
+KEYS_PER_ENTRY = 2**19 - 1
+"""Room for the largest result. Odd, as Python's sets are slow with numbers that end alike."""
 
 
 class Chunk(Struct, gc=False):
@@ -79,12 +79,16 @@ def split(data: bytes | mmap, part: Part, searchable: bool) -> Iterator[Chunk]:
 def search_key(entry: int, offset: int, size: int) -> int:
     """A chunk's rowid in the index: its entry, its stretch, and the logarithm of its size."""
     size_class = min(size.bit_length(), SIZE_CLASSES - 1)
-    return (entry << ENTRY_SHIFT) + offset // STRETCH_BYTES * SIZE_CLASSES + size_class
+    return entry * KEYS_PER_ENTRY + offset // STRETCH_BYTES * SIZE_CLASSES + size_class
 
 
 def stretch_of(key: int) -> int:
     """The offset of the stretch that the key's chunk starts in."""
-    return key % (1 << ENTRY_SHIFT) // SIZE_CLASSES * STRETCH_BYTES
+    return key % KEYS_PER_ENTRY // SIZE_CLASSES * STRETCH_BYTES
+
+
+def size_class_of(key: int) -> int:
+    return key % KEYS_PER_ENTRY % SIZE_CLASSES
 
 
 def every_key(entry: int, size: int) -> range:

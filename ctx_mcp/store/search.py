@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ctx_mcp.store.chunks import ENTRY_SHIFT, STRETCH_BYTES, stretch_of, unpack
+from ctx_mcp.store.chunks import KEYS_PER_ENTRY, STRETCH_BYTES, stretch_of, unpack
 from ctx_mcp.store.database import EACH, Database, listed
 from ctx_mcp.store.entries import StoredEntry, select_entries
 from ctx_mcp.store.sessions import Scope
@@ -70,7 +70,9 @@ class Area(Struct):
 
     def within(self, keys: list[int]) -> list[int]:
         entries = self.entries
-        return keys if entries is None else [key for key in keys if key >> ENTRY_SHIFT in entries]
+        return (
+            keys if entries is None else [key for key in keys if key // KEYS_PER_ENTRY in entries]
+        )
 
 
 class Candidate(Struct, gc=False):
@@ -145,7 +147,7 @@ def all_of(expressions: Iterable[str]) -> str:
 
 async def keys_matching(area: Area, expressions: Sequence[str], most: int = -1) -> list[list[int]]:
     """For each expression, the keys of the chunks that match it, in ascending order."""
-    spans = [(first << ENTRY_SHIFT, (last + 1) << ENTRY_SHIFT) for first, last in area.spans]
+    spans = [(first * KEYS_PER_ENTRY, (last + 1) * KEYS_PER_ENTRY) for first, last in area.spans]
     if not spans:
         return [[] for _ in expressions]
     matching = (
@@ -209,7 +211,7 @@ async def passages_at(db: Database, keys: Iterable[int]) -> list[Passage]:
             CROSS JOIN entries e ON e.n = given.value ->> 0
             CROSS JOIN chunks c ON c.entry = e.n AND {_INDEXED_PART}
             AND c.offset BETWEEN given.value ->> 1 AND (given.value ->> 1) + {STRETCH_BYTES - 1}""",
-        [listed((key >> ENTRY_SHIFT, stretch_of(key)) for key in keys)],
+        [listed((key // KEYS_PER_ENTRY, stretch_of(key)) for key in keys)],
     )
     return [Passage(*row) for row in rows]
 

@@ -13,6 +13,9 @@ from ctx_mcp.store.chunks import search_key
 from ctx_mcp.store.database import Database, listed
 from ctx_mcp.store.search import numbers
 
+WORDS_PER_CHUNK = 2**16 + 1
+"""More than any chunk has."""
+
 _LEAST_NEWER_CHUNKS = 300
 _TOKENIZERS = {"written": "", "stemmed": "porter"}
 _scratch_lock = threading.Lock()
@@ -59,19 +62,21 @@ async def vocabulary_of(db: Database) -> tuple[str, list[int]]:
     return known.stems, [search_key(*row) for row in newer]
 
 
-async def places_of(
-    db: Database, stems: Iterable[str], words_before: int, most: int
-) -> set[tuple[int, int]] | None:
-    """Where a phrase would start if one of these stems stood `words_before` words into it: each
-    a chunk's key and a word's number. None if there are more places than `most`."""
-    [(keys, starts)] = await db.rows(
-        """SELECT json_group_array(doc), json_group_array(offset - ?) FROM (
-               SELECT doc, offset FROM json_each(?) given
-               CROSS JOIN search_places ON term = given.value LIMIT ?)""",
-        [words_before, listed(stems), most + 1],
+async def places_of(db: Database, stems: Iterable[str], shift: int, most: int) -> list[int] | None:
+    """Where these stems stand, less `shift` words; None if in more places than `most`.
+
+    A place is a chunk's key times `WORDS_PER_CHUNK`, plus the word's number in that chunk.
+    """
+    places = numbers(
+        await db.value(
+            f"""SELECT json_group_array(place) FROM (
+                    SELECT doc * {WORDS_PER_CHUNK} + offset - :shift AS place
+                    FROM json_each(:stems) given CROSS JOIN search_places ON term = given.value
+                    WHERE +offset >= :shift LIMIT :most + 1)""",
+            {"shift": shift, "stems": listed(stems), "most": most},
+        )
     )
-    found = numbers(keys)
-    return set(zip(found, numbers(starts), strict=True)) if len(found) <= most else None
+    return places if len(places) <= most else None
 
 
 def words_of(text: bytes) -> list[Word]:

@@ -1,5 +1,7 @@
 """Searches the stored texts: for the query as it stands, and then for its words."""
 
+from contextlib import aclosing
+
 from ctx_mcp.recall.search.exact import find_exact, whole_word_keys
 from ctx_mcp.recall.search.fragments import fragment_keys
 from ctx_mcp.recall.search.matches import Match, Matches
@@ -35,7 +37,12 @@ async def search(db: Database, written: str, wanted: Filter, limit: int) -> list
         area, query, await whole_word_keys(area, query) if query.words else None, found
     )
     if query.words and not found.full and await _may_be_a_fragment(area, query):
-        await find_exact(area, query, await fragment_keys(area, query, thorough=not found), found)
+        async with aclosing(fragment_keys(area, query, thorough=not found)) as choices:
+            async for keys in choices:
+                await find_exact(area, query, keys, found)
+                found.release()
+                if found.full:
+                    break
     found.release(host_text=1)
     # A name that was found as it stands has nothing to gain from its words.
     name_found = found and query.is_one_name and not query.is_prose

@@ -5,7 +5,7 @@ from itertools import islice
 
 from ctx_mcp.recall.search.matches import Match, Matches
 from ctx_mcp.recall.search.query import Query
-from ctx_mcp.store.chunks import ENTRY_SHIFT, every_key
+from ctx_mcp.store.chunks import KEYS_PER_ENTRY, every_key
 from ctx_mcp.store.search import (
     Area,
     Candidate,
@@ -66,7 +66,7 @@ async def find_exact(area: Area, query: Query, keys: Iterable[int] | None, found
 def _by_entry(keys: Iterable[int]) -> _Keys:
     among: _Keys = {}
     for key in sorted(keys):
-        among.setdefault(key >> ENTRY_SHIFT, []).append(key)
+        among.setdefault(key // KEYS_PER_ENTRY, []).append(key)
     return among
 
 

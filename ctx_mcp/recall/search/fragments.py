@@ -1,48 +1,76 @@
-"""Says where to look for a text that may start or end inside a word."""
+"""Says where to look for a text that may start or end inside a word.
+
+The index has no word's ending. So a stem fits if it holds the fragment, and also if it holds only
+the fragment's start and the rest could be an ending. The second kind is seldom needed.
+"""
 
 import re
+from collections.abc import AsyncGenerator, Callable
 from itertools import islice
 
 from ctx_mcp.recall.search.query import Query
 from ctx_mcp.store.search import Area, keys_matching, phrase, text_bytes
-from ctx_mcp.store.vocabulary import Word, places_of, vocabulary_of
+from ctx_mcp.store.vocabulary import WORDS_PER_CHUNK, Word, places_of, vocabulary_of
 from ctx_mcp.text.english import root_lengths
 from ctx_mcp.text.words import UNSPACED
 
 _SCANNED_BYTES = 2_000_000
 """So little is quicker to read through than to look up."""
 _FEW_CHUNKS = 200
+_TELLING_LENGTH = 4
 _MOST_STEMS = 1000
-_MOST_PLACES = 60_000
+_MOST_PLACES = 30_000
+
+_Cuts = Callable[[Word], list[int]]
+"""After how many of a fragment's letters the stem of a word with it may end."""
 
 
-async def fragment_keys(area: Area, query: Query, *, thorough: bool) -> list[int] | None:
-    """The chunks that may hold the text inside longer words, or None if any may.
+async def fragment_keys(
+    area: Area, query: Query, *, thorough: bool
+) -> AsyncGenerator[list[int] | None, None]:
+    """Ever wider choices of the chunks that may hold the text. None stands for all of them.
 
-    Unless `thorough`, only what is quick to find: whole words have already matched.
+    Unless `thorough`, only what is quick to look up.
     """
-    open_left, open_right = _is_open(query.text[0]), _is_open(query.text[-1])
-    if not (open_left or open_right):
-        return []
+    open_ends = _is_open(query.text[0]), _is_open(query.text[-1])
+    if not any(open_ends):
+        return
     if area.entries is not None and await text_bytes(area.db, area.entries) < _SCANNED_BYTES:
-        return None
+        yield None
+        return
     if not thorough and len(query.words) > 1:
-        return []
-    keys: set[int] = set()
-    for words in query.readings:
-        found = await _keys_for(area, words, open_left, open_right, thorough)
-        if found is None:
-            return None if thorough else []
-        keys |= found
-    return area.within(list(keys))
+        return
+    tried = []
+    for cuts in (_likely_cuts, _all_cuts) if thorough else (_own_cut,):
+        if (choice := [cuts(word) for word in query.words]) in tried:
+            return
+        tried.append(choice)
+        found = [await _keys_for(area, words, *open_ends, cuts) for words in query.readings]
+        if None in found:
+            if thorough:
+                yield None
+            return
+        yield area.within([key for keys in found for key in keys or ()])
 
 
 def _is_open(edge: str) -> bool:
     return edge.isalnum() and not UNSPACED.match(edge)
 
 
+def _own_cut(word: Word) -> list[int]:
+    return [] if word.root == word.written else [len(word.root)]
+
+
+def _all_cuts(word: Word) -> list[int]:
+    return root_lengths(word.written)
+
+
+def _likely_cuts(word: Word) -> list[int]:
+    return [cut for cut in _all_cuts(word) if cut >= _TELLING_LENGTH]
+
+
 async def _keys_for(
-    area: Area, words: list[Word], open_left: bool, open_right: bool, thorough: bool
+    area: Area, words: list[Word], open_left: bool, open_right: bool, cuts: _Cuts
 ) -> set[int] | None:
     keys = None
     if whole := words[open_left : len(words) - open_right]:
@@ -50,35 +78,32 @@ async def _keys_for(
         if len(keys) <= _FEW_CHUNKS:
             return keys
     stems, unlisted = await vocabulary_of(area.db)
-    places = None
+    starts: set[int] | None = None
     for number, word in enumerate(words):
         left, right = open_left and number == 0, open_right and number == len(words) - 1
-        fitting = _stems_with(stems, word, left, right, thorough) if left or right else None
-        if fitting is not None:
-            found = await places_of(area.db, fitting, number, _MOST_PLACES)
-            if found is not None:
-                places = found if places is None else places & found
-    if places is None:
+        fitting = (
+            _stems_with(stems, word.written, left, right, cuts(word)) if left or right else None
+        )
+        if fitting is None:
+            continue
+        if (places := await places_of(area.db, fitting, number, _MOST_PLACES)) is not None:
+            starts = set(places) if starts is None else starts.intersection(places)
+    if starts is None:
         return keys
-    starts = {key for key, _ in places}
-    return (starts if keys is None else starts & keys).union(unlisted)
+    found = {start // WORDS_PER_CHUNK for start in starts}
+    return (found if keys is None else found & keys).union(unlisted)
 
 
-def _stems_with(stems: str, word: Word, left: bool, right: bool, thorough: bool) -> set[str] | None:
-    """The stems of the words that extend `piece` to the left or right. None if they are too many.
-
-    The index keeps no word's ending. So a stem also fits if it has only the start of the piece,
-    and the rest could be an ending: if `thorough` that of any longer word, or else its own.
-    """
-    piece = word.written
-    if thorough:
-        cuts = [cut for cut in root_lengths(piece) if cut or left]
-    else:
-        cuts = [len(word.root)] if word.root != piece else []
-    if 0 in cuts:
+def _stems_with(
+    stems: str, piece: str, left: bool, right: bool, cuts: list[int]
+) -> set[str] | None:
+    """The stems of the words that extend `piece` to the left or right; None for too many."""
+    if left and 0 in cuts:
         return None
+    cuts = [cut for cut in cuts if cut]
     shared = min(cuts, default=len(piece))
     rests = [re.escape(piece[shared:]) + ("" if right else "\n")]
+    # The stemmer may put a letter in the ending's place: happy is "happi", and hoping "hope".
     rests += [re.escape(piece[shared:cut]) + "(?:[eil]|le)?\n" for cut in cuts]
     start = ("" if left else "\n") + re.escape(piece[:shared])
     found = re.finditer(f"{start}(?={'|'.join(rests)})", stems)

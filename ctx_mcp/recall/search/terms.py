@@ -1,19 +1,26 @@
 """The terms that a query is ranked by: what each weighs, and which chunks have it."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from heapq import heappop, heappush
 from itertools import groupby, pairwise
 from math import log
+from operator import itemgetter
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ctx_mcp.recall.search.query import Query
-from ctx_mcp.store.chunks import ENTRY_SHIFT
+from ctx_mcp.store.chunks import KEYS_PER_ENTRY, SIZE_CLASSES, size_class_of
 from ctx_mcp.store.search import Area, all_of, any_of, keys_matching, phrase
 from ctx_mcp.text.english import FUNCTION_WORDS, forms_of
 from ctx_mcp.text.spotting import cue_for
 from ctx_mcp.text.words import UNSPACED
 
-_MOST_TERMS = 32
+SHORT_BYTES = 511
+
+_BY_SIZE = [0.9 ** max(each - SHORT_BYTES.bit_length(), 0) for each in range(SIZE_CLASSES)]
+_MOST_TERMS = 24
 _LEAST_COMMON = 1000
 _COMMON_SHARE = 64
 """A term is common if more than one entry in so many has it."""
@@ -23,8 +30,14 @@ _COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_./:]+[A-Za-z0-9]+)+")
 class Term(Struct):
     expression: str
     cues: list[str]
-    keys: set[int] = set()
+    keys: list[int] = field(default_factory=list)
+    """In ascending order. Some may stand twice."""
     weight: float = 0.0
+
+    def keys_between(self, first: int, last: int) -> list[int]:
+        """Its keys in these entries and those between them."""
+        start = bisect_left(self.keys, first * KEYS_PER_ENTRY)
+        return self.keys[start : bisect_left(self.keys, (last + 1) * KEYS_PER_ENTRY, start)]
 
 
 def terms_of(query: Query) -> list[Term]:
@@ -67,18 +80,48 @@ async def look_up(area: Area, terms: list[Term], *, in_full: bool) -> bool:
         count = len(keys)
         if count == most:
             common.append(term)
-            count = count * area.size // (keys[-1] >> ENTRY_SHIFT)
+            count = count * area.size // (keys[-1] // KEYS_PER_ENTRY)
         elif keys:
             rare.append(term)
         count = min(count, area.size)
-        term.keys, term.weight = set(keys), log(1 + (area.size - count + 0.5) / (count + 0.5))
+        term.keys, term.weight = keys, log(1 + (area.size - count + 0.5) / (count + 0.5))
     if common and rare:
         any_rare = any_of(term.expression for term in rare)
         beside = await keys_matching(area, [all_of([term.expression, any_rare]) for term in common])
         for term, keys in zip(common, beside, strict=True):
-            term.keys.update(keys)
+            term.keys = sorted(term.keys + keys)
     if len(common) > 1:
         [keys] = await keys_matching(area, [all_of(term.expression for term in common)], most * 2)
         for term in common:
-            term.keys.update(keys)
+            term.keys = sorted(term.keys + keys)
     return not common
+
+
+def strength_of(key: int) -> float:
+    """A word says less about a long text: a tenth less for each doubling past a short one."""
+    return _BY_SIZE[size_class_of(key)]
+
+
+def best_first(terms: list[Term], *, need_all: bool) -> Iterator[int]:
+    """The keys, by the weight of their terms and by their size.
+
+    Keys with the same terms form a group, and most groups are too light ever to be opened.
+    """
+    groups: list[tuple[float, set[int]]] = []
+    seen: set[int] = set()
+    for term in terms:
+        keys = set(term.keys)
+        shared = [(weight + term.weight, both) for weight, old in groups if (both := old & keys)]
+        if need_all:
+            groups = [(term.weight, keys)] if term is terms[0] else shared
+            continue
+        lacking = [(weight, rest) for weight, old in groups if (rest := old - keys)]
+        groups = [*shared, *lacking, (term.weight, keys - seen)]
+        seen |= keys
+    groups.sort(key=itemgetter(0), reverse=True)
+    waiting: list[tuple[float, list[int]]] = []
+    for weight, keys in [*groups, (0.0, set())]:
+        while waiting and -waiting[0][0] >= weight:
+            yield from heappop(waiting)[1]
+        for size_class, alike in groupby(sorted(keys, key=size_class_of), key=size_class_of):
+            heappush(waiting, (-weight * _BY_SIZE[size_class], list(alike)))

@@ -68,7 +68,7 @@ CREATE TABLE chunks (
 );
 CREATE INDEX chunks_in_order ON chunks (entry, part, offset, line);
 
--- One row for each searchable chunk. `rowid >> 19` is its entry.
+-- One row for each searchable chunk. `rowid / 524287` is its entry.
 CREATE VIRTUAL TABLE search USING fts5 (
     text, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2'
 );
