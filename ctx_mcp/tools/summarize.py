@@ -16,9 +16,7 @@ LEAST_TOKENS = 50
 class SummarizeArguments(Arguments):
     session: SessionArgument = None
     max_tokens: Annotated[int, Meta(ge=LEAST_TOKENS)] = DEFAULT_TOKENS
-    focus: Annotated[
-        str | None, Meta(max_length=1000, description="A topic, file or name to favour")
-    ] = None
+    focus: Annotated[str | None, Meta(description="A topic, file or name to favour")] = None
 
     @property
     def room(self) -> int:

@@ -22,6 +22,7 @@ _RULES = "The user's instructions (oldest first; a later one wins)"
 _WORTH_SAYING = 0.3
 """A quotation worth less waits until the files have had their room."""
 _FIRM_RULE = 0.9
+_LONGEST_FOCUS = 500
 _LEAST_SHARE = 150
 """Bytes. On a small page, a few sections say something rather than all of them nothing."""
 _FILES_SHARE = 0.65
@@ -41,7 +42,7 @@ def briefing(
     """
     entries = current_branch(entries)
     steps = steps_in(entries)
-    topic = terms(focus or "")
+    topic = terms((focus or "")[:_LONGEST_FOCUS])
     asked = requests_in(user_messages(entries, steps))
     notes, closing = notes_in(entries, steps, topic)
     failures, passed = open_failures(steps)
