@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from ctx_mcp.pricing import tariff_key
 from ctx_mcp.records import Request
 from ctx_mcp.store.contexts import Item, context_items, requests_with_ancestors
 from ctx_mcp.store.prices import keep_prices_current, price
@@ -46,7 +47,7 @@ async def audit_usage(store: Store, scope: Scope, since: int, until: int) -> Aud
         items = await context_items(store.db, session)
         requests = _own_and_inherited(session, requests, items)
         paid = [each for each in requests if each.session == session and since <= each.at < until]
-        await price(store, paid)
+        await price(store, list({tariff_key(each): each for each in paid}.values()))
         charges = {
             each.id: charge_of(each, store.prices.tariff_of(each), in_dollars) for each in paid
         }

@@ -1,5 +1,6 @@
 """Says in a few masked words what an entry is."""
 
+import re
 from collections.abc import Iterable
 
 import msgspec
@@ -13,6 +14,7 @@ from ctx_mcp.text.masking import mask
 _LENGTH = 72
 _MASKED_LENGTH = 4000
 """Far more than is shown, so that no cut takes a credential's shape away."""
+_PATH = re.compile(r"(?:[A-Za-z]:)?[/\\]\S+")
 _TELLING_ARGUMENTS = (
     *("command", "cmd", "pattern", "query", "url", "file_path", "absolute_path", "path"),
     *("description", "skill", "input"),
@@ -35,8 +37,9 @@ def _label(entry: StoredEntry) -> str:
         text = _main_argument(text)
     elif entry.kind == "user":
         text = own_words(text)
+    is_whole = len(text) <= _MASKED_LENGTH
     text = mask(text[:_MASKED_LENGTH])
-    if len(text) > _LENGTH and text.split() == [text] and ("/" in text or "\\" in text):
+    if is_whole and len(text) > _LENGTH and _PATH.fullmatch(text):
         return "…" + text[1 - _LENGTH :]  # A path says most at its end.
     return layout.one_line(text, _LENGTH)
 

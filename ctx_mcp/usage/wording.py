@@ -8,6 +8,8 @@ from ctx_mcp.usage.explanation import Amount, Costly, Explanation, Rebuild
 from ctx_mcp.usage.totals import Totals
 
 _TOP_CAUSES = 3
+_MINOR = 0.02
+"""Beside the first cause, a smaller one than this is not worth naming."""
 
 
 def percent(share: float) -> str:
@@ -54,7 +56,7 @@ def top_causes(explanation: Explanation) -> list[tuple[Amount, str]]:
         *((each, _rebuild_cause(each)) for each in explanation.rebuilds[:_TOP_CAUSES]),
     ]
     causes.sort(key=lambda cause: -cause[0].share)
-    return [cause for cause in causes[:_TOP_CAUSES] if cause[0].share]
+    return [each for each in causes[:_TOP_CAUSES] if each[0].share > causes[0][0].share * _MINOR]
 
 
 def what(entry: Costly) -> str:

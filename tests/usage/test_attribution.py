@@ -1,3 +1,4 @@
+import asyncio
 from datetime import timedelta
 
 import pytest
@@ -5,8 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ctx_mcp.pricing import Rates, Tariff
-from ctx_mcp.records import Request, Usage
+from ctx_mcp.records import Batch, Request, Session, Usage
+from ctx_mcp.settings import load_settings
 from ctx_mcp.store.contexts import Item
+from ctx_mcp.store.save import save
+from ctx_mcp.store.store import open_store
 from ctx_mcp.usage.attribution import attribute
 from ctx_mcp.usage.charges import charge_of
 from tests.clients import cli, cli_json
@@ -197,6 +201,25 @@ def test_without_a_price_there_are_shares_and_no_dollars(home):
     assert sum(part["share"] for part in found["parts"]) == pytest.approx(1, abs=1e-5)
     assert found["costliest"][0]["label"] == "make all"
     assert "$" not in cli("usage", session.id, "--explain").stdout
+
+
+def test_billed_listed_and_unpriced_requests_add_up_together():
+    session, usage = Session("mixed", "agent"), Usage(input=1000, output=100)
+    batch = Batch.of(session)
+    batch.requests = [
+        Request("billed", "mixed", 1, "house-model", usage, billed_usd=0.3),
+        Request("no counts", "mixed", 2, "house-model", Usage(), billed_usd=0.05),
+        Request("unpriced", "mixed", 3, "house-model", usage),
+        Request("title", "mixed", 1_790_000_000_000, "claude-opus-5-6", usage, purpose="title"),
+    ]
+
+    async def stored():
+        async with open_store(load_settings()) as store:
+            await save(store, batch)
+
+    asyncio.run(stored())
+    parts = {"prompt": 0.2, "output": 0.1, "unrecorded": 0.05, "side": 0.006}
+    assert explained(session)["by_key"] == pytest.approx(parts)
 
 
 TARIFF = Tariff((Rates(3, 0.3, 3.75, 6, 15, 0.01), Rates(6, 0.6, 7.5, 12, 22, 0.01, 200_000)))

@@ -42,6 +42,7 @@ async def render_report(
     )
     environment.filters |= {
         "dollars": layout.dollars,
+        "count": layout.count,
         "estimate": wording.estimate,
         "short": charts.short_number,
         "number": "{:,}".format,

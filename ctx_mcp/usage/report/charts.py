@@ -17,6 +17,7 @@ _MOST_COLUMNS = 400
 _MOST_DAY_COLUMNS = 120
 MARKED_ENTRIES = 3
 _MARKED_REBUILDS = 100
+_NEAR = 7
 
 
 class Column(Struct):
@@ -32,6 +33,8 @@ class Mark(Struct):
     y: float
     tip: str
     text: str = ""
+    level: int = 0
+    """Neighbours stand at different heights."""
 
 
 class Chart(Struct):
@@ -41,6 +44,8 @@ class Chart(Struct):
     first: str
     last: str
     marks: list[Mark]
+    together: int
+    """How many requests or days a column stands for."""
 
 
 def short_number(number: float) -> str:
@@ -77,6 +82,7 @@ def context_chart(ledger: Ledger, explanation: Explanation) -> Chart | None:
         layout.moment(steps[0].request.at),
         layout.moment(steps[-1].request.at),
         _marks(ledger, explanation, places),
+        together,
     )
 
 
@@ -96,12 +102,10 @@ def _marks(
             marks.append(Mark("rebuild", *by_request[rebuild.request], tip))
     for rank, entry in enumerate(explanation.costliest[:MARKED_ENTRIES], 1):
         if entry.session == ledger.session and (step := ledger.loads[entry.id].first) in places:
-            # Halfway up the rise that the entry made.
             x, y = places[step]
-            below = sum(step.sizes[: step.added.index(ledger.loads[entry.id].item)])
-            middle = (step.fixed + step.carried + below + entry.tokens / 2) / step.context
+            near = sum(mark.kind == "entry" and abs(mark.x - x) < _NEAR for mark in marks)
             tip = f"{wording.what(entry)}, {wording.worth(entry)}"
-            marks.append(Mark("entry", x, y * middle, tip, str(rank)))
+            marks.append(Mark("entry", x, y, tip, str(rank), near))
     return marks
 
 
@@ -125,7 +129,7 @@ def day_chart(days: Sequence[Group]) -> Chart | None:
         for at, cost in enumerate(sums)
     ]
     grid = [(100 * line / top, f"${line:,g}") for line in lines]
-    return Chart(columns, grid, f"{period}{first}", str(last), [])
+    return Chart(columns, grid, str(first), str(last), [], together)
 
 
 def _axis(largest: float) -> tuple[float, list[float]]:
