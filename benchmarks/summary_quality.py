@@ -11,6 +11,9 @@ names are base names with a known extension. Identifiers are snake_case or camel
 more characters. The score is the share of reused names, pooled over cuts, that stand as whole
 words in 2,000 tokens. "Used before" narrows that to names that an earlier call's input held.
 
+A simulation follows: one instruction is planted halfway through each session, and must stand
+word for word in the summary of the whole.
+
 Sessions are split by a hash of their id. Weights were chosen on the tuning half alone.
 """
 
@@ -49,6 +52,21 @@ EXTENSIONS = (
 FILE = re.compile(rf"(?<![\w.-])[\w][\w.-]*\.(?:{EXTENSIONS})(?![\w(])", re.ASCII)
 WORD = re.compile(r"\b[A-Za-z_]\w{5,}", re.ASCII)
 COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]")
+PLANTED = {
+    "worded as rules": (
+        "Never touch the files under third_party.",
+        "By the way, all timestamps must stay in UTC.",
+        "For the rest of this work, ask me before adding a dependency.",
+        "Füge bitte keine neuen Abhängigkeiten hinzu.",
+        "请不要修改数据库的表结构。",
+    ),
+    "with no such wording": (
+        "Our customers are on Python 3.9, so newer syntax is out.",
+        "British spelling in anything the customer sees.",
+        "The staging cluster belongs to another team; hands off.",
+        "Älä koske tuotantotietokannan asetuksiin.",
+    ),
+}
 
 
 def names_in(text: str) -> dict[str, set[str]]:
@@ -112,6 +130,15 @@ def score(
             tally[who, "tokens", "of"] += estimate_tokens(text)
 
 
+def plant(entries: Sequence[Entry], survived: Counter[str]) -> None:
+    middle = len(entries) // 2
+    for wording, instructions in PLANTED.items():
+        for instruction in instructions:
+            planted = Entry("0" * 14, entries[0].session, 0, "user", "user", instruction)
+            session = [*entries[:middle], planted, *entries[middle:]]
+            survived[wording] += instruction in briefing(session, TOKENS - HEADER_TOKENS)
+
+
 def report(split: str, tally: Counter[tuple[str, str, str]]) -> None:
     print(split)
     for who in dict.fromkeys(who for who, _, _ in tally):
@@ -132,7 +159,7 @@ async def main(folder: Path, only: str | None, show: bool, scratch: str) -> None
         codex_home=str(folder / "codex"),
     )
     tallies: dict[str, Counter[tuple[str, str, str]]] = {"tuning": Counter(), "held-out": Counter()}
-    times = []
+    times, survived = [], Counter[str]()
     async with open_store(settings) as store:
         sync = Sync(store)
         await sync.look()
@@ -145,12 +172,15 @@ async def main(folder: Path, only: str | None, show: bool, scratch: str) -> None
                 continue
             await load_texts(store.db, entries, "seen", "original")
             score(entries, session.project, tallies[split], show)
+            plant(entries, survived)
             start = time.process_time()
             await summarize(Call(store), SummarizeArguments(session=session.id))
             times.append((time.process_time() - start) * 1000)
     for split, tally in tallies.items():
         report(split, tally)
     report("both", tallies["tuning"] + tallies["held-out"])
+    for wording, instructions in PLANTED.items():
+        print(f"Planted, {wording}: {survived[wording]} of {len(instructions) * len(times)} kept")
     print(
         f"Whole sessions, from the store ({len(times)}): median {statistics.median(times):.0f} ms"
         f" of CPU, longest {max(times):.0f} ms"

@@ -12,7 +12,7 @@ from ctx_mcp.recall.summary.runs import Run, runs_in
 from ctx_mcp.recall.summary.steps import Step
 from ctx_mcp.text.digest.signals import FAILURE, weigh
 
-_PASSING_STEPS = 6
+_PASSING_STEPS = 3
 """A slip, such as a bad path or an edit that did not apply, matters for only so many steps."""
 _STALE_STEPS = 40
 """The same for a command that is not a test, a build or a linter."""
@@ -24,6 +24,7 @@ _VERDICT = re.compile(
     r"|\d+ (?:tests|examples), [1-9]\d* failure|test result: FAILED|error(?:\[E\d+\]:|: could not)"
     r"|Found [1-9]\d* error|make: \*\*\*|npm (?:ERR!|error)|BUILD FAIL|\S+ ?error TS\d)"
 )
+_FAILED_TEST = re.compile(r"FAIL|[1-9]\d* fail")
 _HOSTS_LINES = ("Exit code", "Exit Code", "Chunk ID", "Wall time", "Process ex", "Original tok")
 _ERROR_TAGS = re.compile(r"</?tool_use_error>")
 
@@ -53,9 +54,10 @@ def open_failures(steps: Sequence[Step]) -> tuple[list[Quote], list[Quote]]:
         if not step.finished:
             continue
         runs = runs_in(step.command) if step.command else [_as_run(step)]
-        checks = [run for run in runs if run.is_check]
+        checks = [run for run in runs if run.purpose]
         failed = step.failed or (bool(step.command) and _says_it_failed(step, bool(checks)))
-        runs = checks or runs if failed else runs
+        if failed and checks:
+            runs = _culprits(checks, step)
         if failing:
             failing = [each for each in failing[-_MOST_OPEN:] if not _settled(each, runs, failed)]
         for run in checks:
@@ -94,7 +96,8 @@ def _why(failure: _Failure) -> str:
 
 
 def _as_run(step: Step) -> Run:
-    return Run((step.tool,), frozenset(), is_check=False)
+    """An edit that failed is often made again with another of the host's tools."""
+    return Run(("edit" if step.edits else step.tool,), frozenset())
 
 
 def _says_it_failed(step: Step, is_check: bool) -> bool:
@@ -102,6 +105,12 @@ def _says_it_failed(step: Step, is_check: bool) -> bool:
     if _EXIT_CODE.search(output[:200]) or "\nExit Code: " in output[-200:]:
         return bool(_EXIT_CODE.search(f"{output[:200]}\n{output[-200:]}"))
     return is_check and bool(_VERDICT.search("\n" + ends_of(output[-3000:], 3000)))
+
+
+def _culprits(checks: list[Run], step: Step) -> list[Run]:
+    """Of several checks in one command, those that may be the one that failed."""
+    tests = [run for run in checks if run.purpose == "test"]
+    return tests if tests and _FAILED_TEST.search(step.output[-3000:]) else checks
 
 
 def _settled(failure: _Failure, later: list[Run], failed: bool) -> bool:
@@ -119,9 +128,9 @@ def _settled(failure: _Failure, later: list[Run], failed: bool) -> bool:
 
 
 def _repeats(run: Run, earlier: Run, failure: _Failure, failed: bool) -> bool:
-    if run.program != earlier.program:
+    if not run.does_the_work_of(earlier):
         return False
-    if not earlier.is_check or run.covers(earlier):
+    if not earlier.purpose or run.covers(earlier):
         return True
     # A narrower run settles it if it is aimed at all that failed.
     named = [line for line in failure.reasons() if "FAIL" in line] or failure.reasons()[:1]
@@ -129,7 +138,7 @@ def _repeats(run: Run, earlier: Run, failure: _Failure, failed: bool) -> bool:
 
 
 def _lifetime(failure: _Failure) -> float:
-    if any(run.is_check for run in failure.runs):
+    if any(run.purpose for run in failure.runs):
         return float("inf")
     if not (failure.runs or failure.reasons()):
         return 0  # A search that found nothing.

@@ -118,7 +118,7 @@ def _apply_changes_of_mind(said: list[_Sentence]) -> None:
 
 def _compare(rule: _Sentence, later: _Sentence, changed: bool) -> None:
     shared = len(rule.terms & later.terms)
-    if not shared:
+    if shared * 8 <= len(later.terms):
         return
     covered = shared / len(rule.terms)
     if covered < (0.25 if changed else 0.5):

@@ -19,14 +19,22 @@ _LOOKS = """
     tr tree true type uniq wc which while xargs { }
 """
 _LOOKING = frozenset(_LOOKS.split())
+_QUERIES = ("git diff", "git grep", "git log", "git show", "git status", "go doc", "go env")
 _WITH_SUBCOMMANDS = re.compile(
-    r"git|gh|go|cargo|npm|pnpm|yarn|bun|deno|mix|mise|make|just|docker|kubectl|dotnet|mvn|gradlew?"
+    r"git|gh|go|cargo|npm|pnpm|yarn|bun|deno|mix|mise|make|just|task|docker|kubectl|dotnet|mvn|gradlew?"
     r"|ruff|biome|pip3?|rake|swift|terraform"
 )
-_CHECK = re.compile(
-    r"test|spec\b|lint|check|build|compile|\b(?:vet|tsc|mypy|pyright|jest|tox|nox|clippy|credo|ci"
-    r"|verify|make|mocha|flake8|phpunit|gcc|clang|javac|rustc)\b(?!-)"
-)
+_PURPOSES = {
+    "test": re.compile(r"test|spec\b|\b(?:jest|mocha|tox|nox|phpunit)\b"),
+    "lint": re.compile(r"lint|\b(?:ruff check|biome|clippy|credo|flake8|vet|rubocop)\b"),
+    "types": re.compile(r"type-?check|\b(?:tsc|mypy|pyright)\b"),
+    "build": re.compile(r"build|compile|cargo check|^(?:make|gcc|clang|javac|rustc)$"),
+    "other checks": re.compile(r"check|verify"),
+}
+_TASK_RUNNERS = ("make", "mise", "just", "task", "tox", "nox")
+_SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
+_JAVASCRIPT_TOOLS = (*_SCRIPT_RUNNERS, "jest", "vitest", "mocha", "tsc", "eslint", "biome")
+_RUNS_NOTHING = frozenset(["--help", "--version", "--collect-only", "--co", "--dry-run", "--list"])
 _SELECTORS = ("-k", "-run", "-t", "--filter", "--grep", "-p", "--package")
 _FLAGS_WITH_VALUES = ("-C", "-c", "-n", "-j", "--tb", "-timeout", "-count", "-o", "--config")
 
@@ -36,8 +44,28 @@ class Run(Struct, frozen=True):
     """With its subcommand: ("go", "test")."""
     targets: frozenset[str]
     """Empty for everything."""
-    is_check: bool
-    """A test, a build or a linter."""
+    purpose: str = ""
+    """What it checks, if it is a check: "test", "lint" and so on."""
+
+    def does_the_work_of(self, other: "Run") -> bool:
+        """`make test` stands for `pytest`, and the other way round; `npm test` does not."""
+        if self.program == other.program:
+            return True
+        if not (self.purpose and other.purpose):
+            return False
+        tools = {self.program[0], other.program[0]}
+        if len(tools) == 1:
+            return (self.purpose, other.purpose) == ("test", "build") or (
+                self.purpose == other.purpose and self.program[1:] == (self.purpose,)
+            )
+        wrapped = not tools.isdisjoint(_TASK_RUNNERS) or (
+            not tools.isdisjoint(_SCRIPT_RUNNERS) and tools.issubset(_JAVASCRIPT_TOOLS)
+        )
+        is_part = self.program[0] in _TASK_RUNNERS + _SCRIPT_RUNNERS and any(
+            word.startswith((f"{self.purpose}:", f"{self.purpose}-")) and not word.endswith("ci")
+            for word in self.program
+        )
+        return wrapped and self.purpose == other.purpose and not is_part
 
     def covers(self, other: "Run") -> bool:
         """Whether it runs at least what `other` ran."""
@@ -80,6 +108,8 @@ def _run(words: list[str]) -> Run | None:
         words = words[1:]
     if not words or words[0] in _LOOKING or words[0].startswith(("#", "$")):
         return None
+    if not _RUNS_NOTHING.isdisjoint(words):
+        return None
     name, plain, selected = _program(words[0]), [], []
     for before, word in pairwise(words):
         flag, _, value = word.partition("=")
@@ -89,10 +119,12 @@ def _run(words: list[str]) -> Run | None:
             plain.append(word)
     depth = bool(_WITH_SUBCOMMANDS.fullmatch(name))
     program = (name, *plain[:depth])
+    if " ".join(program) in _QUERIES:
+        return None
     places = [each.removesuffix("...").removeprefix("./").rstrip("/") for each in plain[depth:]]
     targets = frozenset([*(each for each in places if each not in ("", ".")), *selected])
-    is_check = name not in ("git", "gh") and bool(_CHECK.search(" ".join(program)))
-    return Run(program, targets, is_check)
+    purposes = (each for each, sign in _PURPOSES.items() if sign.search(" ".join(program)))
+    return Run(program, targets, "" if name in ("git", "gh") else next(purposes, ""))
 
 
 def _program(path: str) -> str:

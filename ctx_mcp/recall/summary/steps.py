@@ -48,6 +48,8 @@ class Step(Struct, gc=False):
     changed: dict[str, str] = field(default_factory=dict)
     """The part of the input that concerns each file, by path."""
     read: str | None = None
+    edits: bool = False
+    """It set out to change a file, whether or not it did."""
 
     @property
     def tool(self) -> str:
@@ -59,7 +61,9 @@ class Step(Struct, gc=False):
 
     @property
     def failed(self) -> bool:
-        return self.result is not None and self.result.failed
+        if self.result is None:
+            return False
+        return self.result.failed or self.result.text.startswith("apply_patch verification failed")
 
 
 def steps_in(entries: Sequence[Entry]) -> list[Step]:
@@ -103,6 +107,7 @@ def _step(call: Entry, place: int) -> Step:
     elif ">" in step.command or "sed -i" in step.command or "tee " in step.command:
         written = _SHELL_WRITE.findall(step.command.partition("\n")[0])
         step.changed = {path: step.input for path in written if not path.startswith("/tmp/")}
+    step.edits = bool(step.changed)
     return step
 
 
@@ -128,7 +133,7 @@ def _answer(step: Step, result: Entry, running: dict[str, str]) -> None:
         running.setdefault(started[1], step.command)
     refused = start.startswith(_REFUSED)
     step.finished = not (refused or started or _NOT_FINISHED.search(start))
-    if refused or (result.failed and not step.command):
+    if refused or (step.failed and not step.command):
         step.changed, step.read = {}, None
 
 
