@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 import zstandard
 from msgspec import Struct, field
@@ -30,9 +31,11 @@ async def ingest(store: Store, transcripts: Sequence[Transcript]) -> AsyncGenera
     """Read what is new in each file, in order."""
     cursors = await load_cursors(store.db, store.settings, [each.path for each in transcripts])
     steps = _steps(transcripts, cursors)
+    # Always the same thread, since the allocator holds on to memory for each one.
+    parser = ThreadPoolExecutor(1, "ctx-mcp parser")
 
     def read_ahead() -> asyncio.Future[tuple[Step, Packed] | None]:
-        return asyncio.get_running_loop().run_in_executor(None, next, steps, None)
+        return asyncio.get_running_loop().run_in_executor(parser, next, steps, None)
 
     ahead = read_ahead()
     try:
@@ -45,7 +48,8 @@ async def ingest(store: Store, transcripts: Sequence[Transcript]) -> AsyncGenera
                 )
             yield step
     finally:
-        ahead.add_done_callback(lambda _: steps.close())
+        parser.submit(steps.close)
+        parser.shutdown(wait=False)
 
 
 def _steps(

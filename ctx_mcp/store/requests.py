@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from msgspec.structs import astuple
@@ -13,11 +14,21 @@ from ctx_mcp.store.database import EACH, Database, listed
 UNITS = Usage.__struct_fields__
 _DETAILS = Request.__struct_fields__[5:]
 _COLUMNS = ("id", "session", "at", "model", *UNITS, *_DETAILS)
+_identity = attrgetter("id", "session", "usage", "billed_usd")
 _FINAL = ", ".join(f"{name} = excluded.{name}" for name in (*UNITS, "billed_usd", "cost_usd"))
 
 SUMS = f"""count(*), {", ".join(f"sum(r.{unit})" for unit in UNITS)}, total(r.cost_usd),
            count(*) - count(r.cost_usd), count(r.billed_usd)"""
 """Over requests `r`, in the order of the columns of `session_usage`."""
+
+
+def without_repeats(requests: Sequence[Request]) -> list[Request]:
+    """Leaves out the rows that only say again what the row before said."""
+    kept: list[Request] = []
+    for request in requests:
+        if not kept or _identity(request) != _identity(kept[-1]):
+            kept.append(request)
+    return kept
 
 
 async def add_requests(db: Database, requests: Sequence[Request], sessions: dict[str, int]) -> None:

@@ -19,7 +19,7 @@ from ctx_mcp.store.entries import FIELDS, entries_by_id, load_texts
 from ctx_mcp.store.files import Cursor, save_cursors
 from ctx_mcp.store.merge import may_improve, merge
 from ctx_mcp.store.prices import price
-from ctx_mcp.store.requests import add_requests
+from ctx_mcp.store.requests import add_requests, without_repeats
 from ctx_mcp.store.sessions import add_sessions, share_with_forks
 from ctx_mcp.store.store import Store
 from ctx_mcp.text import layout
@@ -66,7 +66,8 @@ def pack(batch: Batch) -> Packed:
     for entry in batch.entries:
         unique[entry.id] = merge(unique[entry.id], entry) if entry.id in unique else entry
     links = [(entry.session, entry.id, entry.at) for entry in batch.entries]
-    return Packed(batch.sessions, list(map(_pack_entry, unique.values())), links, batch.requests)
+    entries = list(map(_pack_entry, unique.values()))
+    return Packed(batch.sessions, entries, links, without_repeats(batch.requests))
 
 
 async def save_packed(
@@ -100,13 +101,8 @@ def _pack_entry(entry: Entry) -> _PackedEntry:
             f" {layout.size(MAX_RESULT_BYTES)}. Write such output to a file instead."
         )
     chunks = _chunks(entry, seen, entry.original)
-    row = (
-        *_fields_of(entry),
-        len(seen),
-        entry.original is not None,
-        len(whole),
-        count_lines(whole),
-    )
+    sizes = (len(seen), entry.original is not None, len(whole), count_lines(whole))
+    row = _fields_of(entry) + sizes
     return _PackedEntry(entry, row, chunks if len(whole) > _PACK_AHEAD_BYTES else list(chunks))
 
 

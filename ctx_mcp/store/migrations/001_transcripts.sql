@@ -72,6 +72,8 @@ CREATE INDEX chunks_in_order ON chunks (entry, part, offset, line);
 CREATE VIRTUAL TABLE search USING fts5 (
     text, content = '', columnsize = 0, tokenize = 'porter unicode61 remove_diacritics 2'
 );
+-- One segment for each transaction of a sync, not one for each megabyte.
+INSERT INTO search (search, rank) VALUES ('hashsize', 16777216);
 CREATE VIRTUAL TABLE search_words USING fts5vocab (search, row);
 CREATE VIRTUAL TABLE search_places USING fts5vocab (search, instance);
 
