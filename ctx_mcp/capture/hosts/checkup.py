@@ -30,7 +30,10 @@ def check_host(host: Host, settings: Settings) -> list[Finding]:
             text = "Wrapped servers' stubs cannot be fetched: ctx-mcp is not registered."
             return [Finding("problem", host.title, text, _install(host))]
         return [Finding("absent", host.title, "Not registered.", _install(host))]
-    faults = [*_check_commands(host, files, entry), *_check_switches(host, files, entry, settings)]
+    faults = [
+        *_check_commands(host, files, entry, settings),
+        *_check_switches(host, files, entry, settings),
+    ]
     if faults:
         return faults
     parts = [f"Registered in {files.servers.path}."]
@@ -43,7 +46,7 @@ def _install(host: Host) -> str:
     return f"Run `{APP} install {host.name}`."
 
 
-def _check_commands(host: Host, files: Files, entry: Json) -> Iterator[Finding]:
+def _check_commands(host: Host, files: Files, entry: Json, settings: Settings) -> Iterator[Finding]:
     hooks = hook_entries.own_hooks(files.hooks.data) if files.hooks else []
     lines = [
         servers.command_line(entry),
@@ -52,19 +55,20 @@ def _check_commands(host: Host, files: Files, entry: Json) -> Iterator[Finding]:
     ]
     # Another launcher, such as `uv run`, is the user's choice, and is not run from here.
     for program in dict.fromkeys(filter(None, (tuple(launch.own_program(line)) for line in lines))):
-        if failure := _start_failure(program):
+        if failure := _start_failure(program, settings):
             yield Finding("problem", host.title, f"{program[0]} {failure}", _install(host))
     if missing := [event for event, _ in host.hooks if event not in {hook.event for hook in hooks}]:
         text = f"No hook for {' or '.join(missing)}."
         yield Finding("warning", host.title, text, _install(host))
 
 
-def _start_failure(program: tuple[str, ...]) -> str | None:
+def _start_failure(program: tuple[str, ...], settings: Settings) -> str | None:
+    """Start the server with its input closed: it loads everything, and exits."""
     if not Path(program[0]).is_absolute():
         return None if shutil.which(program[0]) else "is not on the PATH."
     try:
         done = subprocess.run(
-            [*program, "--version"],
+            [*program, "--db", str(settings.store_path), "serve"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

@@ -6,6 +6,43 @@ from ctx_mcp.capture.hosts.catalog import HOSTS
 from ctx_mcp.settings import load_settings
 from tests import clients
 
+JSON_SETTINGS = """{
+    "theme": "caf\\u00e9 日本",  "ratio": 1.50,
+    "mcpServers": {
+        "files": {"command": "npx", "args": ["-y", "files", "--", "--db", "a b"], "timeout": 5},
+        "bare": {"command": "bare", "env": {"TOKEN": "hunter2"}},
+        "remote": {"url": "https://example.com/mcp"}
+    }
+}
+"""
+SETTINGS = {
+    "claude-desktop": JSON_SETTINGS,
+    "claude-code": JSON_SETTINGS,
+    "gemini": "// Mine.\n" + JSON_SETTINGS.replace('"remote"', '/* far */ "remote"'),
+    "codex": """# Mine.
+model = "gpt-5.5"  # for now
+
+[mcp_servers.files]
+command = 'npx' # why
+args = [
+  "-y", # no prompt
+  "files", "--", "--db", "a b",
+]
+timeout = 5
+
+[mcp_servers.bare]
+command = "bare"
+env = { TOKEN = "hunter2" }
+
+# About features.
+[features]
+hooks = true
+
+[mcp_servers.remote]
+url = "https://example.com/mcp"
+""",
+}
+
 
 def cli(*arguments, status=0):
     return clients.cli(*arguments, status=status).output
