@@ -1,6 +1,8 @@
 """The tools that the server lists."""
 
 from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
+from ctx_mcp.tools.prepare import PREPARE_CONTEXT
+from ctx_mcp.tools.record import RECORD_MESSAGES
 from ctx_mcp.tools.search import SEARCH_HISTORY
 from ctx_mcp.tools.sessions import LIST_SESSIONS
 from ctx_mcp.tools.summarize import SUMMARIZE_HISTORY
@@ -15,5 +17,5 @@ TOOLS: tuple[Tool, ...] = (
     LIST_SESSIONS,
 )
 
-AGENT_TOOLS: tuple[Tool, ...] = ()
+AGENT_TOOLS: tuple[Tool, ...] = (RECORD_MESSAGES, PREPARE_CONTEXT)
 """For agent programs, not chat hosts: `serve --agent-tools` adds them."""

@@ -25,6 +25,8 @@ def canonical(value):
     if not isinstance(value, dict):
         return value
     kept = {key: each for key, each in value.items() if key != "cache_control"}
+    if kept.get("is_error") is False:
+        del kept["is_error"]
     return kept | {"content": canonical(blocks(kept["content"]))} if "content" in kept else kept
 
 

@@ -1,0 +1,159 @@
+"""The middleware for `Anthropic` and `AsyncAnthropic` clients."""
+
+import asyncio
+import atexit
+import os
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any, cast
+
+import httpx2
+from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, CallNext, Middleware
+from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
+from anthropic.types.beta import BetaToolUseBlock
+from msgspec.structs import replace
+
+from ctx_mcp.agent import fetching, reading
+from ctx_mcp.agent.recorder import Recorder, Step, unsaved
+from ctx_mcp.agent.replies import Received
+from ctx_mcp.agent.sdk_requests import as_planned, asks_model, call_key
+from ctx_mcp.agent.stores import close_stores, has_stores
+from ctx_mcp.agent.taps import AsyncTap, Tap, unended
+from ctx_mcp.agent.waiting import finished, wait_briefly
+from ctx_mcp.context.edits import AppliedEdit
+from ctx_mcp.context.modes import DEFAULT_WINDOW, Mode, Options
+from ctx_mcp.records import Json, Session
+from ctx_mcp.settings import load_settings
+from ctx_mcp.sources.thread import keep_newest
+from ctx_mcp.store.bridge import submit, wait_for
+from ctx_mcp.tools.conversation import HOST, check_name
+from ctx_mcp.tools.planning import choose_mode, fetch_definition
+from ctx_mcp.usage.totals import Grouping, UsageTotals
+
+_REFUSALS = (400, 413, 422)
+_ATTEMPTS_KEPT = 16
+
+
+class ContextMiddleware(Middleware):
+    """Records one conversation, and shapes its requests to cost less.
+
+    `mode` is "off", "auto", "pinned" (the default) or "managed", and the environment variable
+    `CONTEXT_MANAGEMENT_MODE` overrides it. `max_messages` turns on managed mode's window; True
+    means 30. `db` names the store's file. `tuning` takes the other fields of `Options`.
+    """
+
+    def __init__(
+        self,
+        session: str,
+        mode: Mode | None = None,
+        *,
+        max_messages: int | bool | None = None,
+        db: str | Path | None = None,
+        **tuning: Any,
+    ) -> None:
+        window = DEFAULT_WINDOW if max_messages is True else max_messages
+        window = None if window is False else window
+        self.session = check_name(session)
+        self.mode = choose_mode(mode, window)
+        options = Options(mode=self.mode, max_messages=window, **tuning)
+        settings = load_settings(db)
+        settings = replace(settings, db=str(settings.store_path))
+        self._recorder = Recorder(settings, Session(session, HOST, os.getcwd()), options)
+        self._attempts: dict[str, Step] = {}
+
+        self.fetch_definition = cast(ToolParam, fetch_definition())
+        """For the `tools` of your own loop, which passes the calls to `fetch`."""
+        self.fetch_tool = fetching.FetchTool(lambda given: self._fetch(given).result())
+        """For `tool_runner`."""
+        self.async_fetch_tool = fetching.AsyncFetchTool(lambda given: finished(self._fetch(given)))
+        """For an async client's `tool_runner`."""
+
+    def history(self) -> list[MessageParam]:
+        """The conversation so far, to go on from. Raises `CtxError` if the store fails."""
+        return cast(list[MessageParam], wait_for(reading.history(self._recorder)))
+
+    def usage(self, group_by: Grouping = "model") -> UsageTotals:
+        """Its `totals`, `last_turn`, `context` size and `groups`, as `ctx-mcp usage` gives them."""
+        return wait_for(reading.usage(self._recorder, group_by))
+
+    def applied_edits(self) -> dict[str, list[AppliedEdit]]:
+        """What the API cleared from the prompt, by the id of each reply."""
+        return wait_for(reading.edits(self._recorder))
+
+    def fetch(self, call: ToolUseBlock | BetaToolUseBlock) -> ToolResultBlockParam:
+        """The result of a call to `fetch_full_result`. A failure is a result too."""
+        result = {"type": "tool_result", "tool_use_id": call.id}
+        return cast(ToolResultBlockParam, result | self._fetch(call.input).result())
+
+    def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
+        if not asks_model(request):
+            return call_next(request)
+        step = self._earlier_attempt(request) or wait_for(self._begin(request))
+        response = call_next(as_planned(request, step.plan))
+        if recording := self._watch(request, step, response.http_response, Tap):
+            wait_briefly(recording)
+        return response
+
+    async def handle_async(
+        self, request: APIRequest, call_next: AsyncCallNext
+    ) -> AsyncAPIResponse[Any]:
+        if not asks_model(request):
+            return await call_next(request)
+        if (step := self._earlier_attempt(request)) is None:
+            beginning = submit(self._begin(request))
+            step = await finished(beginning)
+        response = await call_next(as_planned(request, step.plan))
+        if recording := self._watch(request, step, response.http_response, AsyncTap):
+            await finished(recording)
+        return response
+
+    def _fetch(self, arguments: object) -> Future[Json]:
+        return submit(fetching.fetch(self._recorder, arguments))
+
+    async def _begin(self, request: APIRequest) -> Step:
+        step = await self._recorder.begin(cast(Json, request.json))
+        self._attempts[call_key(request)] = step
+        keep_newest(self._attempts, _ATTEMPTS_KEPT)
+        return step
+
+    def _earlier_attempt(self, request: APIRequest) -> Step | None:
+        """A retry sends the same bytes, however long it waited."""
+        step = self._attempts.get(call_key(request))
+        return step if step and step.given == request.json else None
+
+    def _watch(
+        self, request: APIRequest, step: Step, response: httpx2.Response, tap: type[Tap | AsyncTap]
+    ) -> Future[None] | None:
+        """Returns the recording, unless there is none or the reply has yet to be read."""
+        if response.status_code in _REFUSALS:
+            return submit(self._recorder.withdraw(step))
+        if not response.is_success:
+            return None
+        key, headers, streamed = call_key(request), response.headers, request.stream
+
+        def record(body: bytes, decoded: bool = False) -> Future[None]:
+            return submit(self._finish(key, step, Received(body, headers, streamed, decoded)))
+
+        if response.is_closed:
+            return record(response.content, decoded=True)
+        response.stream = tap(response.stream, record)
+        return None
+
+    async def _finish(self, key: str, step: Step, received: Received) -> None:
+        self._attempts.pop(key, None)
+        await self._recorder.finish(step, received)
+
+
+@atexit.register
+def shut_down() -> None:
+    """Record the streams that are still open, and give a failing store one more chance."""
+
+    async def settle() -> None:
+        await asyncio.gather(*(recorder.settle() for recorder in list(unsaved)))
+        if not unsaved:
+            await close_stores()
+        unsaved.clear()
+
+    if has_stores():
+        wait_briefly(*(tap.end() for tap in list(unended)))
+        wait_briefly(submit(settle()))

@@ -1,0 +1,246 @@
+"""The steps of one session: record a request, plan it, record the reply.
+
+Whatever goes wrong here costs the caller a warning, never the model call. It all runs on the
+bridge's loop, and knows nothing of the SDK.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from uuid import uuid4
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctx_mcp.agent.linking import Linked
+from ctx_mcp.agent.replies import Received, Reply
+from ctx_mcp.agent.stores import shared_store
+from ctx_mcp.context.edits import applied_edits
+from ctx_mcp.context.plan import Options, Plan, Removed, State, plan_whole
+from ctx_mcp.context.truncation import offers_fetch
+from ctx_mcp.errors import CtxError, StoreError
+from ctx_mcp.records import Json, Session, now
+from ctx_mcp.settings import Settings
+from ctx_mcp.sources.messages import read_messages
+from ctx_mcp.sources.thread import keep_newest
+from ctx_mcp.store.state import load_state
+from ctx_mcp.tools.conversation import Conversation, thread_after
+from ctx_mcp.tools.planning import plan_step
+
+PATIENCE_SECONDS = 5.0
+"""How long a model call waits for the store."""
+_IMPATIENCE_SECONDS = 0.1
+"""The same, while the store is known to be stuck."""
+_THREADS_KEPT = 64
+_SHORTEST_UNIQUE_ID = 20
+
+logger = logging.getLogger("ctx_mcp.agent")
+
+unsaved: set["Recorder"] = set()
+"""Those with records that the store has yet to take."""
+
+
+class Step(Struct):
+    given: Json
+    """The request as the caller made it."""
+    plan: Plan
+    linked: Linked | None = None
+    """None if the store was out of reach."""
+    before: str | None = None
+    """The entry that the conversation stood at."""
+    state: State | None = None
+    """It is kept with the reply, so that it never tells of a plan that was not sent."""
+
+    @property
+    def continued(self) -> str | None:
+        """The reply that it goes on from, in a thread that the server holds."""
+        thread = self.given.get("thread")
+        return thread.get("previous_message_id") if isinstance(thread, dict) else None
+
+
+class _HeldThread(Struct):
+    """A thread that the server holds, as of one reply."""
+
+    last: str | None = None
+    marked: bool = False
+    """It was given `cache_control`, which the API then requires of each continuation."""
+
+
+class Recorder:
+    def __init__(self, settings: Settings, session: Session, options: Options) -> None:
+        self._settings = settings
+        self._session = session
+        self._options = options
+        self._conversation: Conversation | None = None
+        self._linked = Linked()
+        self._threads: dict[str, _HeldThread] = {}
+        self._stuck = False
+        self._said: set[str] = set()
+
+    async def begin(self, body: Json) -> Step:
+        step = Step(body, Plan(body, (), Removed(), State()))
+        options, continued = self._options, step.continued
+        async with self._guarded("The request goes out whole"):
+            options = self._options_for(body)
+            conversation = await self._open()
+            async with conversation.lock:
+                await conversation.refresh()
+                await self._record(conversation, step)
+                if not continued:
+                    await self._plan(conversation, step, options)
+            conversation.start_saving()
+        if continued:
+            if self._threads.get(continued, _HeldThread()).marked:
+                step.plan = replace(step.plan, body={"cache_control": {"type": "ephemeral"}} | body)
+        elif step.state is None:
+            # A request too malformed even for this is for the API to refuse.
+            with suppress(Exception):
+                step.plan = plan_whole(body, options)
+                if options.mode == "managed":
+                    step.state = State(stale_until=len(body["messages"]))
+        return step
+
+    async def finish(self, step: Step, received: Received) -> None:
+        async with self._guarded("A reply is not stored yet"):
+            if (reply := received.reply()) is None:
+                return
+            held = _HeldThread(marked="cache_control" in step.plan.body.keys() - step.given.keys())
+            if "thread" in step.given:
+                self._threads[reply.message["id"]] = held
+                keep_newest(self._threads, _THREADS_KEPT)
+            conversation = await self._open()
+            async with conversation.lock:
+                if step.linked is None:
+                    await conversation.refresh()
+                    await self._record(conversation, step)
+                held.last = self._record_reply(conversation, step, reply)
+                if "thread" in step.given:
+                    conversation.note(f"thread {reply.message['id']}", held)
+            await conversation.commit()
+            self._stuck = False
+
+    async def withdraw(self, step: Step) -> None:
+        """A message that the API refuses must not come back with the history on every run."""
+        async with self._guarded("The refused request stays in the history"):
+            if step.linked is not None:
+                conversation = await self._open()
+                conversation.return_to(step.before)
+                await conversation.commit()
+
+    async def settle(self) -> None:
+        self._stuck = False
+        async with self._guarded("The newest records are lost"):
+            await (await self._open()).commit()
+
+    async def current(self) -> Conversation:
+        """The conversation, up to date, for reading. Raises `StoreError`."""
+        async with self._patiently():
+            conversation = await self._open()
+            if not conversation.is_saved:
+                await conversation.commit()
+            async with conversation.lock:
+                await conversation.refresh()
+            return conversation
+
+    async def _open(self) -> Conversation:
+        store = await shared_store(self._settings)
+        if self._conversation is None or self._conversation.store is not store:
+            self._conversation = Conversation(store, self._session)
+        return self._conversation
+
+    async def _record(self, conversation: Conversation, step: Step) -> None:
+        id, messages = self._session.id, step.given["messages"]
+        if continued := step.continued:
+            if continued not in self._threads:
+                saved = await load_state(conversation.store.db, id, f"thread {continued}")
+                self._threads[continued] = msgspec.json.decode(saved or "{}", type=_HeldThread)
+            context = await conversation.context(self._threads[continued].last)
+            step.linked = Linked.after(context).changed_to(messages, id, now())
+        else:
+            step.linked = self._linked = self._linked.changed_to(messages, id, now())
+        step.before = conversation.last
+        conversation.add(step.linked.context)
+        conversation.move_to(step.linked.context)
+
+    async def _plan(self, conversation: Conversation, step: Step, options: Options) -> None:
+        linked = step.linked
+        assert linked
+        planned, cited = await plan_step(
+            conversation, step.given, options, linked.entries_of, now()
+        )
+        if options.mode == "managed":
+            # The newest message mostly goes out as it is, and is written while the model works.
+            older = linked.context[: linked.starts[-2:][0]]
+            relied_on = cited.union(entry.id for entry in older)
+            if not relied_on <= conversation.stored and not await conversation.commit():
+                raise conversation.kept_out()
+        step.plan, step.state = planned, planned.state
+
+    def _record_reply(self, conversation: Conversation, step: Step, reply: Reply) -> str | None:
+        """Returns its last entry. One cut short is kept, but nothing goes on from it."""
+        assert step.linked
+        message = {"model": step.given["model"]} | reply.message | {"role": "assistant"}
+        # Some local servers repeat their ids, and each request must count.
+        if len(str(message.get("id"))) < _SHORTEST_UNIQUE_ID:
+            message["id"] = f"msg_{uuid4().hex}"
+        thread = thread_after(step.linked.context)
+        thread.answering = thread.last
+        entries, requests = read_messages([message], self._session.id, thread, now())
+        step.linked.reply = entries
+        conversation.add(entries, requests)
+        if step.state is not None:
+            conversation.keep_plan(step.state)
+        if reply.finished:
+            conversation.move_to(step.linked.context + entries)
+        if requests:
+            conversation.add_edits(requests[0].id, applied_edits(message))
+        return thread.last
+
+    def _options_for(self, body: Json) -> Options:
+        options = self._options
+        if options.mode == "managed" and body.get("thread"):
+            self._warn(
+                "Managed mode cannot shorten a thread that the server holds, so this one is only"
+                " cached and recorded. Pass thread=False to tool_runner."
+            )
+        elif options.mode == "managed" and body.get("tools") and not offers_fetch(body):
+            self._warn(
+                "Managed mode shortens results only if the model can get them back. Add the"
+                " middleware's fetch_tool to the request's tools."
+            )
+        if body.get("thread") and options.mode != "off":
+            # No marker can be moved in messages that only the server has.
+            return replace(options, mode="auto")
+        return replace(options, server_edits=False) if body.get("compaction") else options
+
+    @asynccontextmanager
+    async def _patiently(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(_IMPATIENCE_SECONDS if self._stuck else PATIENCE_SECONDS):
+                yield
+        except TimeoutError:
+            self._stuck = True
+            raise StoreError(
+                f"The store {self._settings.store_path} is not answering. Another process may be"
+                " holding it; run `ctx-mcp doctor`."
+            ) from None
+
+    @asynccontextmanager
+    async def _guarded(self, consequence: str) -> AsyncIterator[None]:
+        try:
+            async with self._patiently():
+                yield
+        except Exception as error:
+            self._warn(f"{consequence}. {error}", with_trace=not isinstance(error, CtxError))
+        if self._conversation and not self._conversation.is_saved:
+            unsaved.add(self)
+        else:
+            unsaved.discard(self)
+
+    def _warn(self, text: str, with_trace: bool = False) -> None:
+        # Not `warnings.warn`, which a filter could turn into a failed model call.
+        if text not in self._said:
+            self._said.add(text)
+            logger.warning("ctx-mcp, session %s: %s", self._session.id, text, exc_info=with_trace)

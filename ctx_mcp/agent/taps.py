@@ -1,0 +1,57 @@
+"""Keeps a copy of a response's body, while the caller gets the same bytes at the same pace."""
+
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Future
+from typing import Any
+from weakref import WeakSet
+
+import httpx2
+
+from ctx_mcp.agent.waiting import finished, wait_briefly
+
+unended: WeakSet["_Tap"] = WeakSet()
+
+
+class _Tap:
+    """When the body is closed, at its end or midway, `record` gets what was read."""
+
+    def __init__(self, body: Any, record: Callable[[bytes], Future[None]]) -> None:
+        self._body = body
+        self._record = record
+        self._chunks: list[bytes] = []
+        self._recording: Future[None] | None = None
+        unended.add(self)
+
+    def end(self) -> Future[None]:
+        if self._recording is None:
+            unended.discard(self)
+            self._recording = self._record(b"".join(self._chunks))
+        return self._recording
+
+    def __getattr__(self, name: str) -> Any:
+        # The SDK keeps its timing and tracing on a response's body.
+        return getattr(self._body, name)
+
+
+class Tap(_Tap, httpx2.SyncByteStream):
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._body:
+            self._chunks.append(chunk)
+            yield chunk
+
+    def close(self) -> None:
+        recording = self.end()
+        self._body.close()
+        wait_briefly(recording)
+
+
+class AsyncTap(_Tap, httpx2.AsyncByteStream):
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        async for chunk in self._body:
+            self._chunks.append(chunk)
+            yield chunk
+
+    async def aclose(self) -> None:
+        recording = self.end()
+        await self._body.aclose()
+        await finished(recording)

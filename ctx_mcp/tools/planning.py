@@ -1,0 +1,66 @@
+"""Hands the pure planner what it needs from the store: state, prices, ids and summaries."""
+
+import os
+from collections.abc import Callable, Sequence
+
+from ctx_mcp.context.modes import Mode, resolve_mode
+from ctx_mcp.context.plan import Options, Plan, plan
+from ctx_mcp.pricing import Tariff, tariff_key
+from ctx_mcp.recall.summary import briefing
+from ctx_mcp.records import Entry, Json, Request, Usage
+from ctx_mcp.store.prices import tariff_for
+from ctx_mcp.store.store import Store
+from ctx_mcp.tools.conversation import Conversation
+from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
+
+_SUMMARY_TOKENS = 1_000
+
+EntriesOf = Callable[[int], Sequence[Entry]]
+"""From a message's index, the entries of its blocks."""
+
+
+def choose_mode(mode: str | None, max_messages: int | None) -> Mode:
+    """Only `managed` has a window, so asking for one implies it."""
+    return resolve_mode(mode or ("managed" if max_messages else None), os.environ)
+
+
+def fetch_definition() -> Json:
+    """`fetch_full_result`, for the `tools` of a Messages request."""
+    tool = FETCH_FULL_RESULT
+    return {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema()}
+
+
+async def plan_step(
+    conversation: Conversation, body: Json, options: Options, entries_of: EntriesOf, at: int
+) -> tuple[Plan, set[str]]:
+    """The plan, and the ids that it newly cites. Commit those before sending it."""
+    cited: set[str] = set()
+
+    def stored_id(message: int, block: int) -> str:
+        id = entries_of(message)[block].id
+        cited.add(id)
+        return id
+
+    def summarize(dropped: Sequence[Json]) -> str:
+        entries = [entry for index in range(len(dropped)) for entry in entries_of(index)]
+        cited.update(entry.id for entry in entries)
+        return briefing(entries, _SUMMARY_TOKENS)
+
+    managed = options.mode == "managed"
+    planned = plan(
+        body,
+        options,
+        conversation.planner,
+        at=at,
+        tariff=await _tariff(conversation.store, body, at) if managed else None,
+        stored_id=stored_id,
+        summarize=summarize,
+    )
+    return planned, cited
+
+
+async def _tariff(store: Store, body: Json, at: int) -> Tariff | None:
+    request = Request("", "", at, body["model"], Usage(), speed=body.get("speed") or "")
+    if tariff_key(request) in store.prices.known:
+        return store.prices.tariff_of(request)
+    return await tariff_for(store, request)
