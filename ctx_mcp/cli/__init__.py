@@ -1,5 +1,6 @@
 """The `ctx-mcp` command. Each command's module loads only when that command runs."""
 
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -45,6 +46,9 @@ class _Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Imports and syncs make many objects and few cycles. Looking for cycles at Python's usual
+        # pace takes a tenth of their time.
+        gc.set_threshold(100_000)
         try:
             return super().invoke(ctx)
         except CtxError as error:

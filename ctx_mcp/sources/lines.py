@@ -67,9 +67,9 @@ def read_file(format: Format, cursor: Cursor, batch: Batch) -> Iterator[tuple[Cu
                 cursor.bad_lines += 1
                 if cursor.bad_lines > MAX_BAD_LINES:
                     raise CtxError(f"it has over {MAX_BAD_LINES:,} lines that are not JSON records")
+            if compressed and cursor.offset > MAX_UNZIPPED_BYTES:
+                raise CtxError(f"it unpacks to over {layout.size(MAX_UNZIPPED_BYTES)}")
             if cursor.offset - paused_at > STEP_BYTES:
-                if compressed and cursor.offset > MAX_UNZIPPED_BYTES:
-                    raise CtxError(f"it unpacks to over {layout.size(MAX_UNZIPPED_BYTES)}")
                 yield progress()
                 paused_at = cursor.offset
         cursor.stamp = stamp
