@@ -9,8 +9,7 @@ from ctx_mcp.tools.search import (
     MOST_HITS,
     KindArgument,
     SearchArguments,
-    render_heading,
-    render_hit,
+    render_hits,
     search_history,
 )
 
@@ -40,6 +39,7 @@ def search_command(
     if as_json:
         print_json(found)
         return
-    print_text("\n".join([*render_heading(found), *map(render_hit, found.hits)]))
+    heading, rows = render_hits(found)
+    print_text("\n".join([*heading, *rows]))
     if found.more:
         print_text(f"[More: add --offset {arguments.offset + arguments.limit}]")

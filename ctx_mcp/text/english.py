@@ -13,7 +13,8 @@ FUNCTION_WORDS = frozenset(
     s t d m ll re ve don doesn didn isn aren wasn weren hasn haven
     and or but nor so if then than because as while though although
     of in on at to for from by with without about into onto over under between among through during
-    before after since until up down out off not no there here also too very just many much more most
+    before after since until up down out off not no there here also too
+    very just many much more most
     """.split()  # noqa: SIM905
 )
 

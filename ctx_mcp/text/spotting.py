@@ -7,7 +7,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from ctx_mcp.text.words import TERMINAL_STYLE, UNSPACED
+from ctx_mcp.text.words import TERMINAL_STYLE, UNSPACED, looks_like_json
 
 _PLACES_TRIED = 12
 _WINDOW = 200
@@ -93,9 +93,9 @@ def cue_for(start: str) -> str:
 def densest(data: bytes, wanted: Sequence[tuple[Sequence[str], float]]) -> tuple[int, float]:
     """The byte around which the most weight stands, and that weight. `wanted` has, for each word,
     its cues and its weight, the heaviest first."""
-    if b"\\" in data:
+    if b"\\" in data and looks_like_json(data[:64]):
         for escape in (b"\\\\", *_ESCAPES):
-            data = data.replace(escape, b"  ") if data[:1] in b"{[" else data
+            data = data.replace(escape, b"  ")
     if b"\x1b" in data:
         data = TERMINAL_STYLE.sub(lambda style: b" " * len(style[0]), data)
     if all(cue.isascii() for cues, _ in wanted for cue in cues):

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from ctx_mcp.recall.search import Match, search, snippet_of
+from ctx_mcp.recall.search import How, Match, search, snippet_of
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry
-from ctx_mcp.store.search import Filter, entries_numbered
+from ctx_mcp.store.search import MESSAGES, Filter, entries_numbered
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import mask
@@ -32,8 +32,8 @@ KindArgument = Literal[
     "message", "user", "assistant", "thinking", "call", "result", "summary", "system"
 ]
 
-_QUERY_SHOWN = 100
-_REMARKS = {"words": "", "exact": "exact", "nearby": "next to a match", "newest": ""}
+_QUERY_SHOWN = 200
+_REMARKS = {"exact": "exact", "nearby": "next to a match"}
 
 
 class SearchArguments(Arguments):
@@ -56,8 +56,7 @@ class Hit(Struct):
     line: int
     offset: int | None
     """The snippet's first byte, given inside a line that is too long to fetch whole."""
-    match: str
-    """"exact", "words", "nearby" (it only follows or precedes a match), or "newest"."""
+    match: How
     origin: str
     kind: str
     tool: str | None
@@ -80,28 +79,31 @@ class Hits(Struct):
 
 
 async def search_history(call: Call, arguments: SearchArguments) -> Hits:
-    db, query = call.store.db, str(arguments.query).strip()
+    db = call.store.db
+    query = str(arguments.query).strip().encode(errors="replace").decode()
     since = parse_time(arguments.since) if arguments.since else None
     subject = await find_subject(call, arguments.session, arguments.scope, "project")
     scope = await with_subagents(call, subject)
-    kinds = {None: (), "message": ("user", "assistant")}.get(arguments.kind, (arguments.kind,))
-    wanted = Filter(scope, kinds, arguments.tool, since)
+    kinds = MESSAGES if arguments.kind == "message" else tuple(filter(None, [arguments.kind]))
     end = arguments.offset + arguments.limit
-    matches = await search(db, query, wanted, end + 1)
-    hits = await _described(db, matches[arguments.offset : end])
+    matches = await search(db, query, Filter(scope, kinds, arguments.tool, since), end + 1)
+    hits = await _described(db, matches[arguments.offset : end], scope)
     notes = call.notes(scope.sessions)
-    if not matches and not notes:
-        notes.append(_next_step(wanted) if await count_sessions(db, Scope()) else EMPTY_STORE)
-    echo = layout.one_line(mask(query.encode(errors="replace").decode()), _QUERY_SHOWN)
+    if not hits and not notes:
+        stored = await count_sessions(db, Scope())
+        notes.append(_next_step(arguments, scope) if stored else EMPTY_STORE)
+    echo = layout.one_line(mask(query), _QUERY_SHOWN)
     return Hits(echo, subject.label, hits, len(matches) > end, notes)
 
 
-async def _described(db: Database, matches: list[Match]) -> list[Hit]:
+async def _described(db: Database, matches: list[Match], scope: Scope) -> list[Hit]:
     entries = await entries_numbered(db, (match.entry.n for match in matches))
+    for entry in entries.values():
+        # A fork shares its parent's entries, and a capture has a session of its own.
+        if scope.sessions and entry.session not in scope.sessions:
+            entry.session = scope.sessions[0]
     return [
-        await _hit(db, match, entries[match.entry.n])
-        for match in matches
-        if match.entry.n in entries
+        await _hit(db, each, entries[each.entry.n]) for each in matches if each.entry.n in entries
     ]
 
 
@@ -126,52 +128,51 @@ async def _hit(db: Database, match: Match, entry: StoredEntry) -> Hit:
     )
 
 
-def _next_step(wanted: Filter) -> str:
-    steps = ["other words or a shorter part"]
-    if wanted.scope != Scope():
+def _next_step(arguments: SearchArguments, scope: Scope) -> str:
+    steps = ["other words, or a shorter part"] if arguments.query else []
+    if scope != Scope():
         steps.append('scope "all"')
-    if given := [
-        name
-        for name, value in (("kind", wanted.kinds), ("tool", wanted.tool), ("since", wanted.since))
-        if value
-    ]:
-        steps.append(f"without {' and '.join(given)}")
-    return f"Try {', or '.join(steps)}."
+    narrowing = [name for name in ("kind", "tool", "since", "offset") if getattr(arguments, name)]
+    if narrowing:
+        steps.append(f"without {' and '.join(narrowing)}")
+    return f"Try {'; or '.join(steps or ['again later'])}."
 
 
-def render_heading(found: Hits) -> list[str]:
-    if not found.hits:
-        what = f"No hits for {found.query!r}" if found.query else "No entries"
+def render_hits(found: Hits) -> tuple[list[str], list[str]]:
+    """The heading's lines, and a row for each hit."""
+    if found.query:
+        what = f"{'Best' if found.hits else 'No'} hits for {found.query!r}"
     else:
-        what = f"Best hits for {found.query!r}" if found.query else "Newest entries"
-    return [f"{what} in {found.covers}", *found.notes]
+        what = "Newest entries" if found.hits else "No entries"
+    heading = [f"{what} in {found.covers}", *found.notes]
+    return heading, [_row(hit, hit.session not in found.covers.split()) for hit in found.hits]
 
 
-def render_hit(hit: Hit) -> str:
-    place = f"line {hit.line} of {hit.lines}" if hit.lines > 1 else ""
+def _row(hit: Hit, with_session: bool) -> str:
     facts = [
         hit.origin,
-        place,
-        "" if hit.offset is None else f"offset {hit.offset}",
+        f"line {hit.line} of {hit.lines}" * (hit.lines > 1),
+        f"offset {hit.offset}" * (hit.offset is not None),
         "fetch with seen" * hit.seen,
         "partial" * hit.partial,
-        _REMARKS[hit.match],
+        _REMARKS.get(hit.match),
         f"{hit.repeats + 1}+ copies" * bool(hit.repeats),
         layout.moment(round(hit.time.timestamp() * 1000)),
-        f"session {hit.session}",
+        f"session {hit.session}" * with_session,
     ]
     return f"[{hit.id}: {', '.join(filter(None, facts))}]\n  {hit.snippet}"
 
 
 async def _answer(call: Call, arguments: SearchArguments) -> Answer:
     found = await search_history(call, arguments)
-    heading, rows = render_heading(found), list(map(render_hit, found.hits))
+    heading, rows = render_hits(found)
 
     def next_call(shown: int) -> str:
-        query = mask(str(arguments.query)) or None
-        return (
-            f"[More: {call_again(NAME, arguments, query=query, offset=arguments.offset + shown)}]"
-        )
+        offset = arguments.offset + shown
+        # A query that was masked or shortened in the heading is not echoed here either.
+        if found.query != str(arguments.query):
+            return f"[More: the same call with offset={offset}]"
+        return f"[More: {call_again(NAME, arguments, offset=offset)}]"
 
     frame = "\n".join([*heading, next_call(len(rows))])
     kept = rows_that_fit(rows, DEFAULT_BYTES - len(frame.encode(errors="replace")))

@@ -4,7 +4,7 @@ from contextlib import aclosing
 
 from ctx_mcp.recall.search.exact import find_exact, whole_word_keys
 from ctx_mcp.recall.search.fragments import fragment_keys
-from ctx_mcp.recall.search.matches import Match, Matches
+from ctx_mcp.recall.search.matches import How, Match, Matches
 from ctx_mcp.recall.search.query import Query, read_query
 from ctx_mcp.recall.search.ranked import find_ranked
 from ctx_mcp.recall.search.snippets import Snippet, snippet_of
@@ -23,19 +23,29 @@ from ctx_mcp.store.search import (
     with_wholes,
 )
 
-__all__ = ["Match", "Snippet", "search", "snippet_of"]
+__all__ = ["How", "Match", "Snippet", "search", "snippet_of"]
 
 
 async def search(db: Database, written: str, wanted: Filter, limit: int) -> list[Match]:
     """The best matches, or for an empty query the newest entries."""
-    query = read_query(written)
     area = await open_area(db, wanted)
-    if not query.text:
+    if not written:
         return await _newest(area, limit)
     found = Matches(limit)
-    await find_exact(
-        area, query, await whole_word_keys(area, query) if query.words else None, found
-    )
+    for query in read_query(written):
+        if not found.full:
+            await _find_as_it_stands(area, query, found)
+    # A name that was found as it stands has nothing to gain from its words.
+    name_found = found and query.is_one_name and not query.is_prose
+    if query.words and not (found.full or query.quoted or name_found):
+        await find_ranked(area, query, found)
+    found.release(host_text=limit)
+    return found.listed[:limit]
+
+
+async def _find_as_it_stands(area: Area, query: Query, found: Matches) -> None:
+    keys = await whole_word_keys(area, query) if query.words else None
+    await find_exact(area, query, keys, found)
     if query.words and not found.full and await _may_be_a_fragment(area, query):
         async with aclosing(fragment_keys(area, query, thorough=not found)) as choices:
             async for keys in choices:
@@ -44,12 +54,6 @@ async def search(db: Database, written: str, wanted: Filter, limit: int) -> list
                 if found.full:
                     break
     found.release(host_text=1)
-    # A name that was found as it stands has nothing to gain from its words.
-    name_found = found and query.is_one_name and not query.is_prose
-    if query.words and not (found.full or query.quoted or name_found):
-        await find_ranked(area, query, found)
-    found.release(host_text=limit)
-    return found.listed[:limit]
 
 
 async def _may_be_a_fragment(area: Area, query: Query) -> bool:

@@ -10,7 +10,7 @@ from itertools import islice
 
 from ctx_mcp.recall.search.query import Query
 from ctx_mcp.store.search import Area, keys_matching, phrase, text_bytes
-from ctx_mcp.store.vocabulary import WORDS_PER_CHUNK, Word, places_of, vocabulary_of
+from ctx_mcp.store.vocabulary import WORDS_PER_CHUNK, Word, places_of, vocabulary_of, words_of
 from ctx_mcp.text.english import root_lengths
 from ctx_mcp.text.words import UNSPACED
 
@@ -54,7 +54,9 @@ async def fragment_keys(
 
 
 def _is_open(edge: str) -> bool:
-    return edge.isalnum() and not UNSPACED.match(edge)
+    """Whether a word could go on past this character. To SQLite, new emoji are letters."""
+    is_letter = edge.isalnum() if edge.isascii() else bool(words_of(edge.encode()))
+    return is_letter and not UNSPACED.match(edge)
 
 
 def _own_cut(word: Word) -> list[int]:

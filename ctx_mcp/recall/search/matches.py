@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from ctx_mcp.store.search import Candidate, Passage
 
 How = Literal["exact", "words", "nearby", "newest"]
+"""A nearby entry has none of the words itself, and stands beside one that does."""
 
 _ALIKE_BYTES = 80
 
@@ -61,7 +62,7 @@ class Matches(Struct):
         entry = match.entry
         if self.has(entry):
             return
-        self._entries.add(entry.n)
+        self._entries |= {entry.n, entry.whole or entry.n}
         if match.passage.size == entry.size:
             first = self._texts.setdefault((entry.kind, match.passage.body), match)
             if first is not match:

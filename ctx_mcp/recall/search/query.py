@@ -45,17 +45,23 @@ class Query(Struct):
         return joined and len(self.words) > 2 and not self.is_one_name
 
 
-def read_query(written: str) -> Query:
+def read_query(written: str) -> list[Query]:
+    """What to look for, in turn. Quotes around a single word may well be part of the text."""
     if len(written) > MOST_CHARACTERS:
         raise CtxError(
             f"The query has {len(written):,} characters, and the limit is {MOST_CHARACTERS:,}."
             " Search for its most distinctive line."
         )
-    text = written.strip().encode(errors="replace").decode()
-    if quoted := _QUOTED.fullmatch(text):
-        text = quoted[quoted.lastindex or 0]
+    if not (quoted := _QUOTED.fullmatch(written)):
+        return [_query(written, quoted=False)]
+    inside = quoted[quoted.lastindex or 0]
+    texts = [written, inside] if len(inside.split()) == 1 else [inside]
+    return [_query(text, quoted=True) for text in texts]
+
+
+def _query(text: str, *, quoted: bool) -> Query:
     escaped = (json.dumps(text, ensure_ascii=ascii_only)[1:-1] for ascii_only in (False, True))
     spaced = (indexable(text.encode(), is_json=is_json) for is_json in (False, True))
     readings = list(map(words_of, dict.fromkeys(spaced)))
     is_prose = all(map(_PLAIN_WORD.fullmatch, text.split()))
-    return Query(text, list(dict.fromkeys([text, *escaped])), readings, bool(quoted), is_prose)
+    return Query(text, list(dict.fromkeys([text, *escaped])), readings, quoted, is_prose)

@@ -102,7 +102,10 @@ async def _ranked(area: Area, terms: list[Term], entries: _Round) -> list[Match]
             scores[n] *= _LESS_TELLING
         if scores[n] and entry.whole not in keys:
             matches.append(Match(entry, passage, data, at, at, "words" if own else "nearby"))
-    return sorted(matches, key=lambda each: (scores[each.entry.n], each.entry.at), reverse=True)
+    matches.sort(key=lambda each: (scores[each.entry.n], each.entry.at), reverse=True)
+    # A list that opens with none of the words looks like a miss.
+    first = next((at for at, each in enumerate(matches) if each.how == "words"), 0)
+    return [*matches[first : first + 1], *matches[:first], *matches[first + 1 :]]
 
 
 async def _in_context(

@@ -11,8 +11,9 @@ from ctx_mcp.text.lines import character_start
 from ctx_mcp.text.masking import mask_part
 from ctx_mcp.text.words import TERMINAL_STYLE
 
-_LEAD_BYTES = 90
-_SNIPPET_BYTES = 280
+_LEAD_BYTES = 80
+_SNIPPET_BYTES = 240
+_LINE_BREAK = " ↵ "
 _LONG_LINE_BYTES = 2000
 _LONGEST_SECRET = 8000
 _LABEL_BYTES = 40
@@ -40,10 +41,10 @@ async def snippet_of(db: Database, match: Match) -> Snippet:
     start = line_start
     if at - line_start > _LEAD_BYTES and line_end - line_start > _SNIPPET_BYTES:
         start = data.find(b" ", at - _LEAD_BYTES, at) + 1 or character_start(data, at - _LEAD_BYTES)
-    end = character_start(data, min(start + _SNIPPET_BYTES, len(data)))
-    text = " ".join(
-        TERMINAL_STYLE.sub(b"", _masked(data, start, end)).decode(errors="replace").split()
-    )
+    match_end = at + min(match.end - match.start, _SNIPPET_BYTES)
+    end = character_start(data, min(max(start + _SNIPPET_BYTES, match_end), len(data)))
+    shown = TERMINAL_STYLE.sub(b"", _masked(data, start, end)).decode(errors="replace")
+    text = _LINE_BREAK.join(filter(None, map(str.strip, shown.splitlines())))
     cut_short = base + end < match.entry.size and b"\n" not in data[end - 1 : end + 1]
     return Snippet(
         "…" * (start > line_start) + text + "…" * cut_short,

@@ -72,7 +72,7 @@ async def look_up(area: Area, terms: list[Term], *, in_full: bool) -> bool:
     Unless `in_full`, a common term gets only a sample of its keys and those that could rank high:
     the ones with a rare term too, or with every other common term.
     """
-    sampled = area.entries is None and not in_full
+    sampled = area.entries is None and len(terms) > 1 and not in_full
     most = max(_LEAST_COMMON, area.size // _COMMON_SHARE) if sampled else -1
     common, rare = [], []
     found = await keys_matching(area, [term.expression for term in terms], most)
@@ -91,7 +91,7 @@ async def look_up(area: Area, terms: list[Term], *, in_full: bool) -> bool:
         for term, keys in zip(common, beside, strict=True):
             term.keys = sorted(term.keys + keys)
     if len(common) > 1:
-        [keys] = await keys_matching(area, [all_of(term.expression for term in common)], most * 2)
+        [keys] = await keys_matching(area, [all_of(term.expression for term in common)])
         for term in common:
             term.keys = sorted(term.keys + keys)
     return not common
@@ -124,4 +124,4 @@ def best_first(terms: list[Term], *, need_all: bool) -> Iterator[int]:
         while waiting and -waiting[0][0] >= weight:
             yield from heappop(waiting)[1]
         for size_class, alike in groupby(sorted(keys, key=size_class_of), key=size_class_of):
-            heappush(waiting, (-weight * _BY_SIZE[size_class], list(alike)))
+            heappush(waiting, (-weight * _BY_SIZE[size_class], sorted(alike, reverse=True)))
