@@ -77,6 +77,8 @@ class Conversation:
         self.requests: dict[str, Request] = {}
         self._context: Sequence[Entry] = ()
         self._head: bytes | None = None
+        self._in_doubt = False
+        """What is in memory may not be what is in the store."""
         self._unsaved = _Unsaved()
         self._writing: asyncio.Task[bool] | None = None
 
@@ -96,7 +98,7 @@ class Conversation:
             return
         db, id = self.store.db, self.session.id
         head = await load_state(db, id, _HEAD)
-        if head is not None and head == self._head:
+        if head is not None and head == self._head and not self._in_doubt:
             return
         if head is None:
             self.last = await conversations.newest_in_context(db, id)
@@ -105,7 +107,7 @@ class Conversation:
         self.stored = await conversations.entry_ids(db, id)
         self.requests = {request.id: request for request in await session_requests(db, [id])}
         self.planner = _planner_state(await load_state(db, id, _PLANNER))
-        self._context, self._head = (), head
+        self._context, self._head, self._in_doubt = (), head, False
 
     async def context(self, last: str | None) -> list[Entry]:
         """The entries that lead to `last`, with their texts."""
@@ -169,7 +171,7 @@ class Conversation:
         try:
             kept = await self.commit()
         except StoreError:
-            self._unsaved = _Unsaved()
+            self._unsaved, self._in_doubt = _Unsaved(), True
             raise
         if not kept:
             raise self.kept_out()
@@ -184,14 +186,14 @@ class Conversation:
         kept = True
         while self._unsaved != _Unsaved():
             unsaved, self._unsaved = self._unsaved, _Unsaved()
-            self._head = None
             try:
                 kept &= await self._write(unsaved)
             except StoreError:
                 self._unsaved = unsaved.then(self._unsaved)
                 raise
-        if not kept:
-            self._head = None
+            except Exception:
+                self._in_doubt = True
+                raise
         return kept
 
     async def _write(self, unsaved: _Unsaved) -> bool:
@@ -200,16 +202,22 @@ class Conversation:
         notes = {name: msgspec.json.encode(value) for name, value in values.items()}
 
         async def write_notes(db: Database) -> None:
+            if (head := await load_state(db, id, _HEAD)) != self._head:
+                self._in_doubt = True
+                if head is None:
+                    # The session was forgotten meanwhile, and the planner's state quotes it.
+                    notes.pop(_PLANNER, None)
             await conversations.put_states(db, id, notes)
             await conversations.add_edits(db, unsaved.edits)
 
         entries = [entry for entry in unsaved.entries.values() if entry.id not in self.stored]
-        kept = await save(
-            self.store, Batch({id: self.session}, entries, unsaved.requests), write_notes
-        )
+        batch = Batch({id: self.session}, entries, unsaved.requests)
+        kept = await save(self.store, batch, write_notes)
+        self._head = notes[_HEAD]
         if kept:
             self.stored.update(unsaved.entries)
-            self._head = notes[_HEAD]
+        else:
+            self._in_doubt = True
         return kept
 
 

@@ -5,9 +5,11 @@ from anthropic.types import ToolUseBlock
 
 from ctx_mcp.agent import recorder
 from tests.agent.agents import (
+    READ,
     answer,
     asking,
     assistant,
+    entry_count,
     output,
     query,
     read_file,
@@ -119,15 +121,25 @@ def test_a_bad_fetch_is_a_result_for_the_model(start, arguments):
     assert fetch(start()[1], **arguments)["is_error"]
 
 
-def test_a_running_agent_neither_restores_nor_cites_what_was_forgotten(api, start, monkeypatch):
+@pytest.mark.parametrize("while_the_model_works", [False, True])
+def test_a_running_agent_neither_restores_nor_cites_what_was_forgotten(
+    api, start, monkeypatch, while_the_model_works
+):
+    def forget(_=None):
+        cli("forget", "chat", "--yes")
+        [(until,)] = query("SELECT before FROM forgotten")
+        monkeypatch.setattr(recorder, "now", lambda: until)
+        return [say("Done.")]
+
     client, context = start("managed")
     messages = [user("Read it.")]
     read_file(api, client, context, messages, output(90_000), thought="Hm")
-    answer(api, client, context, messages)
-    cli("forget", "chat", "--yes")
-    [(forgotten_before,)] = query("SELECT before FROM forgotten")
-    monkeypatch.setattr(recorder, "now", lambda: forgotten_before)
-    answer(api, client, context, [*messages, user("And now?")], "Nothing.")
+    api.script += [forget] * while_the_model_works
+    reply = client.messages.create(**asking(*messages, tools=[READ, context.fetch_definition]))
+    if not while_the_model_works:
+        forget()
+    answer(api, client, context, [*messages, reply.to_param(), user("And now?")], "Nothing.")
     assert b"ctx-mcp stored" not in api.received[-1].raw
-    assert query("SELECT kind FROM entries") == [("user",), ("assistant",)]
     assert texts(context.history()) == ["And now?", "Nothing."]
+    assert entry_count() == 2 + while_the_model_works
+    assert "holds" not in str(query("SELECT value FROM session_state"))

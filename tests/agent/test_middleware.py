@@ -111,7 +111,7 @@ def test_the_environment_overrides_the_mode(api, start, monkeypatch):
     assert api.last == asking("Hi", cache_control={"type": "ephemeral"})
 
     monkeypatch.setenv("CONTEXT_MANAGEMENT_MODE", "manged")
-    with pytest.raises(CtxError, match="CONTEXT_MANAGEMENT_MODE is 'manged'. Use one of: off,"):
+    with pytest.raises(CtxError, match=r"CONTEXT_MANAGEMENT_MODE is 'manged'\. Use one of: off,"):
         start()
 
 
