@@ -176,9 +176,10 @@ async def main(folder: Path, only: str | None, show: bool, scratch: str) -> None
             start = time.process_time()
             await summarize(Call(store), SummarizeArguments(session=session.id))
             times.append((time.process_time() - start) * 1000)
-    for split, tally in tallies.items():
-        report(split, tally)
-    report("both", tallies["tuning"] + tallies["held-out"])
+    report("both" if only is None else only, tallies["tuning"] + tallies["held-out"])
+    if only is None:
+        for split, tally in tallies.items():
+            report(split, tally)
     for wording, instructions in PLANTED.items():
         print(f"Planted, {wording}: {survived[wording]} of {len(instructions) * len(times)} kept")
     print(

@@ -9,7 +9,7 @@ from ctx_mcp.recall.summary.focus import ON_TOPIC, favour, output_about
 from ctx_mcp.recall.summary.names import ranked_names
 from ctx_mcp.recall.summary.page import Section, heading_size, size_of
 from ctx_mcp.recall.summary.progress import commits_in, last_call, notes_in, plan_in
-from ctx_mcp.recall.summary.prose import terms
+from ctx_mcp.recall.summary.prose import topic_of
 from ctx_mcp.recall.summary.requests import requests_in
 from ctx_mcp.recall.summary.steps import steps_in
 from ctx_mcp.recall.summary.typed import user_messages
@@ -22,7 +22,6 @@ _RULES = "The user's instructions (oldest first; a later one wins)"
 _WORTH_SAYING = 0.3
 """A quotation worth less waits until the files have had their room."""
 _FIRM_RULE = 0.9
-_LONGEST_FOCUS = 500
 _LEAST_SHARE = 150
 """Bytes. On a small page, a few sections say something rather than all of them nothing."""
 _FILES_SHARE = 0.65
@@ -42,7 +41,7 @@ def briefing(
     """
     entries = current_branch(entries)
     steps = steps_in(entries)
-    topic = terms((focus or "")[:_LONGEST_FOCUS])
+    topic = topic_of(focus)
     asked = requests_in(user_messages(entries, steps))
     notes, closing = notes_in(entries, steps, topic)
     failures, passed = open_failures(steps)

@@ -12,16 +12,18 @@ def _any_of(spaced: str, unspaced: str = "") -> re.Pattern[str]:
 
 
 _NOT = r"(?:do not|don['’]?t)"
-_CLAUSE_START = r"(?:^|(?<=[,;:—–-] )|(?<=\band )|(?<=\bbut )|(?<=please )|(?<=also )|(?<=just ))"
+_CLAUSE_START = r"(?:^|(?<=[,;:—–-] )|(?<=\band )|(?<=\bbut )|(?<=please )|(?<=^also )|(?<=^just ))"
 
 RULE = _any_of(
     rf"{_CLAUSE_START}(?:{_NOT}|never|always|avoid|only|no (?!\w+ (?:is|was|are)\b)\w+ \w+|stop"
+    r"|remember"
     r"|keep(?! going)|stick (?:to|with)|prefer|leave .{1,60} (?:alone|as is|untouched|unchanged))"
     r"|(?:you|we|should|to|i) (?:never|always)"
-    r"|must(?:n['’]t)?|(?:should|may|shall) not|shouldn['’]t"
+    r"|must(?:n['’]t)?(?! have been|['’]ve)|(?:should|may|shall) not|shouldn['’]t"
     rf"|{_NOT} (?:ever|want|use|touch|change|edit|modify|add|commit|push|run|delete)"
     r"|from (?:now|here) on|going forward|in (?:the )?future|at all times|under no circumstances"
-    r"|whenever|every time|make sure|be sure|remember|keep in mind|i prefer|i['’]d rather"
+    r"|(?:whenever|every time)(?! i\b)|(?<!to )make sure|be sure"
+    r"|keep in mind|i prefer|i['’]d rather"
     r"|off[- ]limits|forbidden|not allowed|(?:ha(?:s|ve)|needs?) to (?:stay|remain)"
     r"|(?:rule|constraint|requirement|important|convention)s?(?=:)|for the rest of"
     r"|(?:all|every|each|any) (?:\S+ ){1,5}(?:should|needs? to|ha(?:s|ve) to)"

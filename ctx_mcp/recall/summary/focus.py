@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ctx_mcp.recall.summary.page import Quote
+from ctx_mcp.recall.summary.prose import is_about
 from ctx_mcp.recall.summary.steps import Step
 
 ON_TOPIC = 10
@@ -17,7 +18,7 @@ def favour(quotes: Iterable[Quote], focus: frozenset[str]) -> None:
 
 
 def output_about(steps: Sequence[Step], focus: frozenset[str]) -> list[Quote]:
-    """From each of the latest results that have one, a line with every term in it."""
+    """From each of the latest results that have one, a line on the topic."""
     quotes: list[Quote] = []
     for step in reversed(steps):
         if len(quotes) == _OUTPUTS_QUOTED:
@@ -25,10 +26,8 @@ def output_about(steps: Sequence[Step], focus: frozenset[str]) -> list[Quote]:
         output = step.output
         if step.result is None or "PRIVATE KEY" in output:
             continue
-        if all(map(output.casefold().__contains__, focus)):
-            lines = (
-                x for x in output.splitlines() if all(map(x[:200].casefold().__contains__, focus))
-            )
+        if is_about(output, focus):
+            lines = (line for line in output.splitlines() if is_about(line[:200], focus))
             if line := next(lines, None):
                 quotes.append(Quote(step.result.id, (step.place, 0), line, 1, "", 200))
     return quotes

@@ -10,7 +10,7 @@ from string import ascii_letters, digits
 
 from msgspec import Struct
 
-from ctx_mcp.recall.summary.prose import ends_of
+from ctx_mcp.recall.summary.prose import ends_of, is_about
 from ctx_mcp.recall.summary.steps import Step
 from ctx_mcp.records import Entry
 from ctx_mcp.text.boilerplate import own_words
@@ -36,7 +36,7 @@ _FILE = re.compile(
 )
 _IDENTIFIER = re.compile(r"\b(?=\w*?(?:[a-z0-9][A-Z]|[^\W_]_[^\W_]))[A-Za-z_]\w{5,69}\b")
 _RANDOM = re.compile(
-    r"(?:\d[A-Za-z]+){3}|\d{6}|^(?:toolu|call|msg|tool_use|retrieval)_|^in_progress$"
+    r"(?:\d[A-Za-z]+){3}|\d{6}|^(?:toolu|call|msg|tool_use|retrieval|untrusted)_|^in_progress$"
 )
 _KEPT = (ascii_letters + digits + "_./-(~").encode()
 _SPACED = bytes(each if each in _KEPT else ord(" ") for each in range(256))
@@ -72,11 +72,13 @@ def ranked_names(
     parsed: dict[bytes, list[Name]] = {}
     plain: set[bytes] = set()
     for mention in _mentions(entries, steps, bool(focus)):
-        focused = bool(focus) and all(map(mention.text.casefold().__contains__, focus))
+        focused = is_about(mention.text, focus)
         oldest = _OUTPUTS_READ if mention.where == "result" else _STEPS_READ
         if mention.age > oldest and not focused:
             continue
         text = ends_of(mention.text, _LONGEST_TEXT)
+        if text.count("\\n") > 2 and "\n" not in text.strip():
+            text = text.replace("\\n", "\n")  # It is JSON.
         spaced = text.encode(errors="replace").replace(b"(", b"( ").translate(_SPACED)
         tokens = set(spaced.split()) - plain
         for token in sorted(tokens - parsed.keys()):
@@ -86,10 +88,12 @@ def ranked_names(
                 plain.add(token)
         present = {name.text: name for token in tokens - plain for name in parsed[token]}
         _credit(list(present.values()), mention, text, focused)
+    for step in steps:
+        names.pop(step.tool, None)
     _spread(names)
     for name in names.values():
         name.strength *= (_FILE_WEIGHT if name.is_file else 1) / (len(name.text) + 8) ** 1.4
-        if focus and any(term in f"{name.path} {name.text}".lower() for term in focus):
+        if is_about(f"{name.path} {name.text}", focus):
             name.strength *= _FOCUSED
     return sorted(names.values(), key=lambda name: (-name.strength, name.text))
 

@@ -30,6 +30,7 @@ _COMMON = """
 """
 _COMMON_WORDS = frozenset(_COMMON.split())
 _STEM = 5
+_LONGEST_FOCUS = 500
 
 
 def ends_of(text: str, most: int) -> str:
@@ -70,6 +71,18 @@ def terms(text: str) -> frozenset[str]:
         text = UNSPACED.sub(" ", text)
     words = set(_WORD.findall(text)) - _COMMON_WORDS
     return frozenset([word.removesuffix("s")[:_STEM] for word in words] + pairs)
+
+
+def topic_of(focus: str | None) -> frozenset[str]:
+    """Its terms, without such as the "py" of a path, which nearly everything holds."""
+    given = (focus or "")[:_LONGEST_FOCUS].strip().casefold()
+    telling = [term for term in terms(given) if len(term) > 2 or not term.isascii()]
+    return frozenset(telling or filter(None, [given]))
+
+
+def is_about(text: str, topic: frozenset[str]) -> bool:
+    """Whether it holds most of the topic's terms."""
+    return bool(topic) and 2 * sum(map(text.casefold().__contains__, topic)) > len(topic)
 
 
 def novelty(said: Sequence[frozenset[str]]) -> list[float]:

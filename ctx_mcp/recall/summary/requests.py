@@ -12,7 +12,7 @@ from ctx_mcp.recall.summary.typed import Message
 _LONG_MESSAGE = 12
 """Sentences. Past this, a message's middle is likely a document that the user passed on."""
 _GOAL_TERMS = 2
-_RULES_COMPARED = 200
+_RULES_PER_TERM = 12
 _CLAUSE_JOINS = (" and ", " or ", ", ", "; ", "，", "、")
 
 
@@ -57,6 +57,9 @@ def requests_in(messages: Sequence[Message]) -> Requests:
             found.latest.append(quote)
         elif sentence.terms:
             found.earlier.append(quote)
+    # "Good. Always use tabs." is among the rules, and "Good." alone would mislead.
+    if found.rules and found.rules[-1].entry == messages[-1].entry:
+        found.latest = [each for each in found.latest if len(terms(each.text)) >= _GOAL_TERMS]
     return found
 
 
@@ -98,7 +101,7 @@ def _apply_changes_of_mind(said: list[_Sentence]) -> None:
 
     Only one that is plainly and wholly reversed is left out. In doubt both stay, linked.
     """
-    rules: list[_Sentence] = []
+    rules: dict[str, list[_Sentence]] = {}
     for before, later in zip([None, *said], said, strict=False):
         # "Scratch that. Use spaces." says so in one sentence, and what in the next.
         lead = before.lower if before and before.quote.entry == later.quote.entry else ""
@@ -109,11 +112,17 @@ def _apply_changes_of_mind(said: list[_Sentence]) -> None:
                 or (len(lead) < 40 and cues.CHANGE_OF_MIND.search(lead))
             )
             if changed or later.is_rule or cues.PERMISSION.search(later.lower):
-                for rule in rules[-_RULES_COMPARED:]:
-                    if rule.quote.entry != later.quote.entry and not rule.replaced:
-                        _compare(rule, later, changed)
+                related = {
+                    rule.quote.place: rule
+                    for term in later.terms
+                    for rule in rules.get(term, [])[-_RULES_PER_TERM:]
+                    if rule.quote.entry != later.quote.entry and not rule.replaced
+                }
+                for place in sorted(related):
+                    _compare(related[place], later, changed)
         if later.is_rule:
-            rules.append(later)
+            for term in later.terms:
+                rules.setdefault(term, []).append(later)
 
 
 def _compare(rule: _Sentence, later: _Sentence, changed: bool) -> None:

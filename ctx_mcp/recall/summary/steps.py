@@ -13,8 +13,9 @@ _EDITS = re.compile(r"edit|write|replace|patch|create|insert|delete|move", re.I)
 _READS = re.compile(r"read|view|open|editor|edit_tool", re.I)
 _PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?=\\n|$)", re.M)
 _SHELL_WRITE = re.compile(
-    r"(?:\b(?:cat|echo|printf)\b[^\n|;&>]{0,200}(?<!\d)>>? ?|\btee (?:-a )?"
-    r"|\bsed -i\S* (?:'' )?(?:'[^'\n]*'|\"[^\"\n]*\") )([\w./~-]+\.\w+)(?=\s|$)"
+    r"""(?:\b(?:cat|echo|printf)\b(?:"[^"]*"|'[^']*'|[^\n|;&>"']){0,200}(?<!\d)>>? ?"""
+    r"|\btee (?:-a )?"
+    r"|\bsed -i\S* (?:'' )?(?:'[^'\n]*'|\"[^\"\n]*\") )([\w./~-]+\.\w+)(?=[\s;&|)]|$)"
 )
 _SCRIPTED_COMMAND = re.compile(r"""\bcmd"?: ?("(?:[^"\\\n]|\\.)*")""")
 _STILL_RUNNING = re.compile(
@@ -105,7 +106,8 @@ def _step(call: Entry, place: int) -> Step:
         _, *parts = _PATCHED.split(step.input)
         step.changed = dict(zip(parts[::2], parts[1::2], strict=True))
     elif ">" in step.command or "sed -i" in step.command or "tee " in step.command:
-        written = _SHELL_WRITE.findall(step.command.partition("\n")[0])
+        commands, heredoc, rest = step.command[:4000].partition("<<")
+        written = _SHELL_WRITE.findall(commands + heredoc + rest.partition("\n")[0])
         step.changed = {path: step.input for path in written if not path.startswith("/tmp/")}
     step.edits = bool(step.changed)
     return step

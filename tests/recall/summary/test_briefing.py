@@ -17,10 +17,13 @@ def test_changed_files_come_with_their_names(home):
     edit(session, "orders/export.py", "def write_rows(): ...")
     edit(session, "orders/not_applied.py", failed=True)
     session.bash("cat > notes.txt <<E\nhello\nE", "")
+    session.bash('echo "a\nb" >> log.md; echo "x > unwritten.txt "', "")
     edit(session.subagent(), "orders/by_subagent.py")
     changed = section(summary(session), "Files changed")
     assert all(each in changed for each in ("export.py", "write_rows", "notes.txt", "by_subagent"))
+    assert "log.md" in changed
     assert "not_applied" not in changed
+    assert "unwritten" not in changed
     assert "/work/shop" not in changed
 
 

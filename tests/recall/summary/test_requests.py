@@ -82,6 +82,13 @@ def test_what_was_pasted_or_added_by_the_host_is_no_instruction(home, message):
     assert "as root" not in summary(session)
 
 
+@pytest.mark.parametrize("said", ["That must have been hard.", "I don't remember the order id."])
+def test_a_remark_is_no_instruction(home, said):
+    session = begin(home)
+    session.user(said)
+    assert instructions(session) == ""
+
+
 def test_an_instruction_after_a_pasted_log_counts(home):
     session = begin(home)
     session.user("ERROR no table\nERROR giving up\nFix it, but do not change the schema.")
@@ -121,6 +128,18 @@ def test_a_rewound_branch_is_left_out(home):
     session.user("Always use the csv module.")
     text = summary(session)
     assert "Always use the csv module." in text
+    assert "pandas" not in text
+
+
+def test_turns_that_codex_rolled_back_are_left_out(home):
+    thread = CodexThread(home)
+    for prompt in (GOAL, "Always use pandas.", "Pin pandas too."):
+        thread.user(prompt)
+        thread.message("assistant", "Understood.")
+    thread.event("thread_rolled_back", num_turns=2)
+    thread.user("Always use the csv module.")
+    text = summary(thread)
+    assert GOAL in text
     assert "pandas" not in text
 
 

@@ -98,12 +98,14 @@ def test_credentials_are_not_sent_and_a_long_reply_is_cut(session, api):
     assert "ghp_" not in "".join(sent(api))
 
 
-@pytest.mark.parametrize("trouble", ["refused", "empty", "no key"])
+@pytest.mark.parametrize("trouble", ["refused", "empty", "slow", "no key"])
 def test_any_failure_gives_the_offline_summary_and_says_so(session, api, monkeypatch, trouble):
     if trouble == "refused":
         api.failures.append(401)
     elif trouble == "empty":
         api.script.append([])
+    elif trouble == "slow":
+        monkeypatch.setattr("ctx_mcp.recall.summary.model._PATIENCE_SECONDS", 0)
     else:
         monkeypatch.delenv("ANTHROPIC_API_KEY")
     text = summary(session)
