@@ -18,7 +18,7 @@ HOST = "codex"
 
 _READ_EVENTS = (
     *("token_count", "task_started", "exec_command_end", "item_completed"),
-    *("thread_settings_applied", "thread_name_updated"),
+    *("thread_settings_applied", "thread_name_updated", "thread_rolled_back"),
 )
 _SCRIPTED_CALL = "exec-"
 """In code mode the model runs a script, and the calls that the script makes have such ids."""
@@ -41,6 +41,8 @@ class CodexReader(Reader, omit_defaults=True):
     """How often each item has come in this turn. Ids rest on content, so that forks share them."""
     scripted: list[str] = field(default_factory=list)
     """The results of the calls that the running script has made."""
+    before_prompts: list[str | None] = field(default_factory=list)
+    """The context's end before each recent prompt. A rollback returns to one."""
     replaying: bool = False
     replay_ends_at: int | None = None
     total: rows.Tokens | None = None
@@ -114,6 +116,7 @@ class CodexReader(Reader, omit_defaults=True):
             self.turn, self.repeats = entry_id(self.turn), {}
         origins = item.provenance.content_item_kinds or ["user"]
         by_user = item.type == "message" and any(each.startswith("user") for each in origins)
+        before, prompted = self.thread.last, False
         for index, block in enumerate(blocks):
             entry = entry_from_block(
                 block, role, f"{self.turn}:{role}:{item.call_id}", session.id, 0
@@ -126,6 +129,9 @@ class CodexReader(Reader, omit_defaults=True):
                 by_user and (self.replaying or not session.subagent_of)
             ):
                 entry.kind = "system"
+            if entry.kind == "user" and not prompted:
+                self.before_prompts = [*self.before_prompts[-63:], before]
+                prompted = True
             self._add(entry, batch)
             if entry.kind == "result" and self.scripted:
                 if entry.partial and len(self.scripted) == 1:
@@ -154,6 +160,10 @@ class CodexReader(Reader, omit_defaults=True):
             self._read_execution(event, event.call_id, event.turn_id, session, batch)
         elif event.item and event.item.type in ("CommandExecution", "McpToolCall"):
             self._read_execution(event.item, event.item.id, event.turn_id, session, batch)
+        elif event.type == "thread_rolled_back":
+            if 0 < event.num_turns <= len(self.before_prompts):
+                self.thread.restart(self.before_prompts[-event.num_turns])
+                del self.before_prompts[-event.num_turns :]
         elif event.thread_settings:
             self.model = event.thread_settings.model or self.model
             self.tier = event.thread_settings.service_tier or ""

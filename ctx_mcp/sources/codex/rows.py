@@ -95,6 +95,7 @@ class Event(Execution):
     model_context_window: Count = None
     thread_settings: TurnSettings | None = None
     thread_name: str | None = None
+    num_turns: int = 0
     item: Execution | None = None
 
 
