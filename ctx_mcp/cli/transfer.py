@@ -29,6 +29,7 @@ _NO_LIMIT = -1
 
 class Importing(Reading, kw_only=True):
     passed_over: dict[str, str]
+    kept_out: bool = False
 
 
 @click.command("import")
@@ -56,6 +57,7 @@ def import_command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -
                 def stepped(step: Step) -> None:
                     advance(step.bytes_read)
                     reading.add(step)
+                    reading.kept_out |= step.kept_out
 
                 await import_found(store, found, stepped)
             reading.sessions_stored = await count_sessions(store.db, Scope())
@@ -64,6 +66,8 @@ def import_command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -
     if reading.passed_over and not as_json:
         others = layout.count(len(reading.passed_over), "other file")
         print_text(f"Passed over {others}; --json says why.")
+    if reading.kept_out and not as_json:
+        print_text("Left out what `forget` removed or the exclude_projects setting names.")
     reading.show(as_json)
 
 

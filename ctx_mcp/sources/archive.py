@@ -48,7 +48,7 @@ class _Row(Struct, omit_defaults=True):
 
 
 _encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(_Row).decode
+_decode = msgspec.json.Decoder(_Row, strict=False).decode
 _DEFAULTS = asdict(Entry("", "", -1, "user", "user")) | {"role": None, "kind": None}
 # msgspec cannot decode into `Entry`, whose original may be a memory map.
 _EntryFields: Any = msgspec.defstruct(
@@ -129,7 +129,7 @@ class _ArchiveReader(Reader):
             batch.requests.append(row.request)
         elif row.entry:
             original = None if piece is None else self._take_original(piece)
-            entry = Entry(*astuple(msgspec.convert(row.entry, _EntryFields)))
+            entry = Entry(*astuple(msgspec.convert(row.entry, _EntryFields, strict=False)))
             if original is not None and len(original) != row.original_bytes:
                 raise ValueError(f"a piece of the original of {entry.id} is missing")
             _check_numbers(entry)

@@ -56,7 +56,9 @@ def entry_from_block(block: Json, role: Role, key: str, session: str, at: int) -
         entry.text = msgspec.json.encode(rest.pop("content")).decode()
     if len(rest) != 1 or block_type != _PLAIN_TYPES.get(entry.kind, "text"):
         entry.block = rest
-    entry.id = entry_id(key, crc32(entry.text.encode(errors="replace")))
+    # A call's text changes when a file is saved with its keys in another order.
+    content = entry.call_id if entry.kind == "call" and entry.call_id else entry.text
+    entry.id = entry_id(key, crc32(content.encode(errors="replace")))
     return entry
 
 

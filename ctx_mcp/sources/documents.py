@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch
-from ctx_mcp.sources.json_values import Mark, encoded, json_values
+from ctx_mcp.sources.json_values import Damaged, Mark, encoded, json_values
 from ctx_mcp.sources.lines import MAX_BAD_LINES, STEP_BYTES, read_file
 from ctx_mcp.sources.reader import Format
 from ctx_mcp.store.files import Cursor
@@ -25,10 +25,11 @@ def _read_whole(format: Format, path: Path, batch: Batch) -> Iterator[tuple[Curs
     """Whatever can be read is, and then the first thing that could not be is raised."""
     cursor = Cursor(str(path), state=b"{}")
     problems: list[CtxError] = []
+    unreadable = ""
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
         reader = format.reader(at=max(status.st_mtime_ns // 1_000_000, 0))
-        paused_at = unpacked = 0
+        paused_at = unpacked = records = failures = 0
         for value in _until_damaged(json_values(file), problems):
             try:
                 if value is Mark.END_OF_LIST:
@@ -37,19 +38,22 @@ def _read_whole(format: Format, path: Path, batch: Batch) -> Iterator[tuple[Curs
                     cursor.bad_lines += 1
                 else:
                     record = encoded(value)
-                    unpacked += len(record)
+                    unpacked, records = unpacked + len(record), records + 1
                     reader.read(record, path, batch)
-            except ValueError:
-                cursor.bad_lines += 1
+            except Damaged:
+                raise
             except CtxError as error:
-                cursor.bad_lines += 1
-                problems[:] = problems or [error]
-            if cursor.bad_lines > MAX_BAD_LINES:
+                failures, problems[:] = failures + 1, problems or [error]
+            except (ValueError, RecursionError) as error:
+                cursor.bad_lines, unreadable = cursor.bad_lines + 1, str(error)
+            if cursor.bad_lines + failures > MAX_BAD_LINES:
                 raise CtxError(f"it has over {MAX_BAD_LINES:,} records that are not a transcript's")
             if unpacked > STEP_BYTES:
                 position = max(file.tell(), paused_at)
                 yield replace(cursor), position - paused_at
                 paused_at, unpacked = position, 0
+    if unreadable and records == 1:
+        problems.append(CtxError(f"its one record is not of the expected shape: {unreadable}"))
     if not problems:
         cursor.stamp = (status.st_size, status.st_mtime_ns)
     cursor.session = reader.session

@@ -48,10 +48,12 @@ def find_transcripts(paths: Iterable[Path]) -> Found:
             # Claude Code keeps a session's subagents and its own model calls beside its file.
             path = path.parent / path.name.partition(".")[0] / "subagents"
         for file in _files_in(path, found) if path.is_dir() else ():
-            if _SAVED_OUTPUTS.isdisjoint(file.relative_to(path).parts):
-                _consider(file, formats, found, named=False)
-            else:
+            if not _SAVED_OUTPUTS.isdisjoint(file.relative_to(path).parts):
                 found.passed_over[str(file)] = "it is a saved output, read with its transcript"
+            elif file.name == "audit.jsonl" and file.with_name(".claude").is_dir():
+                found.passed_over[str(file)] = "it repeats the Cowork transcript beside it"
+            else:
+                _consider(file, formats, found, named=False)
     return found
 
 

@@ -22,6 +22,8 @@ class Step(Struct):
 
     bytes_read: int = 0
     bad_lines: int = 0
+    kept_out: bool = False
+    """Some records were not stored, because they are excluded or were forgotten."""
     cursors: dict[str, Cursor] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     """Why a file could not be read, by its path."""
@@ -43,7 +45,7 @@ async def ingest(store: Store, transcripts: Sequence[Transcript]) -> AsyncGenera
             step, packed = parsed
             ahead = read_ahead()
             if step.bytes_read or any(each.state for each in step.cursors.values()):
-                await save_packed(
+                step.kept_out = not await save_packed(
                     store, packed, [each for each in step.cursors.values() if each.state]
                 )
             yield step

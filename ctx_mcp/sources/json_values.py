@@ -21,6 +21,9 @@ MAX_DEPTH = 200
 MAX_VALUES = 5_000_000
 """In one record. Parsed, a value takes many times the room of its text."""
 
+ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+GZIP = b"\x1f\x8b"
+
 _CHUNK = 1 << 16
 _LONGEST_TOKEN = len('"\\ud83d\\ude00"')
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
@@ -61,19 +64,19 @@ def encoded(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
-        return lines.repaired(json.dumps(value).encode())
+        return msgspec.json.encode(json.loads(lines.repaired(json.dumps(value).encode())))
 
 
 def _unpacked(file: BinaryIO) -> Iterator[tuple[Any, int | None]]:
     """The streams in the file, each with the most characters that it may give."""
     magic = file.read(4)
     file.seek(0)
-    if magic.startswith(b"PK"):
+    if magic.startswith(ZIP):
         with zipfile.ZipFile(file) as archive:
             for member in _conversations_in(archive):
                 with archive.open(member) as stream:
                     yield stream, None
-    elif magic.startswith(b"\x1f\x8b"):
+    elif magic.startswith(GZIP):
         with gzip.open(file) as stream:
             yield stream, lines.MAX_UNZIPPED_BYTES
     elif magic == zstandard.FRAME_HEADER:
@@ -105,6 +108,8 @@ class _Scanner:
     def __init__(self, file: IO[str], most: int | None) -> None:
         self.file, self.left = file, most
         self.text, self.at, self.lines_before = "", 0, 0
+        self.since_value = 0
+        """The characters read since the last value ended."""
 
     def values(self) -> Iterator[Any]:
         while first := self._next_character():
@@ -137,7 +142,7 @@ class _Scanner:
             is_only_line = not self.lines_before and not self.at
             self._skip_line()
             following = self.text[self.at : self.at + 1] if self._has_more() else ""
-            if following in ("{", "\n") or not (following or is_only_line):
+            if following not in ' \t"}' or not (following or is_only_line):
                 return Mark.BAD_LINE
             raise _damage(error.lineno, error.msg) from error
 
@@ -157,7 +162,7 @@ class _Scanner:
                 raise Damaged(f"line {self._line():,} has a number that is too long") from error
             if end - self.at > 2 * MAX_DEPTH and _is_too_deep(value):
                 raise self._too_deep()
-            self.at = end
+            self.at, self.since_value = end, len(self.text) - end
             return value
 
     def _next_character(self) -> str:
@@ -180,11 +185,12 @@ class _Scanner:
         return self.at < len(self.text) or self._read_more()
 
     def _read_more(self) -> bool:
-        held = len(self.text) - self.at
-        if held >= lines.MAX_LINE_BYTES:
+        room = lines.MAX_LINE_BYTES - self.since_value
+        if room <= 0:
             most = layout.size(lines.MAX_LINE_BYTES)
             raise Damaged(f"the record at line {self._line():,} is over {most}. Split it up")
-        more = self.file.read(min(max(held, _CHUNK), lines.MAX_LINE_BYTES - held))
+        more = self.file.read(min(max(len(self.text) - self.at, _CHUNK), room))
+        self.since_value += len(more)
         if not more:
             return False
         if self.left is not None:

@@ -21,6 +21,7 @@ _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
 }
+_CHAT_FIELDS = {"tool_calls", "function_call", "refusal", "reasoning", "reasoning_content"}
 _TEXTS = {"input_text": "text", "output_text": "text", "refusal": "refusal"}
 
 
@@ -29,6 +30,12 @@ class Turn(Struct, gc=False):
     blocks: list[Json]
     joins: bool = False
     """It belongs to the message before, if that has its role: a further result, or a call."""
+
+
+class StructuredResult(Json):
+    """A result's block whose text was made from `value`, and so depends on the order of keys."""
+
+    value: Any
 
 
 def is_message(value: Any) -> bool:
@@ -45,23 +52,22 @@ def is_message(value: Any) -> bool:
 
 def turns_of(message: Json) -> list[Turn]:
     """Raises `ValidationError` for what is no message."""
-    named = message.get("role")
-    if named is None:
+    if message.get("role") is None:
         return _response_item(message)
-    role = _ROLES.get(named.lower()) if isinstance(named, str) else None
+    named = str(message["role"]).lower()
+    role = _ROLES.get(named)
     if role is None:
-        raise ValidationError(
-            f"its role {str(named)[:40]!r} is not user, assistant, system or tool"
-        )
+        raise ValidationError(f"its role {named[:40]!r} is not user, assistant, system or tool")
     content = message.get("content")
     if message.get("parts") is not None:
         return _ui_turns(role, msgspec.convert(message["parts"], list[Json]))
     if named in ("tool", "function") and not _holds_results(content):
         return [Turn("user", [_tool_message(message)], joins=True)]
     blocks = _blocks(content)
-    if role == "assistant" and len(message) > 2 - (content is None):
+    if role == "assistant" and not _CHAT_FIELDS.isdisjoint(message):
         blocks = _with_chat_fields(blocks, message)
-    return [Turn(role, blocks, joins=named == "tool" or message.get("type") == "message")]
+    is_responses_item = message.get("type") == "message" and "stop_reason" not in message
+    return [Turn(role, blocks, joins=named == "tool" or is_responses_item)]
 
 
 def call_block(id: Any, name: Any, given: Any) -> Json:
@@ -75,8 +81,12 @@ def call_block(id: Any, name: Any, given: Any) -> Json:
 
 
 def result_block(id: Any, output: Any, failed: bool = False) -> Json:
-    content = output if isinstance(output, str) else msgspec.json.encode(output).decode()
-    return {"type": "tool_result", "tool_use_id": id or "", "content": content, "is_error": failed}
+    block = {"type": "tool_result", "tool_use_id": id or "", "content": output, "is_error": failed}
+    if isinstance(output, str):
+        return block
+    structured = StructuredResult(block, content=msgspec.json.encode(output).decode())
+    structured.value = output
+    return structured
 
 
 def _response_item(item: Json) -> list[Turn]:

@@ -16,8 +16,8 @@ from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Entry, Json, Request, Usage, entry_id
 from ctx_mcp.sources.anthropic_usage import Count
 from ctx_mcp.sources.blocks import entry_from_block
-from ctx_mcp.sources.message_shapes import Turn, is_message, turns_of
-from ctx_mcp.sources.reported_usage import Dollars, reported_requests
+from ctx_mcp.sources.message_shapes import StructuredResult, Turn, is_message, turns_of
+from ctx_mcp.sources.reported_usage import Dollars, checked, reported_requests
 from ctx_mcp.sources.thread import Thread
 
 _TIMES = ("timestamp", "created_at", "createdAt", "created")
@@ -147,6 +147,8 @@ def _fingerprint(entry: Entry, block: Json) -> int:
     """The same however the JSON was saved: with its keys in another order, or without nulls."""
     if entry.kind == "call":
         return crc32(_sorted_json([entry.call_id, entry.tool, block.get("input")]))
+    if isinstance(block, StructuredResult):
+        return crc32(_sorted_json([entry.call_id, entry.failed, block.value]))
     text = entry.text.encode(errors="replace")
     if entry.kind == "result" and entry.block is None:
         return crc32(text, crc32(f"{entry.call_id}:{entry.failed}".encode()))
@@ -165,8 +167,8 @@ def _requests(message: Message, request: Request, thread: Thread) -> list[Reques
     if not isinstance(usage, dict | None):
         raise ValidationError("its usage is not an object")
     # The AI SDK's gateway cost is 0 where there was no gateway, so 0 is taken as not known.
-    request.billed_usd = msgspec.convert(billed or None, Dollars, strict=False)
-    request.context = msgspec.convert(about.get("contextTokens"), Count, strict=False)
+    request.billed_usd = checked("costUsd", billed or None, Dollars)
+    request.context = checked("contextTokens", about.get("contextTokens"), Count)
     replied = any(turn.blocks and turn.role == "assistant" for turn in message.turns)
     request.after = thread.answering if replied else thread.last
     request.tier = tier if isinstance(tier := about.get("service_tier"), str) else ""

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import zstandard
 from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.sources.json_values import Damaged, Mark, json_values
+from ctx_mcp.sources.json_values import GZIP, ZIP, Damaged, Mark, json_values
 from ctx_mcp.sources.reader import Format
 from ctx_mcp.text import layout
 
@@ -40,21 +40,23 @@ def recognise(path: Path, formats: Sequence[Format]) -> Format | None:
                     if format := _format_of(row, formats):
                         break
         except CtxError as error:
-            is_packed = head.startswith((b"\x1f\x8b", zstandard.FRAME_HEADER))
-            is_export = head.startswith(b"PK") and b"conversations" in head
-            if isinstance(error, Damaged) and (
-                is_packed or is_export or _LOOKS_LIKE_ONE.match(head)
-            ):
-                raise
-            if not isinstance(error, Damaged) or _OPENS_JSON.match(head):
-                raise NoTranscript(str(error)) from error
-            raise NoTranscript(_what_it_is(head, [*rows, Mark.BAD_LINE])) from error
-        if rows and format:
-            by_line = not format.whole and _is_in_lines(file, head, path)
-            return replace(format, whole=not by_line)
+            raise _refusal(error, head, path) from error
+    if rows and format:
+        return replace(format, whole=format.whole or not _is_in_lines(path, head))
     if rows == [Mark.END_OF_LIST]:
         return None
     raise NoTranscript(_what_it_is(head, rows))
+
+
+def _refusal(error: CtxError, head: bytes, path: Path) -> CtxError:
+    """A damaged transcript is reported even in a folder, where other files are passed over."""
+    is_packed = head.startswith((*ZIP, GZIP, zstandard.FRAME_HEADER))
+    is_packed_json = is_packed and (".json" in path.name or b"conversations" in head)
+    if isinstance(error, Damaged) and (is_packed_json or _LOOKS_LIKE_ONE.match(head)):
+        return error
+    if is_packed or _OPENS_JSON.match(head):
+        return NoTranscript(str(error))
+    return NoTranscript(_what_it_is(head, [Mark.BAD_LINE]))
 
 
 def _format_of(row: Any, formats: Sequence[Format]) -> Format | None:
@@ -64,12 +66,12 @@ def _format_of(row: Any, formats: Sequence[Format]) -> Format | None:
     return next((format for format in formats if format.recognises(first)), None)
 
 
-def _is_in_lines(file: BinaryIO, head: bytes, path: Path) -> bool:
+def _is_in_lines(path: Path, head: bytes) -> bool:
     """Whether it is as its host wrote it, so that a later read can go on from where this stops."""
     if path.suffix == ".zst":
         return head.startswith(zstandard.FRAME_HEADER)
-    file.seek(0)
-    return _OPENS_A_LINE.match(file.readline(_HEAD_BYTES << 6)) is not None
+    with path.open("rb") as file:
+        return _OPENS_A_LINE.match(file.readline(_HEAD_BYTES << 6)) is not None
 
 
 def _what_it_is(head: bytes, rows: list[Any]) -> str:

@@ -1,6 +1,6 @@
 """A `usage` object as OpenAI, the gateways that copy it and the Vercel AI SDK report it."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
@@ -17,11 +17,15 @@ _TOTAL = ("total_tokens", "totalTokens")
 _UNCACHED = ("noCacheTokens",)
 _READ = (
     *("cached_tokens", "cacheReadTokens", "cachedInputTokens", "prompt_cache_hit_tokens"),
-    *("cache_read_input_tokens", "cached_input_tokens"),
+    *("cache_read_input_tokens", "cached_input_tokens", "cacheReadInputTokens"),
 )
-_WRITTEN = ("cache_write_tokens", "cacheWriteTokens", "cache_creation_input_tokens")
+_WRITTEN = (
+    *("cache_write_tokens", "cacheWriteTokens"),
+    *("cache_creation_input_tokens", "cacheWriteInputTokens"),
+)
 _REASONING = ("reasoning_tokens", "reasoningTokens")
-_ANTHROPICS_OWN = {"cache_read_input_tokens", "cache_creation_input_tokens", "cache_creation"}
+_ANTHROPICS_OWN = set(AnthropicUsage.__struct_fields__) - {"input_tokens", "output_tokens"}
+_OTHERS_OWN = {"prompt_tokens", "input_tokens_details", "inputTokens"}
 
 
 class _CostDetails(Struct):
@@ -39,7 +43,7 @@ def reported_requests(usage: Json, request: Request) -> list[Request]:
 
     Raises `msgspec.ValidationError` for a count or a cost that cannot be one.
     """
-    if "prompt_tokens" not in usage and not _ANTHROPICS_OWN.isdisjoint(usage):
+    if _OTHERS_OWN.isdisjoint(usage) and not _ANTHROPICS_OWN.isdisjoint(usage):
         requests = msgspec.convert(usage, AnthropicUsage, strict=False).requests(
             request.id, request.session, request.at, request.model, request.after
         )
@@ -52,6 +56,13 @@ def reported_requests(usage: Json, request: Request) -> list[Request]:
             each.billed_usd, billed = billed, 0.0
     first = requests[0]
     return requests if first.usage != Usage() or first.billed_usd or requests[1:] else []
+
+
+def checked(name: str, number: Any, kind: Any) -> Any:
+    try:
+        return msgspec.convert(number, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise msgspec.ValidationError(f"its `{name}` cannot be {number!r:.40}") from error
 
 
 def _billed(usage: Json) -> float | None:
@@ -73,14 +84,8 @@ def _inclusive_usage(usage: Json) -> Usage:
             flat |= {key: count for key, count in details.items() if count is not None}
 
     def count(names: tuple[str, ...]) -> int | None:
-        for name in names:
-            if flat.get(name) is not None:
-                try:
-                    found: int = msgspec.convert(flat[name], Count, strict=False)
-                except msgspec.ValidationError as error:
-                    raise msgspec.ValidationError(f"`usage.{name}`: {error}") from error
-                return found
-        return None
+        stated = (name for name in names if flat.get(name) is not None)
+        return next((checked(name, flat[name], Count) for name in stated), None)
 
     every, output, total, read, written, reasoning = (
         count(names) or 0 for names in (_INPUT, _OUTPUT, _TOTAL, _READ, _WRITTEN, _REASONING)

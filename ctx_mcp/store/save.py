@@ -48,6 +48,8 @@ class Packed(Struct):
     links: list[tuple[str, str, int]]
     """Session id, entry id and time."""
     requests: list[Request]
+    prompts: list[Entry]
+    """What users wrote, once for each session that holds it. The first is its default title."""
 
 
 Write = Callable[[Database], Awaitable[None]]
@@ -67,7 +69,10 @@ def pack(batch: Batch) -> Packed:
         unique[entry.id] = merge(unique[entry.id], entry) if entry.id in unique else entry
     links = [(entry.session, entry.id, entry.at) for entry in batch.entries]
     entries = list(map(_pack_entry, unique.values()))
-    return Packed(batch.sessions, entries, links, without_repeats(batch.requests))
+    prompts = [
+        each for each in batch.entries if each.kind == "user" and each.text and not each.copied
+    ]
+    return Packed(batch.sessions, entries, links, without_repeats(batch.requests), prompts)
 
 
 async def save_packed(
@@ -130,6 +135,7 @@ def _admitted(packed: Packed, limits: dict[str, int]) -> Packed:
         [each for each in packed.entries if each.entry.id in kept],
         links,
         [request for request in packed.requests if admits(request.session, request.at)],
+        [prompt for prompt in packed.prompts if admits(prompt.session, prompt.at)],
     )
 
 
@@ -141,27 +147,23 @@ def _described(packed: Packed) -> list[Session]:
     for request in packed.requests:
         times[request.session].append(request.at)
     return [
-        replace(each, started_at=min(times[id], default=None), last_at=max(times[id], default=None))
+        replace(
+            each,
+            # An exported fork states its start, which is later than the entries that it inherits.
+            started_at=each.started_at or min(times[id], default=None),
+            last_at=max(times[id], default=None),
+        )
         for id, each in packed.sessions.items()
     ]
 
 
 def _first_prompts(packed: Packed) -> dict[str, str]:
-    prompts: dict[str, str] = {}
-    for entry in (each.entry for each in packed.entries):
-        if (
-            entry.kind == "user"
-            and entry.text
-            and not entry.copied
-            and entry.session not in prompts
-        ):
-            prompts[entry.session] = title_from(entry.text)
-    return prompts
-
-
-def title_from(prompt: str) -> str:
+    firsts = {entry.session: entry.text for entry in reversed(packed.prompts)}
     # Masked first, since a credential that the cut runs through would lose its shape.
-    return layout.one_line(mask(own_words(prompt)[:1000]), _TITLE_LENGTH)
+    return {
+        session: layout.one_line(mask(own_words(text)[:1000]), _TITLE_LENGTH)
+        for session, text in firsts.items()
+    }
 
 
 async def _add_entries(db: Database, entries: list[_PackedEntry]) -> dict[str, int]:

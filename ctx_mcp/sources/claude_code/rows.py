@@ -71,7 +71,7 @@ class _Typed(Struct):
 
 
 _READ_TYPES = ("user", "assistant", "progress")
-_decode = msgspec.json.Decoder(Row).decode
+_decode = msgspec.json.Decoder(Row, strict=False).decode
 
 
 def decode_row(line: bytes | Raw) -> Row | None:

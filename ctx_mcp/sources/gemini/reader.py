@@ -19,7 +19,7 @@ _KEPT = 256
 _SUMMARY = "<state_snapshot>"
 _FAILURES = ("error", "cancelled")
 
-_decode_row = msgspec.json.Decoder(Row).decode
+_decode_row = msgspec.json.Decoder(Row, strict=False).decode
 
 
 class GeminiReader(Reader, omit_defaults=True):
@@ -83,19 +83,19 @@ class GeminiReader(Reader, omit_defaults=True):
     def _read_message(self, message: Message, path: Path, batch: Batch) -> None:
         if message.type not in ("user", "gemini"):
             return
+        self.before.setdefault(message.id, self.thread.last)
         self.copying &= message.model is None
         if self.copying:
             return
         self.note_time(message.timestamp)
         self.latest = max(self.latest, self.at)
-        self.before.setdefault(message.id, self.thread.last)
         role: Role = "user" if message.type == "user" else "assistant"
         parts = parts_of(message.content)
         # The opening message has one id in every session.
         key = f"{self.session}:{message.id}"
         for index, block in enumerate(_said(message, parts)):
             entry = self._entry(block, role, f"{key}:{index}")
-            if entry.kind == "user" and entry.text.lstrip().startswith(_SUMMARY):
+            if role == "user" and entry.text.lstrip().startswith(_SUMMARY):
                 entry.kind, self.copying = "summary", True
                 self.thread.restart()
             elif entry.kind == "user" and self.about and self.about.subagent_of:

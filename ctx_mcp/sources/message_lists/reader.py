@@ -8,13 +8,18 @@ from msgspec import field
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch, Json, Session, entry_id
+from ctx_mcp.sources.json_values import Damaged
 from ctx_mcp.sources.message_lists.identity import HOST, Known, opening_of
 from ctx_mcp.sources.message_lists.wrappers import Wrapped, name_in, reply_in, text_in, unwrap
 from ctx_mcp.sources.message_shapes import Turn
 from ctx_mcp.sources.messages import Message, holds_message, link_messages, parse_messages, time_in
 from ctx_mcp.sources.reader import Reader
 from ctx_mcp.sources.thread import Thread
-from ctx_mcp.store.save import title_from
+from ctx_mcp.text import layout
+
+MAX_MESSAGES = 250_000
+MAX_LIST_BYTES = 256_000_000
+"""A list is held in memory until its end shows which session it is."""
 
 _CHARGES = ("usage", "costUsd", "cost_usd")
 _THOUGHTS = ("thinking", "redacted_thinking")
@@ -28,8 +33,11 @@ class ListReader(Reader):
     known: Known = field(default_factory=Known)
     loose: dict[str | None, list[Json]] = field(default_factory=dict)
     """Rows that are one message each, by the conversation that they name."""
-    unanswered: Wrapped | None = None
-    """The last row, if it was a request: some logs put the response in the next."""
+    loose_count: int = 0
+    loose_bytes: int = 0
+    held: list[Wrapped] = field(default_factory=list)
+    """The last row's lists. Some logs put a request's response in the next row."""
+    count: int = 0
     histories: dict[str, list[Message]] = field(default_factory=dict)
     """By the id of a logged response, which a later request may name in place of its history."""
     replies: dict[str, list[Turn]] = field(default_factory=dict)
@@ -37,33 +45,43 @@ class ListReader(Reader):
 
     def read(self, line: bytes, path: Path, batch: Batch) -> None:
         row = msgspec.json.decode(line)
-        asked, self.unanswered = self.unanswered, None
-        wrapped = [] if isinstance(row, dict) and "role" in row else list(unwrap(row))
-        for each in wrapped:
-            self._add(each, batch)
-            self.unanswered = None if each.reply else each
+        is_bare = isinstance(row, dict) and "role" in row
+        wrapped = [] if is_bare else list(unwrap(row))
         if wrapped or row == []:
+            ready, self.held = self.held, wrapped
+            self._add_each(ready, batch)
             return
         message = isinstance(row, dict) and (
-            row if "role" in row or holds_message(row) else reply_in(row)
+            row if is_bare or holds_message(row) else reply_in(row)
         )
         if not message:
-            raise ValueError("no message")
-        if asked and _is_response(message):
-            self._add(Wrapped(asked.messages, asked.about, message), batch)
+            raise ValueError("it is no message")
+        if self.held and self.held[-1].reply is None and _is_response(message):
+            self.held[-1].reply = message
         else:
             self.loose.setdefault(name_in(row), []).append(message)
+            self.loose_count, self.loose_bytes = self.loose_count + 1, self.loose_bytes + len(line)
+            _check_limits(self.loose_count, self.loose_bytes)
 
     def finish(self, batch: Batch) -> None:
-        loose, self.loose = self.loose, {}
+        ready = self.held + [
+            Wrapped(rows, {"session": name, "cwd": rows[0].get("cwd")})
+            for name, rows in self.loose.items()
+        ]
+        self.held, self.loose, self.loose_count, self.loose_bytes = [], {}, 0, 0
+        self._add_each(ready, batch)
+
+    def _add_each(self, conversations: list[Wrapped], batch: Batch) -> None:
+        """One that cannot be read costs no other."""
         problems = []
-        for name, rows in loose.items():
+        for wrapped in conversations:
+            self.count += 1
             try:
-                self._add(Wrapped(rows, {"session": name, "cwd": rows[0].get("cwd")}), batch)
+                self._add(wrapped, batch)
             except CtxError as error:
-                problems.append(error)
+                problems.append(f"list {self.count:,}: {error}")
         if problems:
-            raise problems[0]
+            raise CtxError(problems[0])
 
     def _add(self, wrapped: Wrapped, batch: Batch) -> None:
         about, messages = wrapped.about, self._messages(wrapped)
@@ -78,25 +96,21 @@ class ListReader(Reader):
         id = id or self.known.session_of(entries)
         added = entries if id is None else entries[shared:]
         id = id or f"chat-{entries[shared].id if entries else salt}"
-        at = time_in(about) or self.at
-        if shared:
-            stored_at = self.known.entries[entries[shared - 1].id][1]
-            at = max(at, stored_at) if added else stored_at
+        stored_at = self.known.entries[entries[shared - 1].id][1] if shared else 0
+        at = max(time_in(about) or self.at, stored_at) if added or not shared else stored_at
         for entry in added:
-            entry.session, entry.at = id, entry.at or at
+            # What is stored may bear its file's time, and what follows it must not sort first.
+            entry.session, entry.at = id, max(entry.at or at, stored_at)
         for request in requests:
             request.session, request.at = id, request.at or at
         self.known.add((entry.id, entry.parent, id, entry.at) for entry in added)
         session = batch.sessions.setdefault(id, Session(id, HOST, text_in(about, "cwd")))
         session.title = text_in(about, "title", "instance_id") or session.title
-        if shared and added is entries and not session.title:
-            # The store titles a session by its own first prompt, but this one shares another's.
-            prompts = (each.text for each in entries if each.kind == "user" and each.text)
-            session.title = title_from(next(prompts, "")) or None
         batch.entries += added
         batch.requests += requests
 
     def _messages(self, wrapped: Wrapped) -> list[Message]:
+        _check_limits(len(wrapped.messages))
         messages = parse_messages(wrapped.messages)
         for message in messages if self.replies else ():
             if message.turns and message.turns[0].role == "assistant":
@@ -117,6 +131,12 @@ class ListReader(Reader):
             self.histories[str(response.get("id"))] = messages
         elif any(block.get("type") in _THOUGHTS for turn in reply.turns for block in turn.blocks):
             self.replies.setdefault(_without_thoughts(reply), reply.turns)
+
+
+def _check_limits(count: int, size: int = 0) -> None:
+    if count > MAX_MESSAGES or size > MAX_LIST_BYTES:
+        most = f"{MAX_MESSAGES:,} messages or {layout.size(MAX_LIST_BYTES)}"
+        raise Damaged(f"it holds a list of over {most}. Split it up")
 
 
 def _is_response(message: Json) -> bool:

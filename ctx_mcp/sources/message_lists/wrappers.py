@@ -52,7 +52,8 @@ def unwrap(row: Any, around: Json | None = None, depth: int = 0) -> Iterator[Wra
     if messages is not None or row.get("messages") == []:
         prompt = row.get("system") or row.get("instructions")
         system = [{"role": "system", "content": prompt}] if isinstance(prompt, str | list) else []
-        yield Wrapped(system + (messages or []), about, reply_in(about))
+        reply = row if "choices" in row and holds_message(row) else reply_in(about)
+        yield Wrapped(system + (messages or []), about, reply)
         return
     for key in _INNER:
         if key in row:
