@@ -39,14 +39,18 @@ def markable(block: Json) -> bool:
 def markers(body: Json) -> list[Marker]:
     """Every marker in prompt order, the automatic one included."""
     found = []
-    contents = [body.get("tools"), body.get("system"), *[each["content"] for each in body["messages"]]]
+    contents = [
+        body.get("tools"),
+        body.get("system"),
+        *[each["content"] for each in body["messages"]],
+    ]
     for index, content in enumerate(contents, TOOLS):
         if not content or isinstance(content, str):
             continue
         for position, block in enumerate(content):
             if "source" in block or ("content" in block and type(block["content"]) is list):
                 found += [Marker(index, position, ttl) for ttl in _nested_ttls(block)]
-            if "cache_control" in block and block["cache_control"]:
+            if block.get("cache_control"):
                 found.append(Marker(index, position, _ttl(block)))
     if body.get("cache_control"):
         place = _last_markable(body, len(body["messages"]) - 1) or (len(body["messages"]), 0)
@@ -137,8 +141,9 @@ def _last_markable(body: Json, message: int, block: int | None = None) -> Place 
         if index >= 0 and body["messages"][index].get("clear_at"):
             continue
         blocks = _blocks_at(body, index)
-        last = block if index == message and block is not None else len(blocks) - 1
-        for position in range(last, -1, -1):
+        if index == message and block is not None:
+            blocks = blocks[: block + 1]
+        for position in range(len(blocks) - 1, -1, -1):
             if markable(blocks[position]):
                 return index, position
     return None

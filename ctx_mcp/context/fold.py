@@ -6,7 +6,7 @@ history. A log keeps what was said and done, and the ids that fetch the rest.
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from ctx_mcp.context.blocks import THINKING, blocks_of, result_text, strings
 from ctx_mcp.context.names import names
@@ -20,6 +20,7 @@ _ARGUMENT_CHARACTERS = 80
 _RESULT_CHARACTERS = 40
 _NAMES_LISTED = 40
 _LONGEST_NAME = 120
+_SCANNED_CHARACTERS = 100_000
 _LOGGABLE = THINKING | {"text", "tool_use"}
 _FETCHABLE = {"text", "image"}
 
@@ -41,7 +42,7 @@ def foldable(messages: Sequence[Json], index: int) -> bool:
 
 
 def round_log(
-    messages: Sequence[Json], index: int, stored_id: StoredId, known: frozenset[str] = frozenset()
+    messages: Sequence[Json], index: int, stored_id: StoredId, known: Set[str] = frozenset()
 ) -> str | None:
     """The log of a foldable round, or None if a part of it is not stored.
 
@@ -59,10 +60,8 @@ def round_log(
             call_id, result_id = stored_id(index, position), stored_id(index + 1, place)
             if not (call_id and result_id):
                 return None
-            call = _call(block, call_id, known)
-            lines.append(
-                f"{call} -> {_outcome(answers[place], result_id, known.union(names(call)))}"
-            )
+            line = _call(block, call_id, known) + " -> "
+            lines.append(_with_outcome(line, answers[place], result_id, known))
     return LOG_LABEL + " " + "\n".join(lines)
 
 
@@ -71,39 +70,38 @@ def logged_tokens(tokens: int) -> int:
     return min(tokens - 15, 32 + tokens // 15, 250)
 
 
-def _call(call: Json, entry: str, known: frozenset[str]) -> str:
+def _call(call: Json, entry: str, known: Set[str]) -> str:
     whole = {key: _as_text(value) for key, value in call["input"].items()}
     shown = {key: _brief(text, _ARGUMENT_CHARACTERS) for key, text in whole.items()}
     line = " ".join([call["name"], *(f"{key}={_json(text)}" for key, text in shown.items())])
     if shown == whole:
         return line
-    return line + _reference(entry, "\n".join(strings(call["input"])), known.union(names(line)))
+    return _with_reference(line, entry, "\n".join(strings(call["input"])), known)
 
 
-def _outcome(result: Json, entry: str, known: frozenset[str]) -> str:
+def _with_outcome(line: str, result: Json, entry: str, known: Set[str]) -> str:
     text = result_text(result)
     shown = _brief(text, _RESULT_CHARACTERS)
     failed = result.get("is_error") or result.get("status") == "failed"
-    line = f"failed: {_json(shown)}" if failed else _json(shown)
+    line += f"failed: {_json(shown)}" if failed else _json(shown)
     if any(part["type"] == "image" for part in _parts(result)):
         line += " and an image"
     elif shown == text:
         return line
-    return line + _reference(entry, text, known.union(names(line)))
+    return _with_reference(line, entry, text, known)
 
 
-def _reference(entry: str, text: str, known: frozenset[str]) -> str:
-    counts = Counter(name for name in names(text) if name not in known)
+def _with_reference(line: str, entry: str, text: str, known: Set[str]) -> str:
     listed: list[str] = []
-    covered: set[str] = set()
-    for name, _ in counts.most_common():
-        if len(listed) == _NAMES_LISTED:
-            break
-        # A path already shows its file's name.
-        if name not in covered and len(name) <= _LONGEST_NAME:
+    shown = set(names(line))
+    for name, _ in Counter(names(text[:_SCANNED_CHARACTERS])).most_common():
+        if name not in known and name not in shown and len(name) <= _LONGEST_NAME:
             listed.append(name)
-            covered.update(names(name))
-    return f" (id {entry}; has {' '.join(listed)})" if listed else f" (id {entry})"
+            # A path already shows its file's name.
+            shown.update(names(name))
+            if len(listed) == _NAMES_LISTED:
+                break
+    return f"{line} (id {entry}; has {' '.join(listed)})" if listed else f"{line} (id {entry})"
 
 
 def _brief(text: str, limit: int) -> str:

@@ -2,9 +2,17 @@
 
 from msgspec.structs import replace
 
-from ctx_mcp.context.breakpoints import LIFETIME_MS
+from ctx_mcp.context.breakpoints import LIFETIME_MS, markers
 from ctx_mcp.context.costs import Layout, Meter
 from ctx_mcp.context.state import Lifetimes
+from ctx_mcp.records import Json
+
+
+def callers_lifetimes(body: Json) -> Lifetimes | None:
+    """A caller's one-hour marker on the tail makes every marker before it last an hour too."""
+    tail = {**body, "tools": None, "system": None, "messages": body["messages"][-1:]}
+    long_lived = any(marker.ttl == "1h" for marker in markers(tail))
+    return Lifetimes("1h", "1h") if long_lived else None
 
 
 def choose_lifetimes(meter: Meter, layout: Layout, budget: float) -> Lifetimes:

@@ -14,10 +14,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.context.anchors import pin_managed
 from ctx_mcp.context.blocks import turn_start
-from ctx_mcp.context.breakpoints import (
-    cache_automatically,
-    pin_all,
-)
+from ctx_mcp.context.breakpoints import cache_automatically, pin_all
 from ctx_mcp.context.costs import USUAL_TARIFF
 from ctx_mcp.context.edits import (
     EDITS_BETA,

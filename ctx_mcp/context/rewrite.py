@@ -25,6 +25,10 @@ def must_keep_prefix(body: Json, options: Options) -> bool:
     return traits(body["model"]).binds_thinking and not may_drop
 
 
+def is_long(messages: Sequence[Json]) -> bool:
+    return len(messages) > DEFAULT_WINDOW
+
+
 def propose(body: Json, view: View, weights: Sequence[Weight], options: Options, seen: int) -> View:
     """A view with its frontiers moved, but without the stubs and logs, which take work."""
     messages = body["messages"]
@@ -42,7 +46,7 @@ def propose(body: Json, view: View, weights: Sequence[Weight], options: Options,
 
     view = replace(view, fetch=True, stubbed_until=recent, cleared_until=0)
     # Stubs are gentler, and do for a short history or one that may be sent only this once.
-    if not (options.fold and seen and len(messages) > DEFAULT_WINDOW):
+    if not (options.fold and seen and is_long(messages)):
         return view
     if thinking and (options.keep_open_thinking or _needs_opening_thought(body, recent)):
         recent = min(recent, turn)

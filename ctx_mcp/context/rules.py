@@ -105,25 +105,28 @@ def _shape(body: Json) -> Iterator[str]:
 def _pairing(body: Json) -> Iterator[str]:
     calls: set[str] = set()
     running: set[str] = set()
-    index = 0
     # The API joins consecutive messages of one role.
-    for role, group in groupby(body["messages"], lambda message: message["role"]):
-        joined = list(group)
-        blocks = [block for message in joined for block in blocks_of(message)]
-        results = [block for block in blocks if block["type"] == "tool_result"]
-        answered = {result["tool_use_id"] for result in results}
-        for call in sorted(calls - answered):
+    for role, joined in groupby(enumerate(body["messages"]), lambda each: each[1]["role"]):
+        made, leading = set(), role == "user"
+        for index, message in joined:
+            for block in blocks_of(message):
+                if block["type"] != "tool_result":
+                    leading = False
+                    if block["type"] == "tool_use":
+                        made.add(block["id"])
+                    continue
+                call = block["tool_use_id"]
+                if call not in calls and call not in running:
+                    yield f"messages.{index}: tool_result {call} has no tool_use just before it"
+                elif not leading:
+                    yield f"messages.{index}: tool results must come first in a user message"
+                calls.discard(call)
+                (running.add if block.get("status") == "running" else running.discard)(call)
+        for call in sorted(calls):
             yield f"messages.{index}: tool_use {call} has no tool_result in the next message"
-        for call in sorted(answered - calls - running):
-            yield f"messages.{index}: tool_result {call} has no tool_use in the previous message"
-        if results and (role != "user" or blocks[: len(results)] != results):
-            yield f"messages.{index}: tool results must come first in a user message"
-        running -= answered
-        running |= {each["tool_use_id"] for each in results if each.get("status") == "running"}
-        calls = {block["id"] for block in blocks if block["type"] == "tool_use"}
-        index += len(joined)
+        calls = made
     for call in sorted(calls):
-        yield f"messages.{index - 1}: tool_use {call} has no tool_result"
+        yield f"messages.{index}: tool_use {call} has no tool_result"
 
 
 def _markers(body: Json) -> Iterator[str]:

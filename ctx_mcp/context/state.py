@@ -10,7 +10,7 @@ from ctx_mcp.context.blocks import THINKING, block_tokens, blocks_of, result_tex
 from ctx_mcp.context.breakpoints import Ttl
 from ctx_mcp.context.fold import foldable, logged_tokens
 from ctx_mcp.context.modes import Options
-from ctx_mcp.context.truncation import recent_start, stub_savings
+from ctx_mcp.context.truncation import only_fetches, recent_start, stub_savings
 from ctx_mcp.records import Json
 
 _CLEARED_TOKENS = 35
@@ -28,6 +28,8 @@ class Weight(Struct, frozen=True, array_like=True, gc=False):
     stubbable: int
     folded: int | None
     """What would be left of it if its round were folded. None if that cannot be."""
+    fetch: bool
+    """It is a call to fetch something back, or the answer."""
 
 
 class Stub(Struct, frozen=True, array_like=True, gc=False):
@@ -45,6 +47,8 @@ class Fold(Struct, frozen=True, array_like=True, gc=False):
 
     message: int
     log: str
+    names: str
+    """Those in the log, which later logs need not repeat. Finding them again would be slow."""
 
 
 class View(Struct, frozen=True, omit_defaults=True):
@@ -113,9 +117,11 @@ def weigh(messages: Sequence[Json], index: int, options: Options, keeps_thinking
             folded += logged_tokens(size)
         else:
             folded += size
+    message = messages[index]
     in_round = foldable(messages, index) or foldable(messages, index - 1)
-    checksum = _checksum(messages[index])
-    return Weight(checksum, tokens, thinking, clearable, stubbable, folded if in_round else None)
+    fetch = only_fetches(message if message["role"] == "assistant" else messages[max(index - 1, 0)])
+    left = folded if in_round else None
+    return Weight(_checksum(message), tokens, thinking, clearable, stubbable, left, fetch)
 
 
 def follow(state: State, messages: Sequence[Json], options: Options, fetchable: bool) -> State:

@@ -38,11 +38,8 @@ def can_fetch(body: Json, tool: Json | None) -> bool:
     return offers_fetch(body) or bool(tool and body.get("tools"))
 
 
-def only_fetches(messages: Sequence[Json]) -> bool:
-    """Whether the model's last message did nothing but fetch."""
-    answered = first_unsent(messages)
-    blocks = blocks_of(messages[answered - 1]) if answered else []
-    calls = [block["name"] for block in blocks if block["type"] == "tool_use"]
+def only_fetches(message: Json) -> bool:
+    calls = [block["name"] for block in blocks_of(message) if block["type"] == "tool_use"]
     return bool(calls) and all(name.endswith(FETCH_TOOL) for name in calls)
 
 

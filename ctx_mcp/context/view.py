@@ -61,11 +61,12 @@ def stub_old(
 
 def fold_old(view: View, messages: Sequence[Json], until: int, stored_id: StoredId) -> View:
     folds = list(view.folds)
-    known = frozenset(names("\n".join(fold.log for fold in folds)))
+    known = set(" ".join(fold.names for fold in folds).split())
     for index in range(max(view.folded_until, view.start), until - 1):
         if foldable(messages, index) and (log := round_log(messages, index, stored_id, known)):
-            folds.append(Fold(index, log))
-            known = known.union(names(log))
+            new = sorted(set(names(log)) - known)
+            known.update(new)
+            folds.append(Fold(index, log, " ".join(new)))
     folded = _folded_messages(folds)
     stubs = tuple(stub for stub in view.stubs if stub.message not in folded)
     return replace(view, stubs=stubs, folds=tuple(folds), folded_until=until)

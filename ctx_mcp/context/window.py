@@ -13,7 +13,7 @@ _QUOTED_CHARACTERS = 60_000
 def window_start(messages: Sequence[Json], limit: int) -> int:
     """The first message to send, for at most `limit` with the recap, and no orphaned result.
 
-    Only a call that stays open for longer than the window makes it exceed the limit.
+    It exceeds the limit only where no cut within it is valid: a call has stayed open throughout.
     """
     if len(messages) <= limit:
         return 0

@@ -73,6 +73,9 @@ class Agent:
         self.cost, self.plans, self.count = 0.0, [], 0
         self.stored_id = stored_id
 
+    def summarize(self, dropped):
+        return f"{len(dropped)} messages went by."
+
     def send(self, store_works=True):
         before = copy.deepcopy(self.body)
         if store_works:
@@ -83,7 +86,7 @@ class Agent:
                 at=self.at,
                 tariff=self.tariff,
                 stored_id=self.stored_id,
-                summarize=lambda dropped: f"{len(dropped)} messages went by.",
+                summarize=self.summarize,
             )
             self.state = msgspec.json.decode(msgspec.json.encode(step.state), type=State)
         else:

@@ -15,13 +15,9 @@ from ctx_mcp.context.truncation import truncate, with_fetch
 from ctx_mcp.context.window import window_start
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json, entry_id
-from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
+from ctx_mcp.tools.planning import fetch_definition
 
-_FETCH_TOOL = {
-    "name": FETCH_FULL_RESULT.name,
-    "description": FETCH_FULL_RESULT.description,
-    "input_schema": FETCH_FULL_RESULT.input_schema(),
-}
+_FETCH_TOOL = fetch_definition()
 _LIBRARYS_WINDOW = 200_000
 
 

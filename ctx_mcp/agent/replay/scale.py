@@ -32,8 +32,13 @@ class Scale(Struct):
     """By call id, how far a result's own ratio is from the conversation's."""
     system: int = 0
     """The system prompt with the tools."""
+    fitted: dict[int, int] = field(default_factory=dict)
+    """By the identity of each recorded block, which outlives the scale."""
 
     def weigh(self, block: Json) -> int:
+        return self.fitted.get(id(block)) or self._estimate(block)
+
+    def _estimate(self, block: Json) -> int:
         if block.get("type") in THINKING and (known := self.thoughts.get(signature(block))):
             return known
         density = self.densities.get(block.get("tool_use_id", ""), 1)
@@ -64,6 +69,9 @@ def calibrate(conversation: Conversation) -> Scale:
         if id(step.messages[-1]) not in filled:
             _absorb(missing, step.messages[-1]["content"], scale)
         filled.add(id(step.messages[-1]))
+        # A message's sizes are final once a request has ended with it or after it.
+        for message in step.messages[-2:]:
+            scale.fitted |= {id(block): scale.weigh(block) for block in message["content"]}
     return scale
 
 
