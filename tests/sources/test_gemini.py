@@ -77,28 +77,32 @@ def test_a_stub_cannot_name_another_calls_file(home):
     assert (result.partial, result.original) == (True, None)
 
 
-@pytest.mark.parametrize("restated", [False, True])
-def test_dropped_turns_leave_the_context_but_stay_stored_and_paid(home, restated):
+@pytest.mark.parametrize("how", ["$rewindTo", "$set", "$patch"])
+def test_dropped_turns_leave_the_context_but_stay_stored_and_paid(home, how):
     session = GeminiSession(home)
     kept = [session.user("one"), session.reply("1")]
-    dropped = session.user("two")
-    session.reply("2")
-    session.append({"$set": {"messages": kept}} if restated else {"$rewindTo": dropped["id"]})
+    dropped = [session.user("two")["id"], session.reply("2")["id"]]
+    rows = {"$rewindTo": dropped[0], "$set": {"messages": kept}, "$patch": {"removeIds": dropped}}
+    session.append({how: rows[how]})
     session.user("three")
     assert context(session) == ["one", "1", "three"]
     assert len(stored_entries(session.id)) == 5
     assert cli_json("usage")["totals"]["requests"] == 2
 
 
-def test_a_compaction_starts_a_new_context_without_copies(home):
+@pytest.mark.parametrize(
+    ("ending", "prompt"), [("$set", "one"), ("$patch", "one"), ("$new", "two")]
+)
+def test_a_compaction_starts_a_new_context_without_copies(home, ending, prompt):
     session = GeminiSession(home)
-    session.user("one")
+    first = session.user("one")
     session.reply("1")
     summary = "<state_snapshot>so far</state_snapshot>"
     history = [session.user(summary), session.message("gemini", [{"text": "Got it."}])]
-    session.append({"$set": {"messages": [*history, session.user("one")]}})
-    session.user("two")
-    assert context(session) == [summary, "two"]
+    history.append(session.user("one"))
+    session.append({ending: {"messages": history, "removeIds": [first["id"]]}})
+    session.user(prompt)
+    assert context(session) == [summary, prompt]
     kinds = [each.kind for each in stored_entries(session.id)]
     assert kinds == ["user", "assistant", "summary", "user"]
 

@@ -1,6 +1,7 @@
 """Turns Gemini CLI's rows into records."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import msgspec
@@ -17,6 +18,7 @@ HOST = "gemini"
 
 _KEPT = 256
 _SUMMARY = "<state_snapshot>"
+_HOSTS_OWN = ("System: Potential loop", "System: Please continue", "[The previous response was")
 _FAILURES = ("error", "cancelled")
 
 _decode_row = msgspec.json.Decoder(Row, strict=False).decode
@@ -34,6 +36,8 @@ class GeminiReader(Reader, omit_defaults=True):
     """The recent entries."""
     callers: dict[str, str] = field(default_factory=dict)
     """The message that made each recent call."""
+    prompts: dict[str, None] = field(default_factory=dict)
+    """Hashes of the user's recent messages. Only one of these can be a copy."""
     latest: int = 0
     """The time of the newest message."""
     copying: bool = False
@@ -48,6 +52,9 @@ class GeminiReader(Reader, omit_defaults=True):
         session.title = (row.change or row).summary or session.title
         if row.rewind_to is not None:
             self._rewind(row.rewind_to)
+        elif row.patch:
+            self._remove(set(row.patch.remove_ids))
+            self.copying = False
         elif row.change and row.change.messages is not None:
             self._replace_history(row.change.messages, path, batch)
         else:
@@ -67,13 +74,15 @@ class GeminiReader(Reader, omit_defaults=True):
         while self.before and self.before.popitem()[0] != first_dropped:
             pass
 
+    def _remove(self, ids: Container[str]) -> None:
+        """Where they are the newest messages, the context goes back to before them."""
+        if dropped := list(takewhile(ids.__contains__, reversed(self.before))):
+            self._rewind(dropped[-1])
+
     def _replace_history(self, messages: list[Message], path: Path, batch: Batch) -> None:
-        """The host restates its history when it resumes, compacts, or drops a failed turn."""
-        recent = list(self.before)
-        kept = [recent.index(each.id) for each in messages if each.id in self.before]
-        if dropped := recent[max(kept) + 1 :] if kept else []:
-            self._rewind(dropped[0])
-        self.copying, latest = False, self.latest
+        """Older versions restate the history when they resume, compact or drop a failed turn."""
+        self._remove(self.before.keys() - {message.id for message in messages})
+        latest = self.latest
         for message in messages:
             self.note_time(message.timestamp)
             if message.id not in self.before and self.at >= latest:
@@ -85,22 +94,32 @@ class GeminiReader(Reader, omit_defaults=True):
             return
         self.before.setdefault(message.id, self.thread.last)
         self.copying &= message.model is None
-        if self.copying:
-            return
-        self.note_time(message.timestamp)
-        self.latest = max(self.latest, self.at)
-        role: Role = "user" if message.type == "user" else "assistant"
         parts = parts_of(message.content)
-        # The opening message has one id in every session.
-        key = f"{self.session}:{message.id}"
+        said = entry_id(*(part.text for part in parts if part.text))
+        if not (self.copying and (message.type == "gemini" or said in self.prompts)):
+            self.note_time(message.timestamp)
+            self.latest = max(self.latest, self.at)
+            self._read_words(message, parts, batch)
+            self._read_calls(message, parts, path, batch)
+        if message.type == "user":
+            self.prompts[said] = None
+        for recent in (self.before, self.added, self.callers, self.prompts):
+            keep_newest(recent, _KEPT)
+
+    def _read_words(self, message: Message, parts: list[Part], batch: Batch) -> None:
+        role: Role = "user" if message.type == "user" else "assistant"
+        is_delegated = self.about is not None and self.about.subagent_of is not None
         for index, block in enumerate(_said(message, parts)):
-            entry = self._entry(block, role, f"{key}:{index}")
+            # The opening message has one id in every session.
+            entry = self._entry(block, role, f"{self.session}:{message.id}:{index}")
             if role == "user" and entry.text.lstrip().startswith(_SUMMARY):
                 entry.kind, self.copying = "summary", True
                 self.thread.restart()
-            elif entry.kind == "user" and self.about and self.about.subagent_of:
+            elif entry.text.startswith(_HOSTS_OWN) or (is_delegated and entry.kind == "user"):
                 entry.kind = "system"
             self._add(entry, index > 0, batch)
+
+    def _read_calls(self, message: Message, parts: list[Part], path: Path, batch: Batch) -> None:
         calls = message.tool_calls or [
             ToolCall(asked.id or asked.name, asked.name, asked.args)
             for part in parts
@@ -120,8 +139,6 @@ class GeminiReader(Reader, omit_defaults=True):
                 id = answer.id or answer.name
                 self.callers.setdefault(id, message.id)
                 self._read_result(ToolCall(id, result=part), path, batch)
-        for recent in (self.before, self.added, self.callers):
-            keep_newest(recent, _KEPT)
 
     def _read_result(self, call: ToolCall, path: Path, batch: Batch) -> None:
         block = result_block(call.id, parts_of(call.result))

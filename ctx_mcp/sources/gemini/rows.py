@@ -80,8 +80,14 @@ class Message(Struct, rename="camel"):
     model: str | None = None
 
 
+class Patch(Struct, rename="camel"):
+    """It may also restate or mask earlier messages, which are kept as they first were."""
+
+    remove_ids: list[str] = field(default_factory=list)
+
+
 class Row(Message, rename="camel"):
-    """A message, the session's header, a change to the header, or a rewind."""
+    """A message, the session's header, a change to the header or the history, or a rewind."""
 
     session_id: str | None = None
     project_hash: str | None = None
@@ -90,4 +96,5 @@ class Row(Message, rename="camel"):
     summary: str | None = None
     messages: list[Message] | None = None
     change: "Row | None" = field(default=None, name="$set")
+    patch: Patch | None = field(default=None, name="$patch")
     rewind_to: str | None = field(default=None, name="$rewindTo")
