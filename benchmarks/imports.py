@@ -6,14 +6,19 @@ python benchmarks/imports.py CORPUS
 import gzip
 import json
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import zipfile
 from pathlib import Path
 
 from harness import CTX_MCP, Home
+
+from ctx_mcp.sources.messages import read_messages
+from ctx_mcp.sources.thread import Thread
 
 MEMORY_CAP = 1_500_000_000
 MEGABYTE = 1_000_000
@@ -67,6 +72,22 @@ def large_export(scratch):
     report(f"a generated claude.ai export of {size:.0f} MB", Home(scratch).ctx("import", file.name))
 
 
+def linking():
+    turn = [
+        {"role": "user", "content": "hello there " * 20},
+        {
+            "role": "assistant",
+            "content": [{"type": "tool_use", "id": "t", "name": "x", "input": {}}],
+        },
+        {"role": "tool", "tool_call_id": "t", "content": "x" * 2000},
+        {"role": "assistant", "content": "ok"},
+    ]
+    seconds = timeit.repeat(
+        lambda: read_messages(turn * 250, "s", Thread(), 1), number=1, repeat=31
+    )
+    print(f"1,000 messages to entries: {statistics.median(seconds) * 1000:.1f} ms")
+
+
 def oversized_files(scratch):
     with (
         zipfile.ZipFile(scratch / "2.1 GB.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as zip,
@@ -105,6 +126,7 @@ def refused(path, scratch):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
+        linking()
         large_export(scratch)
         outcomes = list(corpus_checks(Path(sys.argv[1]).resolve(), scratch))
         outcomes += [refused(path, scratch) for path in oversized_files(scratch)]
