@@ -3,7 +3,7 @@
     python benchmarks/middleware.py CORPUS [MESSAGES]
 
 Tool results are cut from the logs in CORPUS/outputs. The real client talks to a stand-in for the
-model, which waits 30 ms and answers. The store is a temporary one.
+model, which waits 50 ms and answers. The store is a temporary one.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 from statistics import median, quantiles
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import httpx2
@@ -27,7 +27,7 @@ from ctx_mcp.agent.middleware import shut_down
 
 MODEL = "claude-opus-5-5"
 STEPS = 100
-MODEL_SECONDS = 0.03
+MODEL_SECONDS = 0.05
 RESULT_SIZES = (200, 600, 1500, 4000, 9000)
 
 
@@ -68,14 +68,26 @@ class Work:
         return self.logs[start : start + size]
 
 
-def time_client(work: Work, count: int, context: ContextMiddleware | None) -> list[list[float]]:
-    """For each step, in ms: before the request, after the reply, and the process's CPU time."""
-    marks: list[float] = []
+class Added(NamedTuple):
+    """What the middleware adds to one call, in ms."""
+
+    before: float
+    """Until the request is passed on."""
+    after: float
+    """Until the reply is committed and returned."""
+    cpu: float
+    """In those two spans, on all threads. A busy machine changes it less."""
+    all_cpu: float
+    """The whole call's, with the SDK's and with what is written while the model works."""
+
+
+def time_client(work: Work, count: int, context: ContextMiddleware | None) -> list[Added]:
+    marks: list[tuple[float, float]] = []
 
     def mark(request: Any, call_next: Any) -> Any:
-        marks.append(time.perf_counter() * 1000)
+        marks.append((time.perf_counter() * 1000, time.process_time() * 1000))
         response = call_next(request)
-        marks.append(time.perf_counter() * 1000)
+        marks.append((time.perf_counter() * 1000, time.process_time() * 1000))
         return response
 
     def model(request: httpx2.Request) -> httpx2.Response:
@@ -93,10 +105,12 @@ def time_client(work: Work, count: int, context: ContextMiddleware | None) -> li
     for _ in range(STEPS + 1):
         began = time.process_time()
         reply = client.messages.create(model=MODEL, max_tokens=99, messages=messages, tools=tools)
-        cpu = (time.process_time() - began) * 1000
-        entered, sent, answered, left = marks[-4:]
-        steps.append([sent - entered, left - answered, cpu])
+        all_cpu = (time.process_time() - began) * 1000
+        (entered, sent, answered, left), cpu = zip(*marks[-4:], strict=True)
+        waited_cpu = cpu[1] - cpu[0] + cpu[3] - cpu[2]
+        steps.append(Added(sent - entered, left - answered, waited_cpu, all_cpu))
         messages += work.exchange([block.to_dict() for block in reply.content])
+    assert context is None or context.usage().totals.requests == len(steps), "Not all recorded."
     return steps
 
 
@@ -130,19 +144,18 @@ def main(corpus: Path, count: int) -> None:
     logs = "".join(path.read_text(errors="replace")[:200_000] for path in files)
     size = len(json.dumps(Work(logs).history(count)))
     print(f"{count:,} messages ({size / 1e6:.1f} MB), then {STEPS} steps; ms, medians")
-    plain_cpu = median(cpu for _, _, cpu in time_client(Work(logs), count, None))
-    print(f"The SDK alone takes {plain_cpu:.1f} of CPU a step.")
-    print("mode       before    after     both      p95  CPU added  first step")
+    plain = median(step.all_cpu for step in time_client(Work(logs), count, None))
+    print(f"The SDK alone takes {plain:.1f} of CPU a step.")
+    columns = ("before", "after", "both", "both, p95", "their CPU", "call's CPU", "first step")
+    print(f"{'mode':8}", *(f"{column:>10}" for column in columns))
     with tempfile.TemporaryDirectory() as folder:
         db = Path(folder) / "store.db"
         for mode in ("off", "pinned", "managed"):
             first, *steps = time_client(Work(logs), count, ContextMiddleware(mode, mode, db=db))
-            before, after, cpu = map(median, zip(*steps, strict=True))
-            both = [step[0] + step[1] for step in steps]
-            print(
-                f"{mode:8}{before:9.1f}{after:9.1f}{median(both):9.1f}"
-                f"{quantiles(both, n=20)[-1]:9.1f}{cpu - plain_cpu:11.1f}{sum(first[:2]):12.0f}"
-            )
+            before, after, *cpu = map(median, zip(*steps, strict=True))
+            both = [step.before + step.after for step in steps]
+            row = (before, after, median(both), quantiles(both, n=20)[-1], *cpu, sum(first[:2]))
+            print(f"{mode:8}", *(f"{figure:10.1f}" for figure in row))
         shut_down()
         for label, times in asyncio.run(time_tools(Work(logs), count, db)).items():
             print(f"{label}: {median(times):.1f}")

@@ -28,7 +28,7 @@ client = Anthropic(base_url=args.base_url, api_key=key, middleware=[context])
 print(f"{len(context.history())} messages remembered. An empty line quits.")
 try:
     while prompt := input("> ").strip():
-        messages = [*context.history(), {"role": "user", "content": prompt}]
+        messages = context.messages_for(prompt)
         with client.messages.stream(model=args.model, max_tokens=4096, messages=messages) as reply:
             for text in reply.text_stream:
                 print(text, end="", flush=True)

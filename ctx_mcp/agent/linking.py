@@ -22,6 +22,10 @@ class Linked(Struct):
         """For a request that continues a thread, and so lacks the messages of `context`."""
         return cls((), context, [len(context)])
 
+    @property
+    def newest(self) -> list[Entry]:
+        return self.entries_of(len(self.messages) - 1) if self.messages else []
+
     def entries_of(self, message: int) -> list[Entry]:
         return self.context[self.starts[message] : self.starts[message + 1]]
 

@@ -69,8 +69,13 @@ class ContextMiddleware(Middleware):
         """For an async client's `tool_runner`."""
 
     def history(self) -> list[MessageParam]:
-        """The conversation so far, to go on from. Raises `CtxError` if the store fails."""
+        """The conversation as it stands. Raises `CtxError` if the store fails."""
         return cast(list[MessageParam], wait_for(reading.history(self._recorder)))
+
+    def messages_for(self, prompt: str | list[Json]) -> list[MessageParam]:
+        """The history and a new prompt. A call that was left without a result gets a failed one."""
+        message = {"role": "user", "content": prompt}
+        return cast(list[MessageParam], wait_for(reading.history(self._recorder, message)))
 
     def usage(self, group_by: Grouping = "model") -> UsageTotals:
         """Its `totals`, `last_turn`, `context` size and `groups`, as `ctx-mcp usage` gives them."""

@@ -33,6 +33,7 @@ PATIENCE_SECONDS = 5.0
 """How long a model call waits for the store."""
 _IMPATIENCE_SECONDS = 0.1
 """The same, while the store is known to be stuck."""
+_SENDING_SECONDS = 0.01
 _THREADS_KEPT = 64
 _SHORTEST_UNIQUE_ID = 20
 
@@ -51,7 +52,7 @@ class Step(Struct):
     before: str | None = None
     """The entry that the conversation stood at."""
     state: State | None = None
-    """It is kept with the reply, so that it never tells of a plan that was not sent."""
+    """The planner's, to keep once the model has answered."""
 
     @property
     def continued(self) -> str | None:
@@ -87,10 +88,11 @@ class Recorder:
             conversation = await self._open()
             async with conversation.lock:
                 await conversation.refresh()
-                await self._record(conversation, step)
+                waiting = await self._record(conversation, step)
                 if not continued:
-                    await self._plan(conversation, step, options)
-            conversation.start_saving()
+                    await self._plan(conversation, step, options, waiting)
+            # Not at once, which would compete with the caller for the interpreter.
+            asyncio.get_running_loop().call_later(_SENDING_SECONDS, conversation.start_saving)
         if continued:
             if self._threads.get(continued, _HeldThread()).marked:
                 step.plan = replace(step.plan, body={"cache_control": {"type": "ephemeral"}} | body)
@@ -150,7 +152,8 @@ class Recorder:
             self._conversation = Conversation(store, self._session)
         return self._conversation
 
-    async def _record(self, conversation: Conversation, step: Step) -> None:
+    async def _record(self, conversation: Conversation, step: Step) -> list[str]:
+        """Returns the ids of the request's entries that are not committed yet."""
         id, messages = self._session.id, step.given["messages"]
         if continued := step.continued:
             if continued not in self._threads:
@@ -161,21 +164,30 @@ class Recorder:
         else:
             step.linked = self._linked = self._linked.changed_to(messages, id, now())
         step.before = conversation.last
-        conversation.add(step.linked.context)
         conversation.move_to(step.linked.context)
+        return [entry.id for entry in conversation.add(step.linked.context)]
 
-    async def _plan(self, conversation: Conversation, step: Step, options: Options) -> None:
+    async def _plan(
+        self, conversation: Conversation, step: Step, options: Options, waiting: list[str]
+    ) -> None:
+        """Store first, shorten second."""
         linked = step.linked
         assert linked
+
+        async def commit() -> None:
+            if not await conversation.commit():
+                raise conversation.kept_out()
+
+        # The newest message mostly goes out as it is, and is written while the model works.
+        newest = {entry.id for entry in linked.newest}
+        if options.mode == "managed" and not newest.issuperset(waiting):
+            await commit()
         planned, cited = await plan_step(
             conversation, step.given, options, linked.entries_of, now()
         )
-        if options.mode == "managed":
-            # The newest message mostly goes out as it is, and is written while the model works.
-            older = linked.context[: linked.starts[-2:][0]]
-            relied_on = cited.union(entry.id for entry in older)
-            if not relied_on <= conversation.stored and not await conversation.commit():
-                raise conversation.kept_out()
+        if not cited <= conversation.stored:
+            await commit()
+        conversation.propose_plan(planned.state)
         step.plan, step.state = planned, planned.state
 
     def _record_reply(self, conversation: Conversation, step: Step, reply: Reply) -> str | None:

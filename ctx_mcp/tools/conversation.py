@@ -18,6 +18,7 @@ from ctx_mcp.errors import CtxError, StoreError
 from ctx_mcp.records import Batch, Entry, Request, Session
 from ctx_mcp.sources.thread import Thread
 from ctx_mcp.store import conversations
+from ctx_mcp.store.admission import admitted_from
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.requests import session_requests
 from ctx_mcp.store.save import save
@@ -29,12 +30,16 @@ UNKNOWN_MODEL = "unknown"
 
 SessionName = Annotated[str, Meta(description="Your own name for the conversation")]
 
-_HEAD, _PLANNER = "head", "planner"
+_HEAD = "head"
+_PLANS = ("plan 0", "plan 1")
+"""The planner's state is written while the model works, beside the one that still holds."""
 _LONGEST_NAME = 200
 
 
 class _Head(Struct):
     last: str | None
+    plan: int
+    """Which of `_PLANS` holds."""
     stamp: str
     """New with each write, which tells a process that another has been here."""
 
@@ -76,9 +81,13 @@ class Conversation:
         """The ids of its committed entries."""
         self.requests: dict[str, Request] = {}
         self._context: Sequence[Entry] = ()
+        self._plan = 0
+        self._proposed: State | None = None
         self._head: bytes | None = None
         self._in_doubt = False
         """What is in memory may not be what is in the store."""
+        self._admitted_from = 0
+        """Older entries were kept out, and are not packed again at every step."""
         self._unsaved = _Unsaved()
         self._writing: asyncio.Task[bool] | None = None
 
@@ -103,10 +112,12 @@ class Conversation:
         if head is None:
             self.last = await conversations.newest_in_context(db, id)
         else:
-            self.last = msgspec.json.decode(head, type=_Head).last
+            found = msgspec.json.decode(head, type=_Head)
+            self.last, self._plan = found.last, found.plan
         self.stored = await conversations.entry_ids(db, id)
         self.requests = {request.id: request for request in await session_requests(db, [id])}
-        self.planner = _planner_state(await load_state(db, id, _PLANNER))
+        self.planner = _planner_state(await load_state(db, id, _PLANS[self._plan]))
+        self._proposed = None
         self._context, self._head, self._in_doubt = (), head, False
 
     async def context(self, last: str | None) -> list[Entry]:
@@ -146,10 +157,17 @@ class Conversation:
         self.last = last
         self.note(_HEAD, None)
 
+    def propose_plan(self, state: State) -> None:
+        if state is not self._proposed and state != (self.planner or State()):
+            self._proposed = state
+            self.note(_PLANS[1 - self._plan], state)
+
     def keep_plan(self, state: State) -> None:
-        if state != (self.planner or State()):
-            self.planner = state
-            self.note(_PLANNER, state)
+        """Once its request was sent. A state must never tell of a plan that was not."""
+        self.propose_plan(state)
+        if state is self._proposed:
+            self.planner, self._proposed, self._plan = state, None, 1 - self._plan
+            self.note(_HEAD, None)
 
     def note(self, name: str, value: object) -> None:
         """Keep a value with the session, as JSON."""
@@ -198,7 +216,7 @@ class Conversation:
 
     async def _write(self, unsaved: _Unsaved) -> bool:
         id = self.session.id
-        values = unsaved.notes | {_HEAD: _Head(self.last, uuid4().hex)}
+        values = unsaved.notes | {_HEAD: _Head(self.last, self._plan, uuid4().hex)}
         notes = {name: msgspec.json.encode(value) for name, value in values.items()}
 
         async def write_notes(db: Database) -> None:
@@ -206,18 +224,22 @@ class Conversation:
                 self._in_doubt = True
                 if head is None:
                     # The session was forgotten meanwhile, and the planner's state quotes it.
-                    notes.pop(_PLANNER, None)
+                    for name in _PLANS:
+                        notes.pop(name, None)
             await conversations.put_states(db, id, notes)
             await conversations.add_edits(db, unsaved.edits)
 
         entries = [entry for entry in unsaved.entries.values() if entry.id not in self.stored]
-        batch = Batch({id: self.session}, entries, unsaved.requests)
-        kept = await save(self.store, batch, write_notes)
+        admitted = [entry for entry in entries if entry.at >= self._admitted_from]
+        batch = Batch({id: self.session}, admitted, unsaved.requests)
+        kept = await save(self.store, batch, write_notes) and len(admitted) == len(entries)
         self._head = notes[_HEAD]
         if kept:
             self.stored.update(unsaved.entries)
         else:
             self._in_doubt = True
+            limits = await admitted_from(self.store.db, self.store.settings, [self.session])
+            self._admitted_from = limits.get(id, 0)
         return kept
 
 

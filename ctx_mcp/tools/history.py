@@ -10,6 +10,7 @@ from ctx_mcp.records import Entry, Json
 from ctx_mcp.sources.blocks import block_from_entry
 
 _VALID_CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
+_INTERRUPTED = "The program stopped before this call had a result. It may or may not have run."
 
 
 class History(Struct):
@@ -38,6 +39,7 @@ def history_of(context: Sequence[Entry]) -> History:
         history.entries[-1].append(entry)
         begins = False
     _demote_misplaced_system(messages)
+    _answer_abandoned_calls(history)
     return history
 
 
@@ -81,3 +83,22 @@ def _demote_misplaced_system(messages: list[Json]) -> None:
         if message["role"] == "system" and misplaced:
             message["role"] = "user"
         following = message["role"]
+
+
+def _answer_abandoned_calls(history: History) -> None:
+    """A program that stopped inside a tool leaves a call that the API would refuse for good."""
+    calls: dict[str, Entry] = {}
+    for message, entries in zip(history.messages, history.entries, strict=True):
+        blocks = message["content"]
+        if message["role"] == "assistant":
+            pairs = zip(blocks, entries, strict=True)
+            calls |= {block["id"]: entry for block, entry in pairs if block["type"] == "tool_use"}
+            continue
+        for block in blocks:
+            calls.pop(block.get("tool_use_id"), None)
+        if calls and any(block["type"] != "tool_result" for block in blocks):
+            message["role"] = "user"
+            failure = {"type": "tool_result", "content": _INTERRUPTED, "is_error": True}
+            blocks[:0] = [failure | {"tool_use_id": id} for id in calls]
+            entries[:0] = calls.values()
+            calls = {}

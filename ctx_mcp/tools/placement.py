@@ -44,14 +44,16 @@ def place(incoming: Incoming, context: Sequence[Entry], known: Mapping[str, Requ
     whole = incoming.after(())
     shared = whole.shared_with(context)
     readings = [
-        incoming.after(context[:start])
+        incoming.after(context[:start]) if start else whole
         for start in _overlaps(whole.entries, context, _has_unique_id(incoming, whole, known))
     ]
     # The first prompt may well be said again. The reply to it, word for word, hardly.
     if any(entry.role != "user" for entry in whole.entries[:shared]):
         readings.append(whole)
     fitting = [
-        each for each in readings if each.shared_with(context) and not _asked_anew(each, known)
+        each
+        for each in readings
+        if each.shared_with(context) and not _asked_anew(each, context, known)
     ]
     best = max(fitting, key=lambda each: (each.shared_with(context), each.start), default=None)
     return best or (incoming.after(context) if context else whole)
@@ -80,11 +82,15 @@ def _has_unique_id(incoming: Incoming, whole: Placed, known: Mapping[str, Reques
     )
 
 
-def _asked_anew(placed: Placed, known: Mapping[str, Request]) -> bool:
+def _asked_anew(placed: Placed, context: Sequence[Entry], known: Mapping[str, Request]) -> bool:
     """Whether its one reply has the words of a stored one, but another id or usage."""
     steps = [request for request in placed.requests if not request.purpose]
-    replies = sum(entry.role == "assistant" and not entry.continues for entry in placed.entries)
-    if len(steps) != 1 or replies != 1:
+    replies = [
+        index
+        for index, entry in enumerate(placed.entries)
+        if entry.role == "assistant" and not entry.continues
+    ]
+    if len(steps) != 1 or len(replies) != 1 or replies[0] >= placed.shared_with(context):
         return False
     [step] = steps
     if step.id in known:

@@ -47,7 +47,7 @@ def test_the_prefix_is_the_same_after_a_restart(api, start, shortened):
 
 
 def test_a_planner_state_from_another_release_is_set_aside(api, start, shortened, caplog):
-    query("""UPDATE session_state SET value = '{"weights": 7}' WHERE name = 'planner'""")
+    query("""UPDATE session_state SET value = '{"weights": 7}' WHERE name LIKE 'plan %'""")
     client, context = start("managed")
     answer(api, client, context, [*context.history(), user("And now?")])
     assert caplog.messages == []

@@ -182,6 +182,18 @@ def test_the_history_is_the_branch_that_was_used_last(api, start):
     assert stored_totals("chat") == api.served
 
 
+def test_a_run_that_stopped_inside_a_tool_can_go_on(api, start):
+    call = use("read")
+    api.script.append([think("Hm"), call])
+    start()[0].messages.create(**asking("Go"))
+    client, context = start()
+    assert context.history()[-1]["content"][-1] == call
+    client.messages.create(**asking(*context.messages_for("Try again")))
+    failure, prompt = context.history()[2]["content"]
+    assert (failure["tool_use_id"], failure["is_error"]) == (call["id"], True)
+    assert prompt == say("Try again")
+
+
 def test_changing_what_history_returned_changes_nothing_stored(start):
     client, context = start()
     image = {"type": "image", "source": {"type": "url", "url": "https://example.com/a.png"}}

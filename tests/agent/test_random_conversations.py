@@ -14,17 +14,23 @@ from anthropic.types import ToolUseBlock
 from ctx_mcp.agent import recorder
 from ctx_mcp.context.modes import MODES
 from ctx_mcp.records import now
+from ctx_mcp.tools import prepare
 from tests.agent.agents import READ, asking, assistant, output, result, stored_totals, user
+from tests.agent.test_record_and_prepare import Agent, send
+from tests.clients import connected
 from tests.messages_api.prompt import canonical
 from tests.messages_api.rules import blocks
 from tests.messages_api.server import say, think, use
 
 SEEDS = range(int(os.environ.get("CTX_MCP_TEST_SEEDS", 4)))
-MODELS = ("claude-opus-5-5", "claude-fable-5-2", "claude-sonnet-5-6", "claude-haiku-5-5")
+MODELS = ("claude-opus-5-5", "claude-fable-5-2", "claude-haiku-5-5", "claude-opus-4-8")
 SIZES = (0, 30, 300, 1500, 1500, 6000, 6000, 15_000, 45_000)
 PAUSES_MS = (2000,) * 8 + (400_000, 5_000_000)
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA"}}
 STEPS = 36
+PAGE = re.compile(
+    r"(?s)(?P<heading>.*?(?::|bytes)\])\n(?P<text>.*)\n\[(?:End|More: .*?offset=(?P<more>\d+).*)\]"
+)
 
 
 class Conversation:
@@ -35,6 +41,8 @@ class Conversation:
         self.api = api
         self.at = now()
         self.messages = []
+        self.seen = ""
+        """The last prompt, after the server's edits."""
         self.thinks = self.random.choice([0, 0.5, 1])
         self.window = self.random.choice([None, None, 5, 12])
         self.fields = {"model": self.random.choice(MODELS)}
@@ -82,8 +90,12 @@ class Conversation:
         replies = [at for at, each in enumerate(self.messages) if each["role"] == "assistant"]
         del self.messages[self.random.choice(replies) :]
 
+    def model(self, prompt):
+        self.seen = json.dumps(prompt)
+        return self.reply()
+
     def ask(self, client, context):
-        self.api.script.append(self.reply())
+        self.api.script.append(self.model)
         self.api.failures += [529] * self.chance(0.05)
         self.api.gzip = self.chance(0.3)
         request = asking(*self.messages, tools=[READ, context.fetch_definition], **self.fields)
@@ -109,46 +121,41 @@ def without(block, field):
     return {name: value for name, value in block.items() if name != field}
 
 
-def strings_of(messages):
-    """Each text that a message holds, with the call id that it goes by, if it is a result."""
-    for message in messages:
-        for block in blocks(message["content"]):
-            if block["type"] == "tool_result":
-                parts = blocks(block["content"])
-                yield "".join(part.get("text", "") for part in parts), block["tool_use_id"]
-            elif block["type"] == "tool_use":
-                yield block["input"]["note"], None
-            elif block["type"] == "text":
-                yield block["text"], None
-
-
 def fetched(context, id):
-    """Page through it as a model would."""
-    pages, offset = [], 0
+    """Its heading and its text, paged through as a model would."""
+    headings, pages, offset = [], [], 0
     while offset is not None:
         call = use("fetch_full_result", id=id, offset=offset, max_bytes=30_000)
         answer = context.fetch(ToolUseBlock(**call))
         assert not answer.get("is_error"), answer
-        page = re.fullmatch(
-            r"(?s).*?:\]\n(.*)\n\[(?:End|More: .*?offset=(\d+).*)\]",
-            blocks(answer["content"])[0]["text"],
-        )
-        pages.append(page[1])
-        offset = page[2] and int(page[2])
-    return "".join(pages)
+        page = PAGE.fullmatch(blocks(answer["content"])[0]["text"])
+        headings.append(page["heading"])
+        pages.append(page["text"])
+        offset = page["more"] and int(page["more"])
+    return headings[0], "".join(pages)
 
 
 def check_nothing_is_lost(conversation, context, checked):
-    sent = conversation.api.received[-1].raw.decode()
-    for id in set(re.findall(r'fetch_full_result\(id=\\+"([0-9a-f]{14})', sent)) - checked:
-        assert fetched(context, id)
+    def is_missing(text):
+        return json.dumps(text)[1:-1] not in conversation.seen
+
+    for id in set(re.findall(r"(?<![\w-])[0-9a-f]{14}\b", conversation.seen)) - checked:
+        fetched(context, id)
         checked.add(id)
-    for text, call_id in strings_of(conversation.messages[:-1]):
-        if text.startswith("Rule "):
-            assert text in sent
-        elif call_id and call_id not in checked and json.dumps(text)[1:-1] not in sent:
-            assert fetched(context, call_id) == text
-            checked.add(call_id)
+    calls = {}
+    for block in (each for sent in conversation.messages[:-1] for each in blocks(sent["content"])):
+        if block["type"] == "text" and block["text"].startswith(("Rule", "Also")):
+            assert not is_missing(block["text"])
+        elif block["type"] == "tool_use":
+            calls[block["id"]] = block["input"]
+        elif block["type"] == "tool_result" and (id := block["tool_use_id"]) not in checked:
+            text = "".join(part.get("text", "") for part in blocks(block["content"]))
+            if is_missing(text) or is_missing(calls[id]["note"]):
+                heading, whole = fetched(context, id)
+                assert whole == text
+                _, arguments = fetched(context, re.search(r"\[Call (\w+)", heading)[1])
+                assert json.loads(arguments) == calls[id]
+                checked.add(id)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -175,3 +182,29 @@ def test_no_request_is_refused_and_nothing_is_lost(api, start, monkeypatch, capl
     assert api.rejections == caplog.messages == []
     assert canonical(start()[1].history()) == canonical(conversation.messages)
     assert stored_totals("chat") == api.served
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_no_prepared_request_is_refused(api, monkeypatch, seed):
+    conversation = Conversation(f"tools {seed}", api)
+    monkeypatch.setattr(prepare, "now", lambda: conversation.at)
+    fields = without(conversation.fields, "cache_control")
+    fields |= {"max_messages": conversation.window, "server_edits": conversation.chance(0.5)}
+    conversation.prompt()
+    async with connected() as tools:
+        agent, recorded = Agent(tools), 0
+        for _ in range(STEPS):
+            new = conversation.messages[recorded * conversation.chance(0.7) :]
+            if len(conversation.messages) <= recorded:
+                answer = await agent.record(*conversation.messages, after="start")
+            else:
+                answer = await agent.record(*new)
+            recorded = len(conversation.messages)
+            assert answer["messages"] == recorded
+            mode = "managed" if conversation.chance(0.9) else conversation.random.choice(MODES)
+            api.script.append(conversation.model)
+            reply = send(api, await agent.prepare(mode=mode, tools=[READ], **fields))
+            conversation.messages.append(assistant(reply["content"]))
+            conversation.go_on()
+    assert (api.served["requests"], api.rejections) == (STEPS, [])

@@ -175,6 +175,21 @@ async def test_a_tool_loop_that_thinks_is_accepted_with_no_beta(agent, api, mode
     assert (api.served["cache_read_tokens"] > 0) == (mode != "off")
 
 
+async def test_a_call_that_never_got_its_result_does_not_end_the_session(agent, api):
+    other = use("read")
+    await agent.record(user("Go"), assistant([CALL, other]), ANSWERED, user("Never mind"))
+    request = await agent.prepare(mode="managed")
+    send(api, request)
+    assert request["messages"][-1]["content"][0]["tool_use_id"] == other["id"]
+
+
+async def test_a_reply_that_was_generated_again_replaces_the_first(agent):
+    opening = [{"role": "system", "content": "Be brief."}, user("Hi")]
+    for letter in "AB":
+        await agent.record(*opening, response(letter, "msg_" + letter * 24))
+    assert await agent.said() == ["Hi", "B"]
+
+
 async def test_a_stub_is_fetched_from_the_same_server(agent):
     await agent.record(user("Go"), CALLED, user([result(CALL, output(90_000))]))
     request = await agent.prepare(mode="managed")

@@ -1,6 +1,7 @@
 """What the server does with a valid request: thinking signatures, context edits and the cache."""
 
 import json
+import re
 from hashlib import sha256
 from uuid import uuid4
 
@@ -16,6 +17,8 @@ from tests.messages_api.rules import (
 
 CLEARED = "[cleared]"
 _LOOKBACK = 20
+_UNBOUND = re.compile(r"claude-[a-z]+-(4-\d|5)")
+"""The models from before thinking was bound to its prefix."""
 
 
 def canonical(value):
@@ -65,7 +68,7 @@ class Signatures:
             thought, signed_prefix, in_view = self._signed[block["signature"]]
             require(block["thinking"] == thought, "a thinking block was modified")
             only_oldest_gone = in_view[len(in_view) - len(earlier) :] == tuple(earlier)
-            if prefix == signed_prefix and only_oldest_gone:
+            if _UNBOUND.fullmatch(body["model"]) or (prefix == signed_prefix and only_oldest_gone):
                 earlier.append(block["signature"])
                 continue
             drops = binding.get("prefix_mismatch_behavior") == "drop_block"

@@ -119,6 +119,7 @@ def test_thinking_is_bound_to_all_that_precedes_it(api, history):
         with pytest.raises(RejectedError, match="bound to a different prefix"):
             api.answer(body, BETAS)
         api.answer(body | {"thinking": DROP}, BETAS)
+        api.answer(body | {"model": "claude-opus-4-8"}, BETAS)
 
 
 def test_markers_may_move_and_the_oldest_thinking_may_go(api, history):
