@@ -5,12 +5,12 @@ from uuid import UUID
 
 import msgspec
 from msgspec import Raw, field
-from msgspec.json import decode
 
 from ctx_mcp.records import Batch, Entry, Request, Session, Usage, entry_id
 from ctx_mcp.sources.blocks import entry_from_block
 from ctx_mcp.sources.codex import rows
 from ctx_mcp.sources.codex.items import blocks_of, judge_result, output_of, result_id, was_cut
+from ctx_mcp.sources.codex.rows import decode
 from ctx_mcp.sources.reader import Reader
 from ctx_mcp.sources.thread import Thread, is_own_call
 
@@ -25,7 +25,7 @@ _SCRIPTED_CALL = "exec-"
 _REPLAY_GAP_MS = 1000
 """A fork writes its copied history in one burst."""
 
-_decode_row = msgspec.json.Decoder(rows.Row).decode
+_decode_row = msgspec.json.Decoder(rows.Row, strict=False).decode
 
 
 class CodexReader(Reader, omit_defaults=True):

@@ -1,12 +1,20 @@
 """The fields of Codex's rows that are read. The decoder skips the rest."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec import Raw, Struct
 
 from ctx_mcp.records import Json, Usage
 from ctx_mcp.sources.anthropic_usage import Count
+
+T = TypeVar("T")
+
+
+def decode(payload: Raw, type: type[T]) -> T:
+    """Not strictly: a file that went through another tool may have 5.0 or "5" for 5."""
+    return msgspec.json.decode(payload, type=type, strict=False)
 
 
 class Row(Struct):
