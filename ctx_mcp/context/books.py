@@ -14,9 +14,6 @@ from ctx_mcp.context.truncation import with_fetch
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
 
-_RISK = 1.045
-"""The most that a conversation may cost against `pinned`, by the planner's estimates."""
-
 
 class Books(Struct, frozen=True):
     weights: tuple[Weight, ...]
@@ -61,7 +58,7 @@ def open_books(body: Json, options: Options, state: State, at: int, tariff: Tari
     # Under `pinned` there would have been no fetch, and no request after one.
     pinned = Layout(View(), preambles[0], [0 if each.fetch else each.tokens for each in weights])
     usual = imposed or Lifetimes()
-    earned = 0 if weights[-1].fetch else _RISK * meter(pinned, usual).cost(pinned, usual)
+    earned = 0 if weights[-1].fetch else options.risk * meter(pinned, usual).cost(pinned, usual)
     current = Layout(state.view, preambles[state.view.fetch], message_tokens(weights, state.view))
     return Books(
         weights=weights,

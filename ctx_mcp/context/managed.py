@@ -76,6 +76,7 @@ def advance(
         weights=books.weights,
         view=view,
         stale_until=len(messages) if edited else state.stale_until,
+        unplanned_until=state.unplanned_until,
         rent=rent,
         slack=books.budget - books.meter.cost(layout, lifetimes),
         lifetimes=lifetimes,

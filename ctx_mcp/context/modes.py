@@ -46,6 +46,10 @@ class Options(Struct, frozen=True, kw_only=True):
     keep_open_thinking: bool = False
     """Keep all thinking of the turn in progress, even from its old rounds. It saves less."""
 
+    risk: float = 1.045
+    """The most that a conversation may cost against `pinned`, if it ends just after a rewrite.
+    A higher one rewrites sooner, and saves more on long conversations."""
+
     server_edits: bool = True
     """Whether `context_management` may be sent. Some gateways refuse it."""
 
@@ -56,7 +60,7 @@ class Options(Struct, frozen=True, kw_only=True):
                 f"max_messages is {self.max_messages}, too few for a summary, a tool call and "
                 f"its result. Use {SMALLEST_WINDOW} or more."
             )
-        for name in ("keep_results", "stub_over", "preview", "digest_over"):
+        for name in ("keep_results", "stub_over", "preview", "digest_over", "risk"):
             if getattr(self, name) < 0:
                 raise CtxError(f"{name} is {getattr(self, name)}. Use 0 or more.")
 

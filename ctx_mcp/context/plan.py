@@ -95,7 +95,8 @@ def plan_whole(body: Json, options: Options) -> Plan:
     """The request to send when the store, and so the state, is out of reach. It removes nothing.
 
     Under `managed`, the history's thinking may be bound to stubs that are now absent, so the
-    API is told to drop such blocks. Do not save the state that comes back.
+    API is told to drop such blocks. Do not save the state that comes back. The other modes
+    cannot tell here that a session was once managed, so prefer `plan` if the state is at hand.
     """
     sent = body
     if options.mode == "managed":
@@ -143,7 +144,8 @@ def _tolerate_stale(sent: Json, body: Json, state: State) -> Json:
     if not body.get("thinking"):
         # A `thinking` setting that came and went would break the cache each time.
         first = 0
-    return drop_mismatches(sent) if any_thinking(messages[first : state.stale_until]) else sent
+    doubtful = messages[first : max(state.stale_until, state.unplanned_until)]
+    return drop_mismatches(sent) if any_thinking(doubtful) else sent
 
 
 def _server_edits(

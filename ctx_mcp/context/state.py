@@ -92,7 +92,9 @@ class State(Struct, frozen=True, omit_defaults=True):
     weights: tuple[Weight, ...] = ()
     view: View = View()
     stale_until: int = 0
-    """Thinking before this message may have been produced under another view."""
+    """Thinking before this message was produced under another view."""
+    unplanned_until: int = 0
+    """Thinking before this one may have been: it answered a request that was not planned here."""
     rent: float = 0
     """What it has cost, since the last rewrite, to carry what the next would remove."""
     slack: float = 0
@@ -140,14 +142,17 @@ def follow(state: State, messages: Sequence[Json], options: Options, fetchable: 
         or (view.start and not options.max_messages)
         or (view.cleared_until and not options.server_edits)
     ):
-        return State(stale_until=len(messages), slack=state.slack)
+        # The tools and the system prompt may still be cached.
+        fresh = View(fetch=view.fetch and fetchable)
+        return replace(state, weights=(), view=fresh, stale_until=len(messages), rent=0)
     # Only the first new reply answers a request that was planned here.
     unplanned = sum(message["role"] == "assistant" for message in messages[shared:]) > 1
     return replace(
         state,
         weights=state.weights[:shared],
         view=replace(view, stubs=tuple(stub for stub in view.stubs if stub.message < shared)),
-        stale_until=len(messages) if unplanned else min(state.stale_until, len(messages)),
+        stale_until=min(state.stale_until, len(messages)),
+        unplanned_until=len(messages) if unplanned else min(state.unplanned_until, len(messages)),
     )
 
 

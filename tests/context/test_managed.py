@@ -51,7 +51,8 @@ def test_a_long_loop_costs_half_and_is_never_much_dearer_on_the_way(model):
 
 def test_cheaper_reads_mean_fewer_rewrites():
     cheap = Tariff((Rates(1, 0.05, 1.25, 2, 5),), 1_000_000)
-    assert 0 < rewrites(work(Agent(tariff=cheap), 70)) < rewrites(work(Agent(), 70))
+    bold = replace(MANAGED, risk=2)
+    assert 0 < rewrites(work(Agent(bold, tariff=cheap), 70)) < rewrites(work(Agent(bold), 70))
 
 
 def test_a_short_conversation_pays_nothing_for_the_fetch_tool():

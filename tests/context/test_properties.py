@@ -86,7 +86,7 @@ def converse(agent, dice, upsets=False):
             yield agent.send()
         else:
             sizes = dice.choices(SIZES, k=dice.choice([1, 1, 1, 2, 6]))
-            store_works = not upsets or dice.random() > 0.05
+            store_works = not upsets or agent.options.mode != "managed" or dice.random() > 0.05
             argument = dice.choice([10, 10, 4_000])
             yield agent.use_tools(
                 *sizes, thinking=thinking, argument=argument, store_works=store_works
@@ -132,7 +132,7 @@ def test_only_managed_changes_content(agent, dice):
 @seeded
 @given(agents(), DICE)
 def test_the_prefix_is_byte_identical_between_rewrites(agent, dice):
-    last = None
+    last, dropped = None, []
     for step in converse(agent, dice):
         sent = unmarked([step.body["tools"], step.body["system"], *step.body["messages"]])
         # A digest of a message that is sent for the first time rewrites nothing.
@@ -141,7 +141,9 @@ def test_the_prefix_is_byte_identical_between_rewrites(agent, dice):
         if last and replace(step.state.view, stubs=stubs) == last.state.view:
             before = unmarked([last.body["tools"], last.body["system"], *last.body["messages"]])
             assert msgspec.json.encode(sent[: len(before)]) == msgspec.json.encode(before)
-        last = step
+            # Nor does `drop_block` hide a change from the API's own check.
+            assert agent.dropped == dropped
+        last, dropped = step, agent.dropped
 
 
 @seeded

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import zstandard
 
-from ctx_mcp.agent.replay.policies import POLICIES, AsRecorded
+from ctx_mcp.agent.replay.policies import POLICIES, AsRecorded, Policies
 from ctx_mcp.agent.replay.recording import Conversation, conversations
 from ctx_mcp.agent.replay.report import Replay, render
 from ctx_mcp.agent.replay.scale import calibrate
@@ -25,6 +25,7 @@ def replay(
     prices: PriceBook,
     system_tokens: int | None = None,
     model: str | None = None,
+    policies: Policies = POLICIES,
 ) -> Replay:
     """`system_tokens` and `model` replace the recorded ones. No store is opened."""
     if model and prices.tariff(model, now()) is None:
@@ -32,7 +33,7 @@ def replay(
     report = Replay(system_tokens=system_tokens, model=model)
     for conversation in _read(paths, report):
         try:
-            _compare(conversation, prices, report)
+            _compare(conversation, prices, policies, report)
         except CtxError as error:
             report.skipped[conversation.name] = str(error)
     if not report.conversations:
@@ -44,11 +45,13 @@ def replay(
     return report
 
 
-def _compare(conversation: Conversation, prices: PriceBook, report: Replay) -> None:
+def _compare(
+    conversation: Conversation, prices: PriceBook, policies: Policies, report: Replay
+) -> None:
     tariffs = _tariffs(conversation, prices, report.model)
     scale = calibrate(conversation)
     script = Script(conversation, scale, tariffs, report.system_tokens, report.model)
-    runs = {name: simulate(script, policy()) for name, policy in POLICIES.items()}
+    runs = {name: simulate(script, policy()) for name, policy in policies.items()}
     billed = [step.request.usage for step in conversation.steps]
     host = AsRecorded("1h" if any(usage.cache_write_1h for usage in billed) else "5m")
     report.fit.add(billed, simulate(Script(conversation, scale, tariffs), host).usages)

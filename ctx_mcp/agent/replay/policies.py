@@ -1,6 +1,6 @@
 """The ways of sending a conversation that replay compares. Each sees one request at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from ctx_mcp.context.blocks import text_block, turn_start
@@ -105,7 +105,10 @@ def _accepted(body: Json, *betas: str) -> tuple[Json, Sequence[str]]:
     return body, betas
 
 
-POLICIES: dict[str, Callable[[], Policy]] = {
+Policies = Mapping[str, Callable[[], Policy]]
+"""Each conversation gets a new policy."""
+
+POLICIES: Policies = {
     **{mode: partial(Planned, Options(mode=mode, fetch_tool=_FETCH_TOOL)) for mode in MODES},
     "window": PlainWindow,
     "rolling": Rolling,

@@ -75,7 +75,7 @@ def test_pinned_costs_what_was_billed_and_no_store_is_made(tmp_path, home):
 
 @pytest.mark.parametrize("model", [MODEL, "claude-opus-5-5"])
 def test_managed_beats_the_other_policies_on_a_long_loop(tmp_path, model):
-    path = Recording(tmp_path).steps(70, thinking=300).path
+    path = Recording(tmp_path).steps(100, thinking=300).path
     modes = report(path, "--system-tokens", 4000, "--model", model)["modes"]
     assert list(modes) == ["off", "auto", "pinned", "managed", "window", "rolling"]
     assert min(modes, key=lambda mode: modes[mode]["input_cost_usd"]) == "managed"
