@@ -24,9 +24,6 @@ _MOST_SPANS = 4
 _WIDE_GAP = 2000
 _FIRST_PAGE = 512
 
-_INDEXED_PART = "c.part = iif(e.has_original, 'original', 'seen')"
-_PASSAGE = "c.entry, c.offset, c.line, c.size, c.packed, c.body"
-
 numbers = msgspec.json.Decoder(list[int]).decode
 
 
@@ -207,22 +204,14 @@ async def newest_first(area: Area) -> AsyncIterator[list[int]]:
 async def passages_at(db: Database, keys: Iterable[int]) -> list[Passage]:
     """The chunks with these keys, in the keys' order."""
     rows = await db.rows(
-        f"""SELECT {_PASSAGE} FROM json_each(?) given
+        f"""SELECT c.entry, c.offset, c.line, c.size, c.packed, c.body FROM json_each(?) given
             CROSS JOIN entries e ON e.n = given.value ->> 0
-            CROSS JOIN chunks c ON c.entry = e.n AND {_INDEXED_PART}
+            CROSS JOIN chunks c ON c.entry = e.n
+            AND c.part = iif(e.has_original, 'original', 'seen')
             AND c.offset BETWEEN given.value ->> 1 AND (given.value ->> 1) + {STRETCH_BYTES - 1}""",
         [listed((key // KEYS_PER_ENTRY, stretch_of(key)) for key in keys)],
     )
     return [Passage(*row) for row in rows]
-
-
-async def passage_before(db: Database, passage: Passage) -> Passage | None:
-    rows = await db.rows(
-        f"""SELECT {_PASSAGE} FROM entries e JOIN chunks c ON c.entry = e.n AND {_INDEXED_PART}
-            WHERE e.n = ? AND c.offset < ? ORDER BY c.offset DESC LIMIT 1""",
-        [passage.entry, passage.offset],
-    )
-    return Passage(*rows[0]) if rows else None
 
 
 async def threads_of(db: Database, entries: Iterable[int]) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """The tool `search_history`."""
 
+import json
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -33,6 +34,7 @@ KindArgument = Literal[
 ]
 
 _QUERY_SHOWN = 200
+_ENDING_BYTES = 400
 _REMARKS = {"exact": "exact", "nearby": "next to a match"}
 
 
@@ -108,7 +110,7 @@ async def _described(db: Database, matches: list[Match], scope: Scope) -> list[H
 
 
 async def _hit(db: Database, match: Match, entry: StoredEntry) -> Hit:
-    snippet = await snippet_of(db, match)
+    snippet = await snippet_of(db, match, entry)
     return Hit(
         id=entry.id,
         session=entry.session,
@@ -167,17 +169,18 @@ async def _answer(call: Call, arguments: SearchArguments) -> Answer:
     found = await search_history(call, arguments)
     heading, rows = render_hits(found)
 
-    def next_call(shown: int) -> str:
-        offset = arguments.offset + shown
+    # The ending repeats the query and the filters.
+    frame = "\n".join([*heading, json.dumps([found.query, arguments.tool], ensure_ascii=False)])
+    kept = rows_that_fit(rows, DEFAULT_BYTES - len(frame.encode(errors="replace")) - _ENDING_BYTES)
+    lines = [*heading, *rows[:kept]]
+    if found.more or kept < len(rows):
+        offset = arguments.offset + kept
         # A query that was masked or shortened in the heading is not echoed here either.
-        if found.query != str(arguments.query):
-            return f"[More: the same call with offset={offset}]"
-        return f"[More: {call_again(NAME, arguments, offset=offset)}]"
-
-    frame = "\n".join([*heading, next_call(len(rows))])
-    kept = rows_that_fit(rows, DEFAULT_BYTES - len(frame.encode(errors="replace")))
-    ending = [next_call(kept)] if found.more or kept < len(rows) else []
-    return Answer("\n".join([*heading, *rows[:kept], *ending]))
+        if found.query == str(arguments.query):
+            lines.append(f"[More: {call_again(NAME, arguments, offset=offset)}]")
+        else:
+            lines.append(f"[More: the same call with offset={offset}]")
+    return Answer("\n".join(lines))
 
 
 SEARCH_HISTORY = Tool(

@@ -59,7 +59,9 @@ def test_with_no_query_the_newest_entries_are_listed(home):
     session = ClaudeSession(home)
     for word in ("one", "two", "three"):
         session.user(word)
+    session.user("<system-reminder>four</system-reminder>")
     assert snippets("--limit", 2) == ["three", "two"]
+    assert len(snippets("--kind", "system")) == 1
 
 
 def test_filters(home):
@@ -119,6 +121,18 @@ def test_a_credential_that_the_snippet_cuts_is_masked(home, padding):
     [snippet] = snippets("landmark")
     assert "landmark" in snippet
     assert not re.search("a1B|1B2|sk-ant", snippet)
+
+
+def test_a_coloured_credential_is_masked(home):
+    ClaudeSession(home).bash("env", f"landmark \x1b[32m{KEY}\x1b[0m")
+    assert snippets("landmark") == ["landmark [masked]"]
+
+
+def test_a_credential_that_ends_in_the_next_chunk_is_masked(home):
+    token = f"eyJhbGciOiJIUzI1NiJ9.eyJ{'c3Vi' * 200}.{'c2ln' * 10}"
+    ClaudeSession(home).saved("curl", f"{'x ' * 16_350}landmark {token} end".encode())
+    [snippet] = snippets("landmark")
+    assert "landmark [masked]" in snippet
 
 
 def test_a_private_key_that_began_in_the_chunk_before_is_masked(home):

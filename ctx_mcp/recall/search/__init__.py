@@ -65,11 +65,15 @@ async def _may_be_a_fragment(area: Area, query: Query) -> bool:
 
 
 async def _newest(area: Area, limit: int) -> list[Match]:
-    """A stub is listed as the entry that it stands for."""
+    """A stub is listed as the entry that it stands for, and host text only if it is asked for."""
     entries: dict[int, Candidate] = {}
     async for page in newest_first(area):
         shown = await with_wholes(area.db, await admitted(area, page))
-        entries |= {each.n: each for each in shown if each.size and each.whole is None}
+        entries |= {
+            each.n: each
+            for each in shown
+            if each.size and each.whole is None and (each.kind != "system" or area.filter.kinds)
+        }
         if len(entries) >= limit:
             break
     passages = await passages_at(area.db, [search_key(n, 0, 0) for n in list(entries)[:limit]])

@@ -5,8 +5,9 @@ import re
 from msgspec import Struct
 
 from ctx_mcp.recall.search.matches import Match
+from ctx_mcp.store.chunks import read_pieces
 from ctx_mcp.store.database import Database
-from ctx_mcp.store.search import passage_before
+from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text.lines import character_start
 from ctx_mcp.text.masking import mask_part
 from ctx_mcp.text.words import TERMINAL_STYLE
@@ -16,6 +17,7 @@ _SNIPPET_BYTES = 240
 _LINE_BREAK = " ↵ "
 _LONG_LINE_BYTES = 2000
 _LONGEST_SECRET = 8000
+_KEY_OPENING = b"-----BEGIN "
 _LABEL_BYTES = 40
 """What marks a secret may stand this far before it, as `password = ` does."""
 _UNBROKEN = re.compile(rb"[^\s\"]*")
@@ -28,41 +30,52 @@ class Snippet(Struct):
     """Where it starts, if its line is too long to fetch whole."""
 
 
-async def snippet_of(db: Database, match: Match) -> Snippet:
-    passage, data, at = match.passage, match.data, match.start
-    line = passage.line + data.count(b"\n", 0, at)
-    base = passage.offset
-    # A credential, or the line, may have begun in the chunk before.
-    if base and at < _LONGEST_SECRET and (earlier := await passage_before(db, passage)):
-        lead = earlier.data()[: earlier.size]
-        data, at, base = lead + data, at + len(lead), earlier.offset
+async def snippet_of(db: Database, match: Match, entry: StoredEntry) -> Snippet:
+    line = match.passage.line + match.data.count(b"\n", 0, match.start)
+    base, data = await _with_margins(db, match, entry)
+    at = match.passage.offset + match.start - base
     line_start = data.rfind(b"\n", 0, at) + 1
-    line_end = data.find(b"\n", at) % (len(data) + 1)
+    line_size = data.find(b"\n", at) % (len(data) + 1) - line_start
     start = line_start
-    if at - line_start > _LEAD_BYTES and line_end - line_start > _SNIPPET_BYTES:
+    if at - line_start > _LEAD_BYTES and line_size > _SNIPPET_BYTES:
         start = data.find(b" ", at - _LEAD_BYTES, at) + 1 or character_start(data, at - _LEAD_BYTES)
     match_end = at + min(match.end - match.start, _SNIPPET_BYTES)
     end = character_start(data, min(max(start + _SNIPPET_BYTES, match_end), len(data)))
-    shown = TERMINAL_STYLE.sub(b"", _masked(data, start, end)).decode(errors="replace")
-    text = _LINE_BREAK.join(filter(None, map(str.strip, shown.splitlines())))
-    cut_short = base + end < match.entry.size and b"\n" not in data[end - 1 : end + 1]
+    lines = _masked(data, start, end).decode(errors="replace").splitlines()
+    text = _LINE_BREAK.join(filter(None, map(str.strip, lines)))
+    cut_short = end < len(data) and b"\n" not in data[end - 1 : end + 1]
     return Snippet(
         "…" * (start > line_start) + text + "…" * cut_short,
         line,
-        base + start if line_end - line_start > _LONG_LINE_BYTES else None,
+        base + start if line_size > _LONG_LINE_BYTES else None,
     )
+
+
+async def _with_margins(db: Database, match: Match, entry: StoredEntry) -> tuple[int, bytes]:
+    """The text around a match, and its offset. A credential may run on into the next chunk."""
+    base = match.passage.offset
+    first = max(base + match.start - _LONGEST_SECRET, 0)
+    last = min(base + match.end + _LONGEST_SECRET, entry.whole_bytes)
+    if base <= first and last <= base + len(match.data):
+        return base, match.data
+    pieces = []
+    async for piece in read_pieces(db, entry.n, entry.whole_part, offset=first):
+        pieces.append(piece)
+        if piece.offset + len(piece.data) >= last:
+            return pieces[0].offset, b"".join(each.data for each in pieces)
+    return base, match.data
 
 
 def _masked(data: bytes, start: int, end: int) -> bytes:
     """A credential that the cut runs through has lost its shape, so more than the cut is read."""
     floor = max(start - _LONGEST_SECRET, 0)
     left = max(start - _run_length(data[floor:start][::-1]) - _LABEL_BYTES, 0)
-    if (key := data.rfind(b"-----BEGIN ", floor, left + len(b"-----BEGIN "))) >= 0:
+    if (key := data.rfind(_KEY_OPENING, floor, left + len(_KEY_OPENING))) >= 0:
         left = key
     right = end + _run_length(data[end : end + _LONGEST_SECRET]) + 1
-    # Latin-1 keeps every byte in its place.
-    window = data[left:right].decode("latin-1")
-    return mask_part(window, start - left, end - left).encode("latin-1")
+    # A colour code hides a shape too. Latin-1 keeps every byte in its place.
+    before, through, whole = (TERMINAL_STYLE.sub(b"", data[left:to]) for to in (start, end, right))
+    return mask_part(whole.decode("latin-1"), len(before), len(through)).encode("latin-1")
 
 
 def _run_length(data: bytes) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from heapq import heappop, heappush
 from itertools import groupby, pairwise
@@ -123,5 +124,8 @@ def best_first(terms: list[Term], *, need_all: bool) -> Iterator[int]:
     for weight, keys in [*groups, (0.0, set())]:
         while waiting and -waiting[0][0] >= weight:
             yield from heappop(waiting)[1]
-        for size_class, alike in groupby(sorted(keys, key=size_class_of), key=size_class_of):
-            heappush(waiting, (-weight * _BY_SIZE[size_class], sorted(alike, reverse=True)))
+        by_size: defaultdict[int, list[int]] = defaultdict(list)
+        for key in sorted(keys, reverse=True):
+            by_size[size_class_of(key)].append(key)
+        for size_class, alike in by_size.items():
+            heappush(waiting, (-weight * _BY_SIZE[size_class], alike))
