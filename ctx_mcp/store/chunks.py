@@ -93,7 +93,8 @@ def size_class_of(key: int) -> int:
 
 def every_key(entry: int, size: int) -> range:
     """Keys that lead to all the chunks of a text of this size."""
-    return range(search_key(entry, 0, 0), search_key(entry, size - 1, 1), SIZE_CLASSES)
+    first = entry * KEYS_PER_ENTRY
+    return range(first, first + -(-size // STRETCH_BYTES) * SIZE_CLASSES, SIZE_CLASSES)
 
 
 def count_lines(data: bytes | mmap) -> int:

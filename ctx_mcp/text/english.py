@@ -44,34 +44,34 @@ def forms_of(word: str) -> list[str]:
     return _FORMS.get(word, [word])
 
 
-# Every ending that Porter's stemmer removes is a run of these.
-_ENDING_PARTS = (
-    *("abil", "abl", "al", "anc", "ant", "at", "bil", "e", "ed", "enc", "ent", "er", "ful", "i"),
-    *("ibil", "ibl", "ic", "il", "ing", "ion", "ism", "it", "iv", "iz", "l", "ment", "ness", "or"),
-    *("ou", "s", "y"),
+# What Porter's stemmer removes is a few of these suffixes, and then an inflection.
+_SUFFIXES = (
+    *("abil", "abl", "al", "anc", "ant", "at", "bil", "enc", "ent", "er", "ful", "ibil", "ibl"),
+    *("ic", "ion", "ism", "it", "iv", "iz", "ment", "ness", "or", "ous", "ou"),
 )
-_WHOLE_PARTS = f"(?:{'|'.join(_ENDING_PARTS)})*"
-_PART_STARTS = "|".join({part[:end] for part in _ENDING_PARTS for end in range(len(part))})
-_LONGEST_ENDING = 16
+_SUFFIX_STARTS = sorted({each[:end] for each in (*_SUFFIXES, "ing") for end in range(len(each))})
+_ENDING_START = (
+    f"(?:(?:e|i|il|l)?(?:{'|'.join(_SUFFIXES)})){{0,4}}"
+    f"(?:(?:e|i|il|l)?(?:{'|'.join(_SUFFIX_STARTS)})|e?l?l?[yi]?(?:ed|i|ing?)?e?s?)"
+)
+_LONGEST_ENDING = 20
 
 
 def root_lengths(piece: str) -> list[int]:
     """Where the stemmer may cut a word that has this piece: after so many of the piece's letters.
     Zero means that the piece may be all ending, and leave no trace in the stem."""
-    ending = re.compile(f"{_WHOLE_PARTS}(?:{_PART_STARTS})").fullmatch
-    cuts = range(max(len(piece) - _LONGEST_ENDING, 0), len(piece))
+    ending = re.compile(_ENDING_START).fullmatch
     # In "running", the ending takes one of the doubled letters with it.
     lengths = [
         cut
-        for cut in cuts
-        if ending(piece, cut) or (cut and piece[cut] == piece[cut - 1] and ending(piece, cut + 1))
+        for cut in range(max(len(piece) - _LONGEST_ENDING, 1), len(piece))
+        if ending(piece, cut) or (piece[cut] == piece[cut - 1] and _is_inflection(piece[cut + 1 :]))
     ]
-    inside_an_ending = len(piece) <= _LONGEST_ENDING and (
-        (piece.isalpha() and piece[1:].startswith(("ed", "ing")) and ending(piece, 1))
-        or any(
-            piece in part or (piece.startswith(part[at:]) and ending(piece, len(part) - at))
-            for part in _ENDING_PARTS
-            for at in range(1, len(part))
-        )
+    all_ending = len(piece) <= _LONGEST_ENDING and (
+        _is_inflection(piece[1:]) or any(ending(lead + piece) for lead in _SUFFIX_STARTS)
     )
-    return [0, *lengths] if inside_an_ending else lengths
+    return [0] * all_ending + lengths
+
+
+def _is_inflection(start: str) -> bool:
+    return "ings".startswith(start) or "eds".startswith(start)

@@ -32,6 +32,7 @@ class Needle:
 
     def __init__(self, forms: Sequence[str], *, case_matters: bool) -> None:
         self._forms = [form.encode() for form in forms]
+        self._lowered = [form.lower() for form in self._forms]
         self._case_matters = case_matters
         # bytes.lower knows only ASCII.
         cased = [form for form in forms if form.swapcase().encode() != form.encode().swapcase()]
@@ -39,19 +40,20 @@ class Needle:
 
     def find(self, data: bytes) -> Spot | None:
         """The first place that is not loose, or else the first."""
-        first = None
-        for start, end in islice(self._places(data), _PLACES_TRIED * 4):
+        lowered, first = data.lower(), None
+        if not (self._pattern or any(map(lowered.__contains__, self._lowered))):
+            return None
+        for start, end in islice(self._places(lowered), _PLACES_TRIED * 4):
             other_case = self._case_matters and data[start:end] not in self._forms
             if not (other_case or _splits_a_word(data, start) or _splits_a_word(data, end)):
                 return Spot(start, end, False)
             first = first or Spot(start, end, True)
         return first
 
-    def _places(self, data: bytes) -> Iterator[tuple[int, int]]:
-        lowered = data.lower()
-        for form in self._forms:
+    def _places(self, lowered: bytes) -> Iterator[tuple[int, int]]:
+        for form in self._lowered:
             start = -1
-            while (start := lowered.find(form.lower(), start + 1)) >= 0:
+            while (start := lowered.find(form, start + 1)) >= 0:
                 yield start, start + len(form)
         if self._pattern:
             yield from (found.span() for found in self._pattern.finditer(lowered))

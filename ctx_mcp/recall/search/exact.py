@@ -20,7 +20,6 @@ from ctx_mcp.store.search import (
 from ctx_mcp.text.spotting import Needle
 
 _SORTED_AT_ONCE = 1000
-"""With more candidates, it is quicker to go through all entries from the newest."""
 _FIRST_READ, _LARGEST_READ = 16, 512
 _PATIENCE = 100
 """So many chunks are read in the hope of better matches, before lesser ones will do."""
@@ -75,9 +74,17 @@ def _keys_of(entry: Candidate, among: _Keys | None) -> Sequence[int]:
 
 
 async def _pages(area: Area, among: _Keys | None) -> AsyncIterator[list[Candidate]]:
-    if among is not None and len(among) <= _SORTED_AT_ONCE:
-        yield await admitted(area, among)
+    """Of many candidates some are likely among the newest entries, which saves sorting them all."""
+    if among is None:
+        async for page in newest_first(area):
+            yield await admitted(area, page)
         return
-    async for page in newest_first(area):
-        if chosen := page if among is None else among.keys() & page:
-            yield await admitted(area, chosen)
+    left = set(among)
+    if len(left) > _SORTED_AT_ONCE:
+        async for page in newest_first(area):
+            if chosen := left.intersection(page):
+                left -= chosen
+                yield await admitted(area, chosen)
+            if len(page) > len(left):
+                break
+    yield await admitted(area, left)

@@ -18,6 +18,7 @@ _SCANNED_BYTES = 2_000_000
 """So little is quicker to read through than to look up."""
 _FEW_CHUNKS = 200
 _TELLING_LENGTH = 4
+_USUAL_ENDING = 5
 _MOST_STEMS = 1000
 _MOST_PLACES = 30_000
 
@@ -68,7 +69,8 @@ def _all_cuts(word: Word) -> list[int]:
 
 
 def _likely_cuts(word: Word) -> list[int]:
-    return [cut for cut in _all_cuts(word) if cut >= _TELLING_LENGTH]
+    shortest = max(len(word.written) - _USUAL_ENDING, _TELLING_LENGTH)
+    return [cut for cut in _all_cuts(word) if cut >= shortest]
 
 
 async def _keys_for(
@@ -88,7 +90,8 @@ async def _keys_for(
         )
         if fitting is None:
             continue
-        if (places := await places_of(area.db, fitting, number, _MOST_PLACES)) is not None:
+        places = await places_of(area.db, fitting, number, max(_MOST_PLACES, area.size // 2))
+        if places is not None:
             starts = set(places) if starts is None else starts.intersection(places)
     if starts is None:
         return keys

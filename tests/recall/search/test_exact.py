@@ -49,7 +49,7 @@ def test_any_kind_of_text_is_found(home, in_session):
 
 @pytest.mark.anyio
 async def test_every_piece_of_a_word_is_found_whatever_the_stemmer_took(home):
-    words = "relational running happiness sensibility agreed hopefulness ponies controlling"
+    words = "relational running happiness sensibility agreed hopefulness ponies applying"
     ClaudeSession(home).user(words)
     pieces = {words[at : at + size].strip() for at in range(len(words)) for size in (3, 6, 10)}
     async with connected() as tools:
