@@ -1,5 +1,6 @@
 """The planner's accounts for one request: what each view would cost, and what it may spend."""
 
+from collections.abc import Sequence
 from math import inf
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from ctx_mcp.context.costs import Layout, Meter, message_tokens
 from ctx_mcp.context.lifetimes import callers_lifetimes, choose_lifetimes
 from ctx_mcp.context.models import traits
 from ctx_mcp.context.modes import Options
-from ctx_mcp.context.state import Lifetimes, State, View, Weight, weigh
+from ctx_mcp.context.state import Fingerprint, Lifetimes, State, View, Weight, weigh
 from ctx_mcp.context.truncation import with_fetch
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
@@ -42,11 +43,21 @@ class Books(Struct, frozen=True):
         return self.imposed or choose_lifetimes(self.meter, layout, self.budget)
 
 
-def open_books(body: Json, options: Options, state: State, at: int, tariff: Tariff) -> Books:
+def open_books(
+    body: Json,
+    fingerprints: Sequence[Fingerprint],
+    options: Options,
+    state: State,
+    at: int,
+    tariff: Tariff,
+) -> Books:
     """`state` is what still holds of the last request's."""
     messages, seen = body["messages"], len(state.weights)
     keeps_thinking = traits(body["model"]).keeps_thinking
-    new = (weigh(messages, index, options, keeps_thinking) for index in range(seen, len(messages)))
+    new = (
+        weigh(messages, index, fingerprints[index], options, keeps_thinking)
+        for index in range(seen, len(messages))
+    )
     weights = (*state.weights, *new)
     preambles = preamble_tokens(body), preamble_tokens(with_fetch(body, options.fetch_tool))
     idle = at - state.at if state.model == body["model"] else inf

@@ -5,6 +5,7 @@ would remove has cost as much as the rewrite will: the rule for when to stop ren
 It also waits until the conversation can afford it, in case this request is the last.
 """
 
+from collections.abc import Sequence
 from math import inf
 
 from msgspec.structs import replace
@@ -14,15 +15,15 @@ from ctx_mcp.context.books import Books, open_books
 from ctx_mcp.context.costs import Layout
 from ctx_mcp.context.modes import SMALLEST_WINDOW, Options
 from ctx_mcp.context.rewrite import carry_out, is_long, must_keep_prefix, propose
-from ctx_mcp.context.state import State, View, follow
+from ctx_mcp.context.state import Fingerprint, State, View, follow
 from ctx_mcp.context.truncation import (
     StoredId,
     can_fetch,
     offers_fetch,
     recent_start,
 )
-from ctx_mcp.context.view import Summarize, digest_huge, move_window
-from ctx_mcp.context.window import sent_count, window_start
+from ctx_mcp.context.view import digest_huge, move_window
+from ctx_mcp.context.window import Summarize, sent_count, window_start
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
 
@@ -34,6 +35,7 @@ _LEAST_SAVING = 500
 
 def advance(
     body: Json,
+    fingerprints: Sequence[Fingerprint],
     options: Options,
     previous: State,
     at: int,
@@ -44,8 +46,8 @@ def advance(
     """The state for this request. Its view is the one to send."""
     messages = body["messages"]
     fetchable = can_fetch(body, options.fetch_tool)
-    state = follow(previous, messages, options, fetchable)
-    books = open_books(body, options, state, at, tariff)
+    state = follow(previous, messages, fingerprints, options, fetchable)
+    books = open_books(body, fingerprints, options, state, at, tariff)
     seen, view = len(state.weights), state.view
 
     if fetchable and not seen:

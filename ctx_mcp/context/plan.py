@@ -9,6 +9,8 @@
 mutates it, reads a clock or the environment, or does I/O. The result shares blocks with it.
 """
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -26,7 +28,7 @@ from ctx_mcp.context.edits import (
 from ctx_mcp.context.managed import advance
 from ctx_mcp.context.models import traits
 from ctx_mcp.context.modes import Options
-from ctx_mcp.context.state import State
+from ctx_mcp.context.state import Fingerprint, State, checksum
 from ctx_mcp.context.thinking import (
     BINDING_BETA,
     any_thinking,
@@ -36,7 +38,8 @@ from ctx_mcp.context.thinking import (
     thinking_is_on,
 )
 from ctx_mcp.context.truncation import StoredId, with_fetch
-from ctx_mcp.context.view import Removed, Summarize, render
+from ctx_mcp.context.view import Removed, render
+from ctx_mcp.context.window import Summarize
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
 
@@ -64,19 +67,25 @@ def plan(
     tariff: Tariff | None = None,
     stored_id: StoredId = lambda message, block: None,
     summarize: Summarize | None = None,
+    fingerprints: Sequence[Fingerprint] | None = None,
 ) -> Plan:
     """The request to send for `body` at the time `at`.
 
     `stored_id` is asked only about blocks that are about to be stubbed, and None keeps a block
     whole. `summarize` is called only when the window moves. Without a `tariff`, the usual ratios
     between prices apply. Planning a request again, for a retry, is safe.
+
+    `fingerprints` has a hash of each message. Without them, an edit to an old call's arguments, or
+    one that keeps a result's length, is not noticed, and its stub goes on quoting the old text.
     """
     state = state or State()
     if options.mode != "managed" or not body["messages"]:
         return _unmanaged(body, options, _released(state, len(body["messages"])))
 
     tariff = tariff or USUAL_TARIFF
-    state = _omit_stale(body, advance(body, options, state, at, tariff, stored_id, summarize))
+    fingerprints = fingerprints or list(map(checksum, body["messages"]))
+    state = advance(body, fingerprints, options, state, at, tariff, stored_id, summarize)
+    state = _omit_stale(body, state)
     view = state.view
     messages, ends = render(body["messages"], view)
     sent = {**body, "messages": messages}

@@ -17,10 +17,14 @@ _CLEARED_TOKENS = 35
 """What is left of a call or a result that the server has cleared."""
 
 
+Fingerprint = int | str
+"""It changes when its message does, but not with the markers."""
+
+
 class Weight(Struct, frozen=True, array_like=True, gc=False):
     """One message, in estimated tokens."""
 
-    checksum: int
+    fingerprint: Fingerprint
     tokens: int
     thinking: int
     clearable: int
@@ -104,7 +108,13 @@ class State(Struct, frozen=True, omit_defaults=True):
     """The request expects to find the messages before this one in the cache."""
 
 
-def weigh(messages: Sequence[Json], index: int, options: Options, keeps_thinking: bool) -> Weight:
+def weigh(
+    messages: Sequence[Json],
+    index: int,
+    fingerprint: Fingerprint,
+    options: Options,
+    keeps_thinking: bool,
+) -> Weight:
     tokens = thinking = clearable = stubbable = folded = 0
     for block in blocks_of(messages[index]):
         if block["type"] in THINKING and not keeps_thinking:
@@ -123,14 +133,20 @@ def weigh(messages: Sequence[Json], index: int, options: Options, keeps_thinking
     in_round = foldable(messages, index) or foldable(messages, index - 1)
     fetch = only_fetches(message if message["role"] == "assistant" else messages[max(index - 1, 0)])
     left = folded if in_round else None
-    return Weight(_checksum(message), tokens, thinking, clearable, stubbable, left, fetch)
+    return Weight(fingerprint, tokens, thinking, clearable, stubbable, left, fetch)
 
 
-def follow(state: State, messages: Sequence[Json], options: Options, fetchable: bool) -> State:
+def follow(
+    state: State,
+    messages: Sequence[Json],
+    fingerprints: Sequence[Fingerprint],
+    options: Options,
+    fetchable: bool,
+) -> State:
     """The part of `state` that still holds for `messages`, which may be rewound or replaced."""
     shared = 0
-    for weight, message in zip(state.weights, messages, strict=False):
-        if weight.checksum != _checksum(message):
+    for weight, fingerprint in zip(state.weights, fingerprints, strict=False):
+        if weight.fingerprint != fingerprint:
             break
         shared += 1
     view = state.view
@@ -156,20 +172,20 @@ def follow(state: State, messages: Sequence[Json], options: Options, fetchable: 
     )
 
 
-def _checksum(message: Json) -> int:
+def checksum(message: Json) -> int:
     """It ignores markers. Results count by their length: reading them all would take too long."""
     content = message["content"]
     if isinstance(content, str):
         return crc32(content.encode(errors="replace"))
-    checksum = 0
+    crc = 0
     for block in content:
         kind = block["type"]
         if kind == "text":
-            checksum = crc32(block["text"].encode(errors="replace"), checksum)
+            crc = crc32(block["text"].encode(errors="replace"), crc)
         elif kind == "tool_result":
-            checksum = crc32(block["tool_use_id"].encode(), checksum + len(result_text(block)))
+            crc = crc32(block["tool_use_id"].encode(), crc + len(result_text(block)))
         elif kind == "tool_use":
-            checksum = crc32(block["id"].encode(), checksum)
+            crc = crc32(block["id"].encode(), crc)
         else:
-            checksum += 1
-    return checksum
+            crc += 1
+    return crc
