@@ -1,6 +1,5 @@
 """`ctx-mcp report`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from ctx_mcp.cli.asking import ask, scope_option, since_option
 from ctx_mcp.cli.options import print_text, with_settings
 from ctx_mcp.cli.usage import until_option
 from ctx_mcp.errors import CtxError
+from ctx_mcp.private_file import private_file
 from ctx_mcp.settings import Settings
 from ctx_mcp.tools.subject import find_subject
 from ctx_mcp.tools.tool import Call
@@ -50,16 +50,10 @@ def report_command(settings: Settings, output: Path, **options: Any) -> None:
     page = ask(settings, render).encode(errors="replace")
     if str(output) == "-":
         click.echo(page, nl=False)
-    else:
-        _write_private(output, page)
-        print_text(f"Wrote {output.absolute()}")
-
-
-def _write_private(path: Path, content: bytes) -> None:
+        return
     try:
-        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            if path.is_file():
-                path.chmod(0o600)  # It may have been there before.
-            file.write(content)
+        with private_file(output) as write:
+            write(page)
     except OSError as error:
-        raise CtxError(f"Cannot write {path}: {error.strerror}. Name another with -o.") from error
+        raise CtxError(f"Cannot write {output}: {error.strerror}. Name another with -o.") from error
+    print_text(f"Wrote {output.absolute()}")

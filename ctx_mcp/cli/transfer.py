@@ -1,7 +1,6 @@
 import asyncio
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ from ctx_mcp.cli.asking import ask, progress_bar, scope_option
 from ctx_mcp.cli.options import json_option, print_text, with_settings
 from ctx_mcp.cli.sync import Reading
 from ctx_mcp.errors import CtxError
+from ctx_mcp.private_file import private_file
 from ctx_mcp.recall.markdown import markdown_pages
 from ctx_mcp.settings import Settings
 from ctx_mcp.sources.archive import archive_lines
@@ -124,24 +124,7 @@ def _destination(path: Path | None) -> Iterator[Callable[[bytes], object]]:
         yield sys.stdout.buffer.write
     else:
         try:
-            with _private_file(path) as write:
+            with private_file(path) as write:
                 yield write
         except OSError as error:
             raise CtxError(f"Cannot write {path}: {error.strerror}. Name another file.") from error
-
-
-@contextmanager
-def _private_file(path: Path) -> Iterator[Callable[[bytes], object]]:
-    """Owner-only, and put in place only when whole, so a failure costs no earlier export."""
-    if path.exists() and not path.is_file():
-        with path.open("wb") as device:
-            yield device.write
-        return
-    path = path.resolve()
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".ctx-mcp-")
-    try:
-        with open(descriptor, "wb") as file:
-            yield file.write
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)

@@ -3,8 +3,6 @@
 import codecs
 import os
 import re
-import shutil
-import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +12,7 @@ from typing import Any, NamedTuple, Self
 from ctx_mcp.capture.hosts import json_text, toml_text
 from ctx_mcp.capture.hosts.changes import Change, changes
 from ctx_mcp.errors import CtxError
+from ctx_mcp.private_file import private_file
 from ctx_mcp.records import Json
 
 
@@ -98,7 +97,7 @@ class ConfigFile:
         if content is None:
             self.path.unlink(missing_ok=True)
         elif content != self.content:
-            _write(self.path.resolve(), content)
+            _write(self.path, content)
 
     def _backup_paths(self) -> dict[int, Path]:
         name = re.compile(re.escape(self.path.name) + r"\.ctx-mcp-(\d+)\.bak")
@@ -128,23 +127,10 @@ def _content(path: Path) -> bytes | None:
 
 
 def _write(path: Path, content: bytes) -> None:
-    """A new file is owner-only."""
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(descriptor)
-            if path.exists():
-                shutil.copymode(path, draft)
-                if hasattr(os, "chown"):
-                    with suppress(PermissionError):
-                        os.chown(draft, path.stat().st_uid, path.stat().st_gid)
-            os.replace(draft, path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+        with private_file(path, keep_access=True) as write:
+            write(content)
     except OSError as error:
         raise CtxError(
             f"Cannot write {path}: {error.strerror}. Check its folder's permissions and free space."
