@@ -135,6 +135,8 @@ class Batch(Struct):
     """Every session that the entries and requests name, by id."""
     entries: list[Entry] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
+    saved_bytes: int = 0
+    """The size of the saved outputs among the entries: a short line can bring in a large one."""
 
     @classmethod
     def of(cls, session: Session, *entries: Entry) -> Self:

@@ -44,7 +44,7 @@ async def ingest(store: Store, transcripts: Sequence[Transcript]) -> AsyncGenera
         while parsed := await asyncio.shield(ahead):
             step, packed = parsed
             ahead = read_ahead()
-            if step.bytes_read or any(each.state for each in step.cursors.values()):
+            if packed.sessions or any(each.state for each in step.cursors.values()):
                 step.kept_out = not await save_packed(
                     store, packed, [each for each in step.cursors.values() if each.state]
                 )
@@ -70,7 +70,7 @@ def _steps(
                 step.bytes_read += size
                 step.bad_lines += max(so_far.bad_lines - bad_before, 0)
                 bad_before = so_far.bad_lines
-                if step.bytes_read > STEP_BYTES:
+                if step.bytes_read + batch.saved_bytes > STEP_BYTES:
                     yield step, _take(batch)
                     step = Step()
         except OSError as error:
@@ -82,5 +82,5 @@ def _steps(
 
 def _take(batch: Batch) -> Packed:
     packed = pack(batch)
-    batch.sessions, batch.entries, batch.requests = {}, [], []
+    batch.sessions, batch.entries, batch.requests, batch.saved_bytes = {}, [], [], 0
     return packed

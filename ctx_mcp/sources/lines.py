@@ -69,7 +69,7 @@ def read_file(format: Format, cursor: Cursor, batch: Batch) -> Iterator[tuple[Cu
                     raise CtxError(f"it has over {MAX_BAD_LINES:,} lines that are not JSON records")
             if compressed and cursor.offset > MAX_UNZIPPED_BYTES:
                 raise CtxError(f"it unpacks to over {layout.size(MAX_UNZIPPED_BYTES)}")
-            if cursor.offset - paused_at > STEP_BYTES:
+            if cursor.offset - paused_at + batch.saved_bytes > STEP_BYTES:
                 yield progress()
                 paused_at = cursor.offset
         cursor.stamp = stamp

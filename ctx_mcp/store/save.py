@@ -200,12 +200,15 @@ async def _link(
         for each in packed.entries
         if each.entry.stub_of or each.entry.original is not None
     ]
-    if wholes:
+    # A replay does not know that it is a stub. The entry that it was merged into does.
+    replays = [each.entry.id for each in packed.entries if each.entry.copied]
+    if wholes or replays:
         await db.rows(
             f"""INSERT OR IGNORE INTO session_entries
                 SELECT l.session, whole.n FROM entries stub
                 JOIN entries whole ON whole.id = stub.stub_of
-                JOIN session_entries l ON l.entry = stub.n WHERE stub.stub_of IN {EACH}""",
-            [listed(wholes)],
+                JOIN session_entries l ON l.entry = stub.n
+                WHERE stub.stub_of IN {EACH} OR stub.id IN {EACH}""",
+            [listed(wholes), listed(replays)],
         )
     await share_with_forks(db, sessions)

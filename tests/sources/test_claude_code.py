@@ -259,3 +259,17 @@ async def test_a_compaction_and_a_rewind_take_entries_out_of_the_context(home):
     session.assistant("good")
     context = await context_of_last_request(session)
     assert [each["content"][0]["text"] for each in context] == ["summary", "ready", "a better way"]
+
+
+def test_a_subagents_own_file_overrides_the_progress_rows_read_before_it(home):
+    session = ClaudeSession(home)
+    agent = session.subagent("a1")
+    agent.assistant("never reported")
+    agent.call("Bash", {"command": "ls"})
+    report = {"type": "agent_progress", "agentId": "a1", "message": agent.rows()[-1]}
+    session.row("progress", data=report)
+    hidden = agent.path.rename(home / "hidden")
+    cli("sync")
+    hidden.rename(agent.path)
+    words, call = stored_entries(session.id)
+    assert call.parent == words.id

@@ -170,3 +170,18 @@ def test_the_first_format_with_bare_items_and_json_outputs(home):
         True,
     )
     assert "recorded no usage" in cli("usage", "old-thread").stdout
+
+
+def test_a_replay_read_later_is_given_the_whole_output_behind_its_stub(home):
+    parent = CodexThread(home)
+    parent.user("build")
+    call_id = parent.call("exec", {"input": "text(await tools.exec_command({cmd: 'make'}))"})
+    parent.executed("exec-1", "make", WHOLE)
+    parent.output(call_id, CUT)
+    cli("sync")
+    child = CodexThread(home, start=START + timedelta(hours=1), forked_from_id=parent.id)
+    stamp = child.rows()[0]["timestamp"]
+    for row in parent.rows():
+        if row["payload"].get("type") != "item_completed":
+            child.append({**row, "timestamp": stamp})
+    assert WHOLE.encode() in [entry.original for entry in stored_entries(child.id)]

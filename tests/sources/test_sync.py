@@ -6,7 +6,9 @@ import pytest
 import zstandard
 
 from ctx_mcp.settings import load_settings, settings_path
+from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.locks import ProcessLock
+from ctx_mcp.store.store import open_store
 from tests.clients import cli, cli_json, connected
 from tests.stores import contents, dump, query, stored_entries
 from tests.transcripts import ClaudeSession, CodexThread
@@ -192,3 +194,26 @@ def test_a_file_with_no_messages_makes_no_session(home):
     session = ClaudeSession(home)
     session.path.write_text(json.dumps({"type": "summary", "summary": "x", "leafUuid": "y"}) + "\n")
     assert cli_json("sync")["sessions_stored"] == 0
+
+
+def test_the_lines_before_one_past_the_limit_are_kept(home, monkeypatch):
+    monkeypatch.setattr("ctx_mcp.sources.lines.MAX_LINE_BYTES", 1000)
+    session = ClaudeSession(home)
+    session.user("before")
+    session.user("x" * 2000)
+    assert texts(session) == ["before"]
+
+
+@pytest.mark.anyio
+async def test_saved_outputs_count_towards_what_is_held_at_once(home, monkeypatch):
+    for module in ("lines", "ingest"):
+        monkeypatch.setattr(f"ctx_mcp.sources.{module}.STEP_BYTES", 50_000)
+    session = ClaudeSession(home)
+    for number in range(6):
+        session.saved("make", b"x" * 30_000, f"{number}.txt")
+    stored, count = [], "SELECT count(*) FROM entries WHERE has_original"
+    async with open_store(load_settings()) as store:
+        sync = Sync(store)
+        await sync.look()
+        await sync.read_all(lambda _: stored.append(query(count)[0][0]))
+    assert stored[:3] == [2, 4, 6]

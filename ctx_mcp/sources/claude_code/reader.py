@@ -50,7 +50,11 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
             if row.data and row.data.type == "agent_progress":
                 inner = decode_row(row.data.message)
                 if inner is not None:
+                    known = len(batch.entries)
                     self._read_message(inner, row.data.agent_id or "unnamed", path, batch)
+                    # The reports leave rows out, so the subagent's own file knows the order best.
+                    for entry in batch.entries[known:]:
+                        entry.copied = True
         elif row.attachment:
             self._read_attachment(row, row.attachment, agent, batch)
         elif row.subtype == "compact_boundary":
@@ -98,6 +102,7 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         for entry in entries:
             if entry.kind == "result":
                 recover(entry, row.tool_use_result, path)
+                batch.saved_bytes += len(entry.original or b"")
         if role == "assistant" and message.usage and message.model != _NOT_A_MODEL:
             self.last_request = row.request_id
             id = message.id or row.request_id or row.uuid or f"{self.session}@{self.at}"

@@ -145,6 +145,7 @@ class GeminiReader(Reader, omit_defaults=True):
         if result := self._add_once_per_call(block, "user", call.id, batch):
             result.failed |= call.status in _FAILURES
             recover(result, call.result_display, path)
+            batch.saved_bytes += len(result.original or b"")
 
     def _add_once_per_call(
         self, block: Json, role: Role, call_id: str, batch: Batch
