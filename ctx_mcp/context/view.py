@@ -1,6 +1,6 @@
 """Changing a view of the history, and turning a view into the request to send."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,11 +18,8 @@ from ctx_mcp.context.truncation import (
     stub_savings,
     stubbed,
 )
-from ctx_mcp.context.window import recap
+from ctx_mcp.context.window import Summarize, recap
 from ctx_mcp.records import Json
-
-Summarize = Callable[[Sequence[Json]], str]
-"""From all the messages before the window, their summary."""
 
 _FIRST_SEND_PREVIEW = 8_000
 """The model has yet to act on such a result, so it gets far more than an old one's stub."""

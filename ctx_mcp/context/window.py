@@ -1,6 +1,6 @@
 """The sliding window: where it may start, and what stands in for the messages before it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ctx_mcp.context.blocks import blocks_of, text_block
 from ctx_mcp.records import Json
@@ -8,6 +8,9 @@ from ctx_mcp.text import layout
 
 _QUOTED_CHARACTERS = 60_000
 """Without a limit, the window would bound nothing in a long chat."""
+
+Summarize = Callable[[Sequence[Json]], str]
+"""From all the messages before the window, their summary."""
 
 
 def window_start(messages: Sequence[Json], limit: int) -> int:
@@ -53,11 +56,19 @@ def recap(dropped: Sequence[Json], summary: str) -> str:
     return "\n\n".join([*parts, "[End of recap]"])
 
 
-def with_recap(kept: Sequence[Json], text: str) -> list[Json]:
-    first = kept[0]
+def slide(messages: Sequence[Json], limit: int, summarize: Summarize) -> list[Json]:
+    """At most `limit` messages, the recap of the rest included.
+
+    Called on every step, this changes the prefix on every step. `plan` moves in jumps instead.
+    """
+    start = window_start(messages, limit)
+    if not start:
+        return list(messages)
+    text = recap(messages[:start], summarize(messages[:start]))
+    first, *rest = messages[start:]
     if first["role"] == "user":
-        return [{**first, "content": [text_block(text), *blocks_of(first)]}, *kept[1:]]
-    return [{"role": "user", "content": [text_block(text)]}, *kept]
+        return [{**first, "content": [text_block(text), *blocks_of(first)]}, *rest]
+    return [{"role": "user", "content": [text_block(text)]}, first, *rest]
 
 
 def _instructions(dropped: Sequence[Json]) -> list[str]:

@@ -16,7 +16,7 @@ from ctx_mcp.context.modes import Options, resolve_mode
 from ctx_mcp.context.names import names
 from ctx_mcp.context.prompt import CLEARED, as_read
 from ctx_mcp.context.truncation import truncate
-from ctx_mcp.context.window import recap, window_start
+from ctx_mcp.context.window import recap, slide, window_start
 from ctx_mcp.errors import CtxError
 from ctx_mcp.text.stub import stubbed_entry
 from tests.context.conversations import (
@@ -95,6 +95,14 @@ def test_truncation_stubs_large_old_results_that_are_stored():
 @pytest.mark.parametrize(("limit", "start"), [(3, 9), (4, 9), (5, 7), (11, 0)])
 def test_the_window_never_starts_at_a_result(limit, start):
     assert window_start(loop(5), limit) == start
+
+
+@pytest.mark.parametrize(("limit", "roles"), [(3, "uau"), (4, "uau"), (1, "u")])
+def test_the_recap_counts_toward_the_limit(limit, roles):
+    sent = slide([*loop(3), assistant("Done."), user("Thanks.")], limit, lambda _: "We read.")
+    assert "".join(message["role"][0] for message in sent) == roles
+    assert "We read." in sent[0]["content"][0]["text"]
+    assert sent[-1]["content"][-1]["text"] == "Thanks."
 
 
 def test_the_window_keeps_a_call_that_is_still_running():
