@@ -25,7 +25,8 @@ async def fetch(recorder: Recorder, arguments: object) -> Json:
     """The fields of a `tool_result` block. A failure is for the model to read."""
     given = dict(arguments) if isinstance(arguments, Mapping) else {}
     try:
-        conversation = await recorder.current()
+        # Whatever was shortened is committed, so this need not wait for a store that cannot write.
+        conversation = await recorder.conversation()
         if given.get("id") not in (None, ""):
             given["id"] = await _own_entry(conversation, str(given["id"]))
         answer = await FETCH_FULL_RESULT.run(Call(conversation.store), given)

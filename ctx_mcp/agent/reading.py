@@ -9,8 +9,8 @@ from ctx_mcp.sources.messages import read_messages
 from ctx_mcp.store.admission import NEVER
 from ctx_mcp.store.conversations import session_edits
 from ctx_mcp.store.sessions import Scope
-from ctx_mcp.tools.conversation import thread_after
 from ctx_mcp.tools.history import history_of
+from ctx_mcp.tools.placement import thread_after
 from ctx_mcp.usage.totals import Grouping, UsageTotals, total_usage
 
 

@@ -5,7 +5,6 @@ bridge's loop, and knows nothing of the SDK.
 """
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from uuid import uuid4
@@ -14,30 +13,25 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctx_mcp.agent.guard import Guard
 from ctx_mcp.agent.linking import Linked
 from ctx_mcp.agent.replies import Received, Reply
 from ctx_mcp.agent.stores import shared_store
 from ctx_mcp.context.edits import applied_edits
-from ctx_mcp.context.plan import Options, Plan, Removed, State, plan_whole
+from ctx_mcp.context.plan import Options, Plan, Removed, State, plan, plan_whole
 from ctx_mcp.context.truncation import offers_fetch
-from ctx_mcp.errors import CtxError, StoreError
 from ctx_mcp.records import Json, Session, now
 from ctx_mcp.settings import Settings
 from ctx_mcp.sources.messages import read_messages
 from ctx_mcp.sources.thread import keep_newest
 from ctx_mcp.store.state import load_state
-from ctx_mcp.tools.conversation import Conversation, thread_after
+from ctx_mcp.tools.conversation import Conversation
+from ctx_mcp.tools.placement import thread_after
 from ctx_mcp.tools.planning import plan_step
 
-PATIENCE_SECONDS = 5.0
-"""How long a model call waits for the store."""
-_IMPATIENCE_SECONDS = 0.1
-"""The same, while the store is known to be stuck."""
 _SENDING_SECONDS = 0.01
 _THREADS_KEPT = 64
 _SHORTEST_UNIQUE_ID = 20
-
-logger = logging.getLogger("ctx_mcp.agent")
 
 unsaved: set["Recorder"] = set()
 """Those with records that the store has yet to take."""
@@ -77,15 +71,14 @@ class Recorder:
         self._conversation: Conversation | None = None
         self._linked = Linked()
         self._threads: dict[str, _HeldThread] = {}
-        self._stuck = False
-        self._said: set[str] = set()
+        self._guard = Guard(session.id, settings.store_path)
 
     async def begin(self, body: Json) -> Step:
         step = Step(body, Plan(body, (), Removed(), State()))
         options, continued = self._options, step.continued
         async with self._guarded("The request goes out whole"):
             options = self._options_for(body)
-            conversation = await self._open()
+            conversation = await self.conversation()
             async with conversation.lock:
                 await conversation.refresh()
                 waiting = await self._record(conversation, step)
@@ -99,9 +92,7 @@ class Recorder:
         elif step.state is None:
             # A request too malformed even for this is for the API to refuse.
             with suppress(Exception):
-                step.plan = plan_whole(body, options)
-                if options.mode == "managed":
-                    step.state = State(stale_until=len(body["messages"]))
+                self._plan_without_store(step, options)
         return step
 
     async def finish(self, step: Step, received: Received) -> None:
@@ -112,7 +103,7 @@ class Recorder:
             if "thread" in step.given:
                 self._threads[reply.message["id"]] = held
                 keep_newest(self._threads, _THREADS_KEPT)
-            conversation = await self._open()
+            conversation = await self.conversation()
             async with conversation.lock:
                 if step.linked is None:
                     await conversation.refresh()
@@ -121,32 +112,32 @@ class Recorder:
                 if "thread" in step.given:
                     conversation.note(f"thread {reply.message['id']}", held)
             await conversation.commit()
-            self._stuck = False
+            self._guard.stuck = False
 
     async def withdraw(self, step: Step) -> None:
         """A message that the API refuses must not come back with the history on every run."""
         async with self._guarded("The refused request stays in the history"):
             if step.linked is not None:
-                conversation = await self._open()
+                conversation = await self.conversation()
                 conversation.return_to(step.before)
                 await conversation.commit()
 
     async def settle(self) -> None:
-        self._stuck = False
+        self._guard.stuck = False
         async with self._guarded("The newest records are lost"):
-            await (await self._open()).commit()
+            await (await self.conversation()).commit()
 
     async def current(self) -> Conversation:
         """The conversation, up to date, for reading. Raises `StoreError`."""
-        async with self._patiently():
-            conversation = await self._open()
+        async with self._guard.patiently():
+            conversation = await self.conversation()
             if not conversation.is_saved:
                 await conversation.commit()
             async with conversation.lock:
                 await conversation.refresh()
             return conversation
 
-    async def _open(self) -> Conversation:
+    async def conversation(self) -> Conversation:
         store = await shared_store(self._settings)
         if self._conversation is None or self._conversation.store is not store:
             self._conversation = Conversation(store, self._session)
@@ -160,7 +151,7 @@ class Recorder:
                 saved = await load_state(conversation.store.db, id, f"thread {continued}")
                 self._threads[continued] = msgspec.json.decode(saved or "{}", type=_HeldThread)
             context = await conversation.context(self._threads[continued].last)
-            step.linked = Linked.after(context).changed_to(messages, id, now())
+            step.linked = Linked(context).changed_to(messages, id, now())
         else:
             step.linked = self._linked = self._linked.changed_to(messages, id, now())
         step.before = conversation.last
@@ -179,16 +170,23 @@ class Recorder:
                 raise conversation.kept_out()
 
         # The newest message mostly goes out as it is, and is written while the model works.
-        newest = {entry.id for entry in linked.newest}
+        newest = {entry.id for entries in linked.entries[-1:] for entry in entries}
         if options.mode == "managed" and not newest.issuperset(waiting):
             await commit()
-        planned, cited = await plan_step(
-            conversation, step.given, options, linked.entries_of, now()
-        )
+        planned, cited = await plan_step(conversation, step.given, options, linked.entries, now())
         if not cited <= conversation.stored:
             await commit()
         conversation.propose_plan(planned.state)
         step.plan, step.state = planned, planned.state
+
+    def _plan_without_store(self, step: Step, options: Options) -> None:
+        if options.mode == "managed":
+            step.plan = plan_whole(step.given, options)
+            step.state = State(stale_until=len(step.given["messages"]))
+        else:
+            # After a rollback, the state tells which thinking the API would now refuse.
+            known = self._conversation.planner if self._conversation else None
+            step.plan = plan(step.given, options, known, at=now())
 
     def _record_reply(self, conversation: Conversation, step: Step, reply: Reply) -> str | None:
         """Returns its last entry. One cut short is kept, but nothing goes on from it."""
@@ -213,46 +211,25 @@ class Recorder:
     def _options_for(self, body: Json) -> Options:
         options = self._options
         if options.mode == "managed" and body.get("thread"):
-            self._warn(
+            self._guard.warn(
                 "Managed mode cannot shorten a thread that the server holds, so this one is only"
                 " cached and recorded. Pass thread=False to tool_runner."
             )
         elif options.mode == "managed" and body.get("tools") and not offers_fetch(body):
-            self._warn(
+            self._guard.warn(
                 "Managed mode shortens results only if the model can get them back. Add the"
                 " middleware's fetch_tool to the request's tools."
             )
         if body.get("thread") and options.mode != "off":
             # No marker can be moved in messages that only the server has.
             return replace(options, mode="auto")
-        return replace(options, server_edits=False) if body.get("compaction") else options
-
-    @asynccontextmanager
-    async def _patiently(self) -> AsyncIterator[None]:
-        try:
-            async with asyncio.timeout(_IMPATIENCE_SECONDS if self._stuck else PATIENCE_SECONDS):
-                yield
-        except TimeoutError:
-            self._stuck = True
-            raise StoreError(
-                f"The store {self._settings.store_path} is not answering. Another process may be"
-                " holding it; run `ctx-mcp doctor`."
-            ) from None
+        return options
 
     @asynccontextmanager
     async def _guarded(self, consequence: str) -> AsyncIterator[None]:
-        try:
-            async with self._patiently():
-                yield
-        except Exception as error:
-            self._warn(f"{consequence}. {error}", with_trace=not isinstance(error, CtxError))
+        async with self._guard.or_warn(consequence):
+            yield
         if self._conversation and not self._conversation.is_saved:
             unsaved.add(self)
         else:
             unsaved.discard(self)
-
-    def _warn(self, text: str, with_trace: bool = False) -> None:
-        # Not `warnings.warn`, which a filter could turn into a failed model call.
-        if text not in self._said:
-            self._said.add(text)
-            logger.warning("ctx-mcp, session %s: %s", self._session.id, text, exc_info=with_trace)

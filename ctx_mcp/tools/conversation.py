@@ -16,7 +16,6 @@ from ctx_mcp.context.edits import AppliedEdit
 from ctx_mcp.context.plan import State
 from ctx_mcp.errors import CtxError, StoreError
 from ctx_mcp.records import Batch, Entry, Request, Session
-from ctx_mcp.sources.thread import Thread
 from ctx_mcp.store import conversations
 from ctx_mcp.store.admission import admitted_from
 from ctx_mcp.store.database import Database
@@ -247,22 +246,6 @@ class Conversation:
 def conversation_of(store: Store, session: str, project: str | None) -> Conversation:
     """For a server, which has many callers."""
     return Conversation(store, Session(check_name(session), HOST, project))
-
-
-def thread_after(context: Sequence[Entry]) -> Thread:
-    """What the messages that follow `context` are linked from."""
-    if not context:
-        return Thread()
-    thread = Thread(context[-1].id, context[-1].role)
-    replying = False
-    for entry in reversed(context):
-        if replying and entry.role != "assistant":
-            thread.answering = entry.id
-            break
-        replying = entry.role == "assistant"
-        if entry.kind == "call" and entry.call_id:
-            thread.open_calls[entry.call_id] = (entry.tool or "", entry.searchable)
-    return thread
 
 
 def _planner_state(saved: bytes | None) -> State | None:

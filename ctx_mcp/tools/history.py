@@ -57,6 +57,8 @@ def _blocks(context: Sequence[Entry]) -> Iterator[tuple[Entry, Json]]:
     renamed: dict[str, list[str]] = {}
     for entry in context:
         block = block_from_entry(entry)
+        if not isinstance(block.get("type"), str):
+            continue
         if block["type"] == "tool_use":
             id = block["id"]
             if id in used or not _VALID_CALL_ID.fullmatch(id):

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ctx_mcp.records import Entry, Request
 from ctx_mcp.sources.messages import Message, link_messages
-from ctx_mcp.tools.conversation import thread_after
+from ctx_mcp.sources.thread import Thread
 
 _SHORTEST_UNIQUE_CALL_ID = 12
 """Some local servers number the calls of each reply: "call_0"."""
@@ -34,6 +34,22 @@ class Incoming(Struct):
         thread = thread_after(context)
         records = link_messages(self.messages, self.session, thread, self.at, self.model)
         return Placed(len(context), *records)
+
+
+def thread_after(context: Sequence[Entry]) -> Thread:
+    """What the messages that follow `context` are linked from."""
+    if not context:
+        return Thread()
+    thread = Thread(context[-1].id, context[-1].role)
+    replying = False
+    for entry in reversed(context):
+        if replying and entry.role != "assistant":
+            thread.answering = entry.id
+            break
+        replying = entry.role == "assistant"
+        if entry.kind == "call" and entry.call_id:
+            thread.open_calls[entry.call_id] = (entry.tool or "", entry.searchable)
+    return thread
 
 
 def place(incoming: Incoming, context: Sequence[Entry], known: Mapping[str, Request]) -> Placed:

@@ -1,7 +1,8 @@
 """Hands the pure planner what it needs from the store: state, prices, ids and summaries."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import chain
 
 from ctx_mcp.context.modes import Mode, resolve_mode
 from ctx_mcp.context.plan import Options, Plan, plan
@@ -14,9 +15,6 @@ from ctx_mcp.tools.conversation import Conversation
 from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
 
 _SUMMARY_TOKENS = 1_000
-
-EntriesOf = Callable[[int], Sequence[Entry]]
-"""From a message's index, the entries of its blocks."""
 
 
 def choose_mode(mode: str | None, max_messages: int | None) -> Mode:
@@ -31,20 +29,27 @@ def fetch_definition() -> Json:
 
 
 async def plan_step(
-    conversation: Conversation, body: Json, options: Options, entries_of: EntriesOf, at: int
+    conversation: Conversation,
+    body: Json,
+    options: Options,
+    entries: Sequence[Sequence[Entry]],
+    at: int,
 ) -> tuple[Plan, set[str]]:
-    """The plan, and the ids that it newly cites. Commit those before sending it."""
+    """The plan, and the ids that it newly cites. Commit those before sending it.
+
+    `entries` has, for each message, those of its blocks.
+    """
     cited: set[str] = set()
 
     def stored_id(message: int, block: int) -> str:
-        id = entries_of(message)[block].id
+        id = entries[message][block].id
         cited.add(id)
         return id
 
     def summarize(dropped: Sequence[Json]) -> str:
-        entries = [entry for index in range(len(dropped)) for entry in entries_of(index)]
-        cited.update(entry.id for entry in entries)
-        return briefing(entries, _SUMMARY_TOKENS)
+        summarized = list(chain.from_iterable(entries[: len(dropped)]))
+        cited.update(entry.id for entry in summarized)
+        return briefing(summarized, _SUMMARY_TOKENS)
 
     managed = options.mode == "managed"
     planned = plan(
@@ -55,6 +60,7 @@ async def plan_step(
         tariff=await _tariff(conversation.store, body, at) if managed else None,
         stored_id=stored_id,
         summarize=summarize,
+        fingerprints=[each[-1].id if each else "" for each in entries] if managed else None,
     )
     return planned, cited
 

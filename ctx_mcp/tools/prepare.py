@@ -48,10 +48,14 @@ async def _answer(call: Call, arguments: PrepareArguments) -> Answer:
             raise CtxError(
                 f"The session {arguments.session!r} has no messages. Call record_messages first."
             )
-        body = _body(arguments, history, arguments.model or conversation.model, options.mode)
-        planned, _ = await plan_step(
-            conversation, body, options, history.entries.__getitem__, now()
-        )
+        try:
+            body = _body(arguments, history, arguments.model or conversation.model, options.mode)
+            planned, _ = await plan_step(conversation, body, options, history.entries, now())
+        except (KeyError, TypeError, AttributeError) as error:
+            raise CtxError(
+                f"The session {arguments.session!r}, or an argument, holds a block that is not of"
+                f" the API's shape ({error!r}). Correct it, and record the history with `after`."
+            ) from error
         conversation.keep_plan(planned.state)
         await conversation.commit_or_fail()
     betas = {"betas": planned.betas} if planned.betas else {}

@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 
 import anthropic
+from anthropic.types import ToolUseBlock
 
 from ctx_mcp.settings import load_settings
 from tests.clients import cli_json
@@ -52,6 +53,10 @@ def answer(api, client, context, messages, text="Done."):
     api.script.append([say(text)])
     reply = client.messages.create(**asking(*messages, tools=[READ, context.fetch_definition]))
     messages.append(reply.to_param())
+
+
+def fetch(context, **arguments):
+    return context.fetch(ToolUseBlock(**use("fetch_full_result", **arguments)))
 
 
 def texts(messages):

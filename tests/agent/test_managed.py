@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from anthropic.types import ToolUseBlock
 
 from ctx_mcp.agent import recorder
 from tests.agent.agents import (
@@ -10,6 +9,7 @@ from tests.agent.agents import (
     asking,
     assistant,
     entry_count,
+    fetch,
     output,
     query,
     read_file,
@@ -20,10 +20,6 @@ from tests.agent.agents import (
 from tests.clients import cli
 from tests.messages_api.prompt import canonical
 from tests.messages_api.server import say, use
-
-
-def fetch(context, **arguments):
-    return context.fetch(ToolUseBlock(**use("fetch_full_result", **arguments)))
 
 
 @pytest.fixture
@@ -62,6 +58,29 @@ def test_a_stubs_original_is_committed_before_the_request_arrives(api, start):
     reply = client.messages.create(**asking(*messages, tools=[context.fetch_definition]))
     assert len(api.received[-1].raw) < 20_000
     assert reply.content[0].text == "[(90000,)]"
+
+
+def test_a_result_that_was_redacted_is_no_longer_quoted(api, start):
+    client, context = start("managed")
+    messages = [user("Read it.")]
+    read_file(api, client, context, messages, "hunter2\n" + output(90_000))
+    answer(api, client, context, messages)
+    assert b"hunter2" in api.received[-1].raw
+    messages[2]["content"][0]["content"] = "*******\n" + output(90_000)
+    answer(api, client, context, [*messages, user("And now?")])
+    assert b"hunter2" not in api.received[-1].raw
+
+
+def test_the_server_clears_what_open_thinking_keeps_the_client_from_editing(api, start):
+    client, context = start("managed", keep_open_thinking=True)
+    messages = [user("Read them.")]
+    calls = [
+        read_file(api, client, context, messages, output(25_000, f"file{number}"), thought="Hm")
+        for number in range(50)
+    ]
+    *_, edits = context.applied_edits().values()
+    assert edits[-1].cleared_tool_uses > 0
+    assert "file0 9 holds" in fetch(context, id=calls[0]["id"])["content"]
 
 
 def test_a_window_sends_a_recap_and_the_store_keeps_everything(api, start):

@@ -9,13 +9,12 @@ import random
 import re
 
 import pytest
-from anthropic.types import ToolUseBlock
 
 from ctx_mcp.agent import recorder
 from ctx_mcp.context.modes import MODES
 from ctx_mcp.records import now
 from ctx_mcp.tools import prepare
-from tests.agent.agents import READ, asking, assistant, output, result, stored_totals, user
+from tests.agent.agents import READ, asking, assistant, fetch, output, result, stored_totals, user
 from tests.agent.test_record_and_prepare import Agent, send
 from tests.clients import connected
 from tests.messages_api.prompt import canonical
@@ -125,8 +124,7 @@ def fetched(context, id):
     """Its heading and its text, paged through as a model would."""
     headings, pages, offset = [], [], 0
     while offset is not None:
-        call = use("fetch_full_result", id=id, offset=offset, max_bytes=30_000)
-        answer = context.fetch(ToolUseBlock(**call))
+        answer = fetch(context, id=id, offset=offset, max_bytes=30_000)
         assert not answer.get("is_error"), answer
         page = PAGE.fullmatch(blocks(answer["content"])[0]["text"])
         headings.append(page["heading"])
@@ -165,11 +163,12 @@ def test_no_request_is_refused_and_nothing_is_lost(api, start, monkeypatch, capl
     monkeypatch.setattr(recorder, "now", lambda: conversation.at)
     conversation.prompt()
     checked = set()
+    options = {"max_messages": conversation.window, "keep_open_thinking": conversation.chance(0.5)}
+    options |= {"fold": conversation.chance(0.7), "risk": conversation.random.choice([1.045, 3])}
     for step in range(STEPS if "managed" in modes else STEPS // 3):
         if not step or conversation.chance(0.15):
             mode = conversation.random.choice([*modes, modes[-1]])
-            edits = conversation.chance(0.8)
-            client, context = start(mode, max_messages=conversation.window, server_edits=edits)
+            client, context = start(mode, server_edits=conversation.chance(0.8), **options)
         if step:
             conversation.go_on()
         conversation.ask(client, context)

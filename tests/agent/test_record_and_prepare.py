@@ -242,6 +242,14 @@ async def test_a_bad_message_is_named_and_nothing_of_the_call_is_stored(agent, b
     assert entry_count() == 0
 
 
+async def test_a_misshapen_block_is_stored_but_not_sent(agent):
+    await agent.record(user([say("Hi"), {"without": "a type"}]))
+    assert await agent.said() == ["Hi"]
+    await agent.record(assistant("Hello"), user([{"type": "document"}]))
+    arguments = {"session": "job", "model": MODEL, "mode": "managed"}
+    assert "not of the API's shape" in await agent.tools.error("prepare_context", **arguments)
+
+
 async def test_an_excluded_project_is_told_that_nothing_was_stored(home):
     settings_path().parent.mkdir(parents=True)
     settings_path().write_text(f"exclude_projects = ['{home}']")

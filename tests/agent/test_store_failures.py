@@ -8,13 +8,14 @@ from contextlib import contextmanager
 import pytest
 from filelock import FileLock
 
-from ctx_mcp.agent import CtxError, recorder
+from ctx_mcp.agent import CtxError, guard
 from ctx_mcp.agent.middleware import shut_down
 from ctx_mcp.settings import load_settings, settings_path
 from tests.agent.agents import (
     MODEL,
     answer,
     asking,
+    fetch,
     output,
     query,
     read_file,
@@ -46,7 +47,7 @@ def held_by_another_process():
         pytest.MonkeyPatch.context() as patch,
         FileLock(f"{load_settings().store_path}.write-lock"),
     ):
-        patch.setattr(recorder, "PATIENCE_SECONDS", 0.2)
+        patch.setattr(guard, "PATIENCE_SECONDS", 0.2)
         yield
 
 
@@ -81,13 +82,13 @@ def test_a_thread_goes_on_without_a_store(api, start, unusable):
 def test_an_outage_inside_a_turn_that_holds_thinking_loses_nothing(api, start, outage):
     client, context = start("managed")
     messages = [user("Read them.")]
-    for _ in range(2):
-        read_file(api, client, context, messages, HUGE, thought="Hm")
+    first, _ = [read_file(api, client, context, messages, HUGE, thought="Hm") for _ in range(2)]
     assert HUGE not in sent_results(api)
     with outage():
         for _ in range(2):
             read_file(api, client, context, messages, HUGE, thought="Hm")
         assert sent_results(api) == [HUGE] * 3
+        assert "row 0 holds" in fetch(context, id=first["id"])["content"]
     assert len(context.history()) == 8
     read_file(api, client, context, messages, HUGE, thought="Hm")
     answer(api, client, context, messages)
@@ -120,6 +121,13 @@ def test_what_the_store_could_not_take_is_written_at_exit(api, start):
 ENDINGS = {
     "at once": "ask(); os._exit(0)",
     "with a stream open": "stream = ask(stream=True); [next(stream) for _ in range(4)]",
+    "in a child": """
+        client.middleware[0].history()
+        if hasattr(os, "fork") and os.fork():
+            os.wait()
+        else:
+            ask()
+    """,
     "after its main thread": """
         def late():
             threading.main_thread().join()
@@ -139,7 +147,12 @@ def test_a_process_ends_quietly_with_nothing_lost(api, ending):
         ask = functools.partial(client.messages.create, **{asking("Hi")})
     """
     code = textwrap.dedent(program) + textwrap.dedent(ENDINGS[ending])
-    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60)
+    run = subprocess.run(
+        [sys.executable, "-W", "ignore:This process", "-c", code],
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
     assert (run.returncode, run.stderr) == (0, "")
     assert [group["key"] for group in cli_json("usage", "s")["groups"]] == [MODEL]
     assert query("SELECT kind FROM entries") == [("user",), ("assistant",)]
