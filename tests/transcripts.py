@@ -114,12 +114,12 @@ class ClaudeSession(Transcript):
     def subagent(self, name="a1"):
         return ClaudeSession(self.home, self.id, self.project, self.clock, name)
 
-    def fork(self, id=None, says_whose=True):
-        fork = ClaudeSession(self.home, id, self.project, self.clock)
+    def fork(self, id=None, says_whose=True, project=None):
+        fork = ClaudeSession(self.home, id, project or self.project, self.clock)
         for row in self.rows():
             marked = says_whose and row["type"] == "assistant"
             origin = {"requestSessionId": self.id} if marked else {}
-            fork.append({**origin, **row, "sessionId": fork.id})
+            fork.append({**origin, **row, "sessionId": fork.id, "cwd": fork.project})
         fork.parent = self.parent
         return fork
 

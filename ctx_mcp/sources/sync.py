@@ -1,6 +1,7 @@
 """Keeps the store up to date with the hosts' folders."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Iterable
 from contextlib import aclosing, suppress
@@ -21,6 +22,10 @@ _IDLE_SHARE = 0.01
 """Of a core: all that surveys may take while nothing happens."""
 _QUICK_BYTES = 64_000_000
 """So little is unread that a call reads it all, rather than answer from a part."""
+_FRESHEN_SECONDS = 10.0
+"""A call waits no longer for its turn to write, which a suspended process may be holding."""
+
+logger = logging.getLogger(__name__)
 
 
 class Sync:
@@ -65,7 +70,7 @@ class Sync:
     async def freshen(self, *names: str) -> None:
         """Before a call: read the files with one of `names` in their path, and the active ones.
 
-        If the store cannot be written, the call still gets an answer, which says so.
+        If the store cannot be written in time, the call still gets an answer, which says so.
         """
         await self.look()
         if not self.unread:
@@ -74,15 +79,16 @@ class Sync:
         if self.unread_bytes() > _QUICK_BYTES:
             named = [each for each in unread if any(name in each.path for name in names)]
             unread = named + self._active(each for each in unread if each not in named)
-        with suppress(StoreError):
-            await self._read_files(unread)
+        with suppress(StoreError, TimeoutError):
+            async with asyncio.timeout(_FRESHEN_SECONDS):
+                await self._read_files(unread)
 
     async def follow(self) -> None:
         """Read the backlog, then whatever comes. Of several servers, one does it at a time."""
         backlog = ProcessLock(self.store.path, "backlog")
         while True:
             began = time.monotonic()
-            with suppress(StoreError):
+            try:
                 await self.look(everywhere=True)
                 took = time.monotonic() - began
                 if self.unread and backlog.try_acquire():
@@ -94,6 +100,11 @@ class Sync:
                     self._read |= await read_stamps(self.store.db, self.store.settings)
                     await self.look(everywhere=True)
                 await asyncio.sleep(min(took / _IDLE_SHARE, 5 * _SURVEY_SECONDS))
+            except StoreError:
+                pass  # Answers say why they are incomplete.
+            except Exception:
+                logger.exception("Reading the hosts' folders failed, and will be tried again.")
+                await asyncio.sleep(30 * _SURVEY_SECONDS)
             await asyncio.sleep(_SURVEY_SECONDS)
 
     def _newest_first(self) -> list[Transcript]:

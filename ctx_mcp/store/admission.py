@@ -23,10 +23,9 @@ def is_excluded(settings: Settings, project: str | None) -> bool:
     for written in settings.exclude_projects:
         pattern = os.path.expanduser(written).rstrip("/\\")
         # Hosts record the folder with its links resolved.
-        if is_within(project, pattern) or is_within(project, os.path.realpath(pattern or "/")):
-            return True
-        if fnmatch(project, pattern) or fnmatch(project, os.path.join(pattern, "*")):
-            return True
+        for form in (pattern, os.path.realpath(pattern or "/")):
+            if is_within(project, form) or fnmatch(project + os.sep, os.path.join(form, "*")):
+                return True
     return False
 
 

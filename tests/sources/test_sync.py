@@ -1,3 +1,4 @@
+import asyncio
 import codecs
 import json
 import os
@@ -21,6 +22,11 @@ def texts(session):
 def append(path, data):
     with path.open("ab") as file:
         file.write(data)
+
+
+def cwd_last(row):
+    """As Claude Code orders a row: a long prompt comes before its folder."""
+    return json.dumps({"message": row["message"], **row}) + "\n"
 
 
 def test_only_what_was_appended_is_read(home):
@@ -134,10 +140,12 @@ def test_an_excluded_project_is_never_stored_until_it_is_let_in(home):
     settings_path().write_text('exclude_projects = ["/work/secret", "*/clients/*"]')
     for project in ("/work/secret/api", "/srv/clients/acme"):
         session = ClaudeSession(home, project=project)
-        session.user("confidential words")
+        session.user("confidential words " * 20_000)
+        session.path.write_text(cwd_last(session.rows()[0]))
         elsewhere = session.subagent()
         elsewhere.project = "/tmp/worktree"
         elsewhere.assistant("confidential findings")
+        os.utime(session.path, (1, 1))
     ClaudeSession(home, project="/work/secretary").user("open words")
     assert [each["project"] for each in cli_json("sessions")["sessions"]] == ["/work/secretary"]
     assert b"confidential" not in contents()
@@ -217,3 +225,59 @@ async def test_saved_outputs_count_towards_what_is_held_at_once(home, monkeypatc
         await sync.look()
         await sync.read_all(lambda _: stored.append(query(count)[0][0]))
     assert stored[:3] == [2, 4, 6]
+
+
+@pytest.mark.parametrize("excluded", ["/work/parent", "/work/fork", "/elsewhere"])
+def test_a_fork_made_in_another_folder_leaves_its_parents_project_alone(home, excluded):
+    settings_path().parent.mkdir(parents=True)
+    settings_path().write_text(f'exclude_projects = ["{excluded}"]')
+    parent = ClaudeSession(home, project="/work/parent")
+    parent.assistant("shared")
+    fork = parent.fork(project="/work/fork")
+    fork.assistant("only in /work/fork")
+    parent.assistant("only in /work/parent")
+    os.utime(parent.path, (1, 1))
+    projects = {each["id"]: each["project"] for each in cli_json("sessions")["sessions"]}
+    assert projects == {
+        each.id: each.project for each in (parent, fork) if each.project != excluded
+    }
+    assert f"only in {excluded}".encode() not in contents()
+
+
+@pytest.mark.parametrize("written", ["payroll", "$HOME/payroll", ""])
+def test_an_exclusion_that_could_match_no_project_is_refused(home, written):
+    settings_path().parent.mkdir(parents=True)
+    settings_path().write_text(f'exclude_projects = ["{written}"]')
+    assert f"{written!r} in exclude_projects" in cli("sync", status=1).stderr
+
+
+@pytest.mark.anyio
+async def test_a_call_is_answered_while_a_stuck_process_holds_the_store(home, monkeypatch):
+    session = ClaudeSession(home)
+    session.assistant("stored")
+    async with connected() as tools:
+        await tools.text("list_sessions")
+        monkeypatch.setattr("ctx_mcp.sources.sync._FRESHEN_SECONDS", 0.05)
+        stuck = ProcessLock(load_settings().store_path, "write")
+        await stuck.acquire(float("inf"))
+        session.assistant("waiting")
+        answer = await tools.text("get_session_usage", session=session.id)
+        stuck.release()
+    assert "Incomplete" in answer and "for 1 request" in answer
+
+
+@pytest.mark.anyio
+async def test_following_outlives_an_unforeseen_error_and_logs_it(home, monkeypatch, caplog):
+    monkeypatch.setattr("ctx_mcp.sources.sync._SURVEY_SECONDS", 0)
+    ClaudeSession(home).user("hello")
+    failures, read_again = [MemoryError("no room")], asyncio.Event()
+
+    async def read_all(self):
+        if failures:
+            raise failures.pop()
+        read_again.set()
+
+    monkeypatch.setattr(Sync, "read_all", read_all)
+    async with connected():
+        await asyncio.wait_for(read_again.wait(), 10)
+    assert "no room" in caplog.text

@@ -1,6 +1,5 @@
 """Turns Claude Code's rows into records."""
 
-import re
 from pathlib import Path
 
 import msgspec
@@ -9,7 +8,8 @@ from msgspec import field
 from ctx_mcp.records import Batch, Entry, Json, Role, Session
 from ctx_mcp.sources.anthropic_usage import AnthropicUsage
 from ctx_mcp.sources.blocks import as_blocks, entry_from_block
-from ctx_mcp.sources.claude_code.results import project_folder, recover
+from ctx_mcp.sources.claude_code.projects import main_project, parent_project
+from ctx_mcp.sources.claude_code.results import recover
 from ctx_mcp.sources.claude_code.rows import Attachment, Message, Origin, Row, decode_row
 from ctx_mcp.sources.reader import Reader
 from ctx_mcp.sources.thread import Thread, keep_newest
@@ -19,11 +19,12 @@ HOST = "claude-code"
 _HOSTS_OWN_CALLS = "model-calls"
 """The name that Claude Code files its own model calls under, as if they were a subagent's."""
 _NOT_A_MODEL = "<synthetic>"
-_CWD = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*")')
 
 
 class ClaudeCodeReader(Reader, omit_defaults=True):
     project: str | None = None
+    parents: dict[str, str | None] = field(default_factory=dict)
+    """The projects of the sessions that this one was forked from."""
     named_by_user: bool = False
     threads: dict[str, Thread] = field(default_factory=dict)
     """By subagent."""
@@ -42,7 +43,9 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         self.note_time(row.timestamp)
         self.session = row.session_id or self.session or path.name.partition(".")[0]
         if self.project is None and row.cwd:
-            self.project = _main_project(path) or row.cwd
+            self.project = main_project(path) or row.cwd
+        if (parent := row.request_session_id) and parent not in self.parents:
+            self.parents[parent] = parent_project(path, parent)
         session = self._session_in(batch, self.session)
         agent = self._agent_of(row)
         if row.type == "progress":
@@ -67,7 +70,7 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
 
     def _session_in(self, batch: Batch, id: str) -> Session:
         session = batch.sessions.get(id) or batch.sessions.setdefault(id, Session(id, HOST))
-        session.project = session.project or self.project
+        session.project = session.project or self.parents.get(id) or self.project
         return session
 
     def _agent_of(self, row: Row) -> str:
@@ -189,16 +192,3 @@ def _disown(entries: list[Entry], kinds: tuple[str, ...]) -> None:
 
 def _blocks_of(messages: list[Message]) -> list[Json]:
     return [block for message in messages for block in as_blocks(message.content)]
-
-
-def _main_project(path: Path) -> str | None:
-    """A subagent may work in another folder, but belongs to its session's project."""
-    folder = project_folder(path)
-    if folder == path.parent:
-        return None
-    try:
-        with (folder / f"{path.relative_to(folder).parts[0]}.jsonl").open("rb") as main:
-            found = _CWD.search(main.read(256_000))
-    except OSError:
-        return None
-    return str(msgspec.json.decode(found[1])) if found else None
