@@ -6,8 +6,8 @@ from ctx_mcp.cli.asking import ask
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings
-from ctx_mcp.store.forget import Forgotten, forget
-from ctx_mcp.store.sessions import Scope, count_sessions
+from ctx_mcp.store.forget import Forgotten, forget, scrub, was_forgotten
+from ctx_mcp.store.sessions import Scope, count_sessions, sessions_named
 from ctx_mcp.text import layout
 from ctx_mcp.text.times import parse_time
 from ctx_mcp.tools.subject import find_subject, with_subagents
@@ -35,13 +35,20 @@ def forget_command(
 
     No sync or import brings it back. The hosts' own files are left alone.
     """
+    if "" in (session, session_option, project, before):
+        raise click.UsageError("An argument is empty. Leaving it out would forget more.")
     session = session or session_option
     if (session and project) or not (session or project or before):
         raise click.UsageError("Name a SESSION or a --project, or give --before.")
     limit = parse_time(before) if before else None
 
     async def remove(call: Call) -> Forgotten:
-        scope, label = await _scope(call, session, project)
+        found = await _scope(call, session, project)
+        if found is None:
+            # An earlier run may have been stopped with the text still in the store's files.
+            await scrub(call.store)
+            return Forgotten(0, 0, 0, [])
+        scope, label = found
         label += f" before {layout.moment(max(limit, 0))}" if limit is not None else ""
         if not yes and os.isatty(0):
             click.confirm(f"Forget {label} for good?", abort=True, err=True)
@@ -61,16 +68,23 @@ def forget_command(
         print_text("\n".join(forgotten.kept_for))
 
 
-async def _scope(call: Call, session: str | None, project: str | None) -> tuple[Scope, str]:
+async def _scope(call: Call, session: str | None, project: str | None) -> tuple[Scope, str] | None:
+    """What to forget, and its name. None if it has been forgotten already."""
+    db = call.store.db
     if session:
+        if not await sessions_named(db, session, 1) and await was_forgotten(db, [session]):
+            return None
         subject = await find_subject(call, session, "session", "session")
         return await with_subagents(call, subject), subject.label
     if not project:
         return Scope(), "everything"
     # As recorded, which may be on another system; or else as this one resolves it.
-    for folder in (project, os.path.abspath(project), os.path.realpath(project)):
-        if await count_sessions(call.store.db, Scope(project=folder)):
+    folders = (project, os.path.abspath(project), os.path.realpath(project))
+    for folder in folders:
+        if await count_sessions(db, Scope(project=folder)):
             return Scope(project=folder), f"project {folder}"
+    if await was_forgotten(db, folders):
+        return None
     raise CtxError(
         f"No session is in or under {project}."
         " `ctx-mcp usage --group-by project` lists the projects."

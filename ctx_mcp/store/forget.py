@@ -1,6 +1,7 @@
 """Removes records for good: from the tables, the search index and the file's free pages."""
 
 import asyncio
+from collections.abc import Sequence
 from itertools import chain
 
 from msgspec import Struct
@@ -31,17 +32,28 @@ class Forgotten(Struct):
 async def forget(store: Store, scope: Scope, before: int | None = None) -> Forgotten:
     """Remove the scope's records from before a time; by default, all that it has so far."""
     forgotten = await store.write(lambda db: _remove(db, scope, before))
-    await store.write(_scrub, atomic=False)
+    await scrub(store)
     return forgotten
+
+
+async def scrub(store: Store) -> None:
+    """Clear the store's files of all that was removed."""
+    await store.write(_scrub, atomic=False)
+
+
+async def was_forgotten(db: Database, names: Sequence[str]) -> bool:
+    """Whether one of `names` is a forgotten project, or the start of a forgotten session's id."""
+    sql = """SELECT 1 FROM forgotten, json_each(?)
+             WHERE project = value OR instr(session, value) = 1"""
+    return bool(await db.value(sql, [listed(names)]))
 
 
 async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
     condition, parameters = scope.condition()
-    if before is None:
-        latest = await db.value(
-            f"SELECT max(last_at) FROM sessions s WHERE {condition}", parameters
-        )
-        before = max(now(), latest or 0) + 1
+    latest = await db.value(f"SELECT max(last_at) FROM sessions s WHERE {condition}", parameters)
+    # A time yet to come would keep out all that is said until then.
+    present = max(now(), latest or 0) + 1
+    before = present if before is None else min(before, present)
     named = [None] if scope.sessions is None else scope.sessions
     tombstones = [(session, scope.project, before) for session in named]
     await db.insert("INSERT INTO forgotten {}", tombstones)

@@ -15,7 +15,8 @@ def parse_time(written: str, *, end_of_day: bool = False) -> int:
     """Milliseconds since the epoch. A date is in local time, and means its start unless told."""
     text = written.strip().lower()
     try:
-        if ago := _AGO.fullmatch(text):
+        # "6M" may mean months, and is not taken for minutes.
+        if (ago := _AGO.fullmatch(text)) and "M" not in written:
             moment = datetime.now().astimezone() - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
         elif len(text) > _LONGEST_DATE:
             moment = datetime.fromisoformat(text.upper())
@@ -27,5 +28,5 @@ def parse_time(written: str, *, end_of_day: bool = False) -> int:
     except (ValueError, OverflowError, OSError) as error:
         raise CtxError(
             f"Cannot read the time {written[:60]!r}. Write a date (2027-01-02), a time"
-            " (2027-01-02T14:30), an age (30m, 6h, 7d, 2w), today or yesterday."
+            " (2027-01-02T14:30), an age in minutes to weeks (30m, 6h, 7d, 2w), today or yesterday."
         ) from error

@@ -112,3 +112,40 @@ async def test_forgetting_while_a_server_has_the_store_open(home):
         await anyio.run_process([*COMMAND, "forget", session.id, "--yes"])
         await tools.error("fetch_full_result", id=call_id)
         assert SECRET not in contents()
+
+
+def test_a_time_yet_to_come_does_not_keep_new_sessions_out(home):
+    tell_secrets(ClaudeSession(home))
+    cli("forget", "--before", "2999-01-01")
+    later = ClaudeSession(home, start=datetime.now(UTC))
+    later.user("hello")
+    assert [each["id"] for each in cli_json("sessions")["sessions"]] == [later.id]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        (["", "--before", "1m"], 2),
+        (["--project", "", "--before", "1m"], 2),
+        (["--before", "6M"], 1),
+    ],
+)
+def test_an_unset_variable_or_an_age_in_months_forgets_nothing(home, arguments, status):
+    ClaudeSession(home).user("hello")
+    cli("forget", *arguments, status=status)
+    assert cli_json("sessions")["total"] == 1
+
+
+@pytest.mark.parametrize("by", ["session", "project"])
+def test_running_it_again_finishes_a_forget_that_was_stopped(home, monkeypatch, by):
+    async def stop(db):
+        raise KeyboardInterrupt
+
+    session = ClaudeSession(home)
+    tell_secrets(session)
+    target = [session.id[:8]] if by == "session" else ["--project", session.project]
+    with monkeypatch.context() as patch:
+        patch.setattr("ctx_mcp.store.forget.scrub", stop)
+        cli("forget", *target, status=1)
+    assert cli_json("forget", *target)["entries"] == 0
+    assert SECRET not in contents() and query("PRAGMA freelist_count") == [(0,)]
