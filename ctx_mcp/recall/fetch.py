@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
 from functools import partial
@@ -75,12 +76,25 @@ async def read(text: Text, selection: Selection) -> AsyncGenerator[Piece, None]:
             yield piece
         return
     grep = Grep(selection.grep, selection.context)
+    if selection.offset and selection.context:
+        await _catch_up(grep, text, selection, first)
     # One byte of lead shows the pattern whether the offset is at the start of a line.
     async with aclosing(_between(text, max(selection.offset - 1, 0), first, last)) as pieces:
         async for block in _whole_lines(pieces):
             skip = max(selection.offset - block.offset, 0)
             for row in grep.feed(block.data, block.offset, block.line, skip):
-                yield Piece(row.offset, 0, row.text)
+                if row.offset >= selection.offset:
+                    yield Piece(row.offset, 0, row.text)
+
+
+async def _catch_up(grep: Grep, text: Text, selection: Selection, first: int) -> None:
+    """Show `grep` the lines before the offset: a match there may still be owed its context."""
+    async with aclosing(_between(text, selection.offset, first, text.lines)) as pieces:
+        here = await anext(pieces, None)
+    if here is not None:
+        earlier = _between(text, 0, max(here.line - selection.context, first), here.line - 1)
+        async for block in _whole_lines(earlier):
+            deque(grep.feed(block.data, block.offset, block.line), maxlen=0)
 
 
 async def _between(text: Text, offset: int, first: int, last: int) -> AsyncGenerator[Piece, None]:

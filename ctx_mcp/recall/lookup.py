@@ -28,6 +28,8 @@ class Found(Struct):
     """Its `block` is loaded."""
     call: StoredEntry | None
     """For a result, the call that produced it, with its texts loaded."""
+    stub: str | None = None
+    """The entry that was asked for, where it only led to this one."""
 
 
 async def look_up(db: Database, name: str, *, follow_stubs: bool = True) -> Found:
@@ -48,10 +50,11 @@ async def look_up(db: Database, name: str, *, follow_stubs: bool = True) -> Foun
         raise CtxError(_ambiguity(key, candidates))
     asked = entry = min(candidates, key=lambda each: each.partial)
     for _ in range(_STUB_DEPTH if follow_stubs else 0):
-        if entry.stub_of:
+        # A saved output is a whole of its own, even if its preview shows a stub.
+        if entry.stub_of and not (entry.saved_as and entry.has_original):
             entry = next(iter(await entries_by_id(db, [entry.stub_of])), entry)
     await load_texts(db, [entry], "block")
-    return Found(entry, await _producer(db, asked))
+    return Found(entry, await _producer(db, asked), None if entry is asked else asked.id)
 
 
 async def _same_text(db: Database, entries: list[StoredEntry]) -> bool:

@@ -133,6 +133,9 @@ def _heading(found: Found, with_call: bool) -> list[str]:
     if found.call and with_call:
         given = found.call.text or shown(found.call.original[:] if found.call.original else b"")
         lines.append(f"[Call {found.call.id}: {layout.one_line(mask(given[:4000]), _CALL_SHOWN)}]")
+    if found.stub and with_call:
+        seen = layout.call(NAME, id=found.stub, seen=True)
+        lines.append(f"[The model saw this shortened, with any other output of the call: {seen}]")
     if entry.partial:
         lines.append(f"[{PARTIAL}]")
     return lines

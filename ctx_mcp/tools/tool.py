@@ -99,7 +99,8 @@ class Tool(Struct, frozen=True):
             parsed = msgspec.convert(given, self.arguments, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
             known = ", ".join(self.arguments.__struct_fields__)
-            raise CtxError(f"Bad arguments for {self.name}: {error}. It takes: {known}.") from error
+            why = layout.one_line(str(error), 300)
+            raise CtxError(f"Bad arguments for {self.name}: {why}. It takes: {known}.") from error
         return await self.answer(call, parsed)
 
     def input_schema(self) -> Json:

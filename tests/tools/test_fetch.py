@@ -4,8 +4,9 @@ import re
 
 import pytest
 
+from ctx_mcp.text.stub import footer
 from tests.clients import cli, connected
-from tests.transcripts import ClaudeSession
+from tests.transcripts import ClaudeSession, saved_stub
 
 LOG = "".join(f"line {number} {'é' * (number % 40)}\n" for number in range(1, 20_001))
 LINES = LOG.splitlines(keepends=True)
@@ -167,3 +168,31 @@ async def test_a_bad_selection_says_what_jmespath_looks_like(home):
     call_id = ClaudeSession(home).bash("cat", "{}")
     async with connected() as tools:
         assert "JMESPath" in await tools.error("fetch_full_result", id=call_id, select="a[")
+
+
+@pytest.mark.parametrize("lines", [None, "90-1400"])
+@pytest.mark.parametrize("context", [1, 7, 150])
+async def test_paging_loses_none_of_a_matchs_context(home, context, lines):
+    call_id = ClaudeSession(home).saved("make", LOG.encode())
+    asked = {"id": call_id, "grep": r"^line (1|\d00|1[34]\d0) ", "context": context, "lines": lines}
+    async with connected() as tools:
+        rows = "".join(await pages(tools, **asked, max_bytes=1500)).splitlines()
+    inside = range(90, 1401) if lines else range(1, 20_001)
+    matches = [n for n in (1, *range(100, 1000, 100), *range(1300, 1500, 10)) if n in inside]
+    expected = [n for n in inside if any(abs(n - match) <= context for match in matches)]
+    assert [int(re.match(r"\d+", row)[0]) for row in rows if row != "--"] == expected
+
+
+async def test_output_beside_a_stub_can_be_reached(home):
+    session = ClaudeSession(home)
+    session.saved("make", LOG.encode())
+    async with connected() as tools:
+        whole = (await tools.text("fetch_full_result", id="b1.txt"))[1:15]
+        mixed = f"{footer(whole, 1, 1)}\nmodified: cart.py"
+        answer = await tools.text("fetch_full_result", id=session.bash("run; git status", mixed))
+        told = re.search(r'id="(\w+)", seen=true', answer)[1]
+        assert await pages(tools, id=told, seen=True) == [mixed]
+        file = session.folder / "tool-results" / "b2.txt"
+        file.write_text(mixed)
+        session.bash("run; cat big", saved_stub(file).replace("the start", mixed))
+        assert await pages(tools, id=str(file)) == [mixed]
