@@ -1,7 +1,6 @@
 """Runs a command's question against an up-to-date store."""
 
 import asyncio
-import os
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +8,7 @@ from typing import TypeVar
 
 import click
 
+from ctx_mcp.capture.plumbing import working_project
 from ctx_mcp.errors import StoreError
 from ctx_mcp.settings import Settings
 from ctx_mcp.sources.ingest import Step
@@ -33,7 +33,7 @@ def ask(settings: Settings, question: Callable[[Call], Awaitable[T]]) -> T:
             # A store that cannot be written can still be read, and the answer says what it lacks.
             with suppress(StoreError):
                 await read_everything(sync)
-            return await question(Call(store, sync, Caller(folder=os.getcwd())))
+            return await question(Call(store, sync, Caller(folder=working_project())))
 
     return asyncio.run(synced_and_asked())
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import anyio
 
+from ctx_mcp.capture.plumbing import working_project
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings
 from ctx_mcp.sources.sync import Sync
@@ -78,10 +79,7 @@ class Service:
 
 
 def _project_folder() -> str | None:
-    try:
-        return os.environ.get("CLAUDE_PROJECT_DIR") or os.getcwd()
-    except OSError:
-        return None
+    return os.environ.get("CLAUDE_PROJECT_DIR") or working_project()
 
 
 async def _cancel(task: asyncio.Task[None] | None) -> None:

@@ -11,6 +11,7 @@ from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Session, now
 from ctx_mcp.sources.sync import RECENT_MS
 from ctx_mcp.store import sessions as stored
+from ctx_mcp.store.admission import is_excluded
 from ctx_mcp.store.captures import RUN, WRAP
 from ctx_mcp.store.sessions import Scope
 from ctx_mcp.text import layout
@@ -133,6 +134,11 @@ async def _callers_session(call: Call, project: str | None) -> Subject:
     db = call.store.db
     if has_session(call) and (own := await _await_own_session(call)):
         return _of_session(own, " (this one)")
+    if is_excluded(call.store.settings, call.caller.folder):
+        raise UnclearSessionError(
+            f"Sessions in {call.caller.folder} are not stored, because of the exclude_projects"
+            ' setting. Name another as `session`, or use scope "all".'
+        )
     scope = Scope(project=project)
     active = await active_conversations(call, project) if project else []
     # A host that names its session is never given another one.

@@ -2,10 +2,12 @@
 
 import asyncio
 import os
+import shutil
 
 import pytest
 
-from tests.clients import connected, connected_over_stdio
+from ctx_mcp.settings import settings_path
+from tests.clients import cli_json, connected, connected_over_stdio
 from tests.transcripts import ClaudeSession, CodexThread, claude_usage
 
 pytestmark = pytest.mark.anyio
@@ -99,3 +101,21 @@ async def test_an_unknown_or_ambiguous_session_names_the_next_step(home):
         assert "list_sessions" in await tools.error("get_session_usage", session="zzz")
         error = await tools.error("get_session_usage", session="abc")
         assert "abc-1" in error and "abc-2" in error
+
+
+async def test_a_caller_in_an_excluded_project_is_not_given_a_session_from_above_it(
+    home, project, monkeypatch
+):
+    settings_path().parent.mkdir(parents=True)
+    settings_path().write_text(f"exclude_projects = ['{project / 'src'}']")
+    ClaudeSession(home, project=project).assistant("hello")
+    monkeypatch.chdir(project / "src")
+    async with connected() as tools:
+        assert "exclude_projects" in await tools.error("get_session_usage")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows does not delete a working folder")
+def test_a_command_works_in_a_folder_that_was_deleted(home, project):
+    ClaudeSession(home).user("hello")
+    shutil.rmtree(project)
+    assert cli_json("sessions")["total"] == 1
