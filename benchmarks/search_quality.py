@@ -113,8 +113,7 @@ async def names(corpus, scratch, samples=300):
                 hits = await hits_for(store, name, 10)
                 seconds.append(time.perf_counter() - began)
                 top = await entries_by_id(store.db, [hit.id for hit in hits[:3]])
-                wanted = " ".join(name.lower().split())
-                shown.append(any(wanted in hit.snippet.lower() for hit in hits[:3]))
+                shown.append(any(name.lower() in hit.snippet.lower() for hit in hits[:3]))
                 source.append(text in await whole_texts(store, top))
                 if sum(hit.match == "exact" for hit in hits) <= 3:
                     rare_source.append(source[-1])

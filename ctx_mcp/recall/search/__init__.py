@@ -46,7 +46,7 @@ async def search(db: Database, written: str, wanted: Filter, limit: int) -> list
 async def _find_as_it_stands(area: Area, query: Query, found: Matches) -> None:
     keys = await whole_word_keys(area, query) if query.words else None
     await find_exact(area, query, keys, found)
-    if query.words and not found.full and await _may_be_a_fragment(area, query):
+    if query.words and not found.full and await _may_be_a_fragment(area, query, found):
         async with aclosing(fragment_keys(area, query, thorough=not found)) as choices:
             async for keys in choices:
                 await find_exact(area, query, keys, found)
@@ -56,10 +56,12 @@ async def _find_as_it_stands(area: Area, query: Query, found: Matches) -> None:
     found.release(host_text=1)
 
 
-async def _may_be_a_fragment(area: Area, query: Query) -> bool:
+async def _may_be_a_fragment(area: Area, query: Query, found: Matches) -> bool:
     """A sentence is taken to be of whole words, unless its first or last is no known word."""
     if query.quoted or query.is_one_name or not query.is_prose:
         return True
+    if found:
+        return False
     edges = [phrase([word.written]) for word in (query.words[0], query.words[-1])]
     return not all(await keys_matching(Area(area.db, Filter(), 0), edges, 1))
 

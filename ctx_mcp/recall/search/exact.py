@@ -1,7 +1,7 @@
 """Finds the query's very text, newest first. The index only says where it is worth looking."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
-from itertools import islice
+from itertools import islice, zip_longest
 
 from ctx_mcp.recall.search.matches import Match, Matches
 from ctx_mcp.recall.search.query import Query
@@ -42,9 +42,8 @@ async def find_exact(area: Area, query: Query, keys: Iterable[int] | None, found
     needle = Needle(query.forms, case_matters=not query.is_prose)
     read = 0
     async for page in _pages(area, among):
-        if query.is_prose:
-            page.sort(key=lambda each: not each.is_message)
-        entries = {each.n: each for each in await with_wholes(area.db, page) if not found.has(each)}
+        ordered = await with_wholes(area.db, _in_order(page, query))
+        entries = {each.n: each for each in ordered if not found.has(each)}
         # Lazily, so that the rest of a huge result is not read once it has matched.
         waiting = (
             key for each in entries.values() for key in _keys_of(each, among) if not found.has(each)
@@ -60,6 +59,16 @@ async def find_exact(area: Area, query: Query, keys: Iterable[int] | None, found
                 found.release()
             if found.full:
                 return
+
+
+def _in_order(page: list[Candidate], query: Query) -> list[Candidate]:
+    """Plain words are wanted where they were said. A name is wanted where a tool printed it as
+    much as where it was used afterwards, so results and the rest take turns."""
+    if query.is_prose:
+        return sorted(page, key=lambda each: not each.is_message)
+    results = [each for each in page if each.kind == "result"]
+    others = [each for each in page if each.kind != "result"]
+    return [each for pair in zip_longest(results, others) for each in pair if each]
 
 
 def _by_entry(keys: Iterable[int]) -> _Keys:

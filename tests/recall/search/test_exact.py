@@ -108,6 +108,14 @@ def test_the_name_as_written_comes_before_other_cases_and_longer_names(home):
     assert snippets("userId") == ["new userId", "old userId", "SELECT userid", "otherUserIds"]
 
 
+def test_the_result_that_gave_a_name_is_not_buried_by_its_later_uses(home):
+    session = ClaudeSession(home)
+    session.bash("create", "made job_81f3")
+    for number in range(12):
+        session.bash(f"poll job_81f3 {number}", "waiting")
+    assert snippets("job_81f3")[0] == "made job_81f3"
+
+
 def test_exact_matches_come_before_the_words_and_quotes_leave_those_out(home):
     session = ClaudeSession(home)
     session.bash("x", "filler\n" * 900 + "disk is full")
