@@ -38,4 +38,4 @@ except (EOFError, KeyboardInterrupt):
 
 totals = context.usage().totals
 cost = "an unknown price" if totals.cost_usd is None else f"${totals.cost_usd:.4f}"
-print(f"So far: {totals.requests} requests, for {cost}.")
+print(f"Requests so far: {totals.requests}, for {cost}.")

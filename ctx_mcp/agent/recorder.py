@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctx_mcp.agent.guard import Guard
-from ctx_mcp.agent.linking import Linked
+from ctx_mcp.agent.linking import Linked, left_out_by
 from ctx_mcp.agent.replies import Received, Reply
 from ctx_mcp.agent.stores import shared_store
 from ctx_mcp.context.edits import applied_edits
@@ -153,6 +153,8 @@ class Recorder:
             context = await conversation.context(self._threads[continued].last)
             step.linked = Linked(context).changed_to(messages, id, now())
         else:
+            if messages[:1] != self._linked.messages[:1]:
+                self._linked = Linked(await left_out_by(messages, conversation, now()))
             step.linked = self._linked = self._linked.changed_to(messages, id, now())
         step.before = conversation.last
         conversation.move_to(step.linked.context)

@@ -182,6 +182,24 @@ def test_the_history_is_the_branch_that_was_used_last(api, start):
     assert stored_totals("chat") == api.served
 
 
+@pytest.mark.parametrize("restarts", [False, True])
+def test_a_caller_that_trims_its_own_history_stores_each_message_once(start, restarts):
+    client, context = start()
+    for turn in range(6):
+        if restarts:
+            client, context = start()
+        client.messages.create(**asking(*context.messages_for(f"Turn {turn}")[-5:]))
+    assert texts(context.history())[::2] == [f"Turn {turn}" for turn in range(6)]
+    assert entry_count() == 12
+
+
+def test_a_request_with_another_opening_begins_a_new_history(start):
+    client, context = start()
+    for prompt in ("One", "Two"):
+        client.messages.create(**asking(prompt))
+    assert texts(context.history()) == ["Two", "Done."]
+
+
 def test_a_run_that_stopped_inside_a_tool_can_go_on(api, start):
     call = use("read")
     api.script.append([think("Hm"), call])

@@ -37,7 +37,7 @@ def test_the_chat_remembers_across_a_restart(api):
     ]
     assert "2 messages remembered" in printed
     assert "Yakitori and tonkatsu." in printed
-    assert "2 requests, for an unknown price" in printed
+    assert "Requests so far: 2, for an unknown price" in printed
 
 
 def test_the_tool_agent_fetches_what_a_stub_left_out(api, home):
