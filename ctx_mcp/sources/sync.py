@@ -72,6 +72,9 @@ class Sync:
 
         If the store cannot be written in time, the call still gets an answer, which says so.
         """
+        if self._survey:
+            for name in names:
+                self._survey.watch(name)
         await self.look()
         if not self.unread:
             return

@@ -33,6 +33,14 @@ class Survey(Struct):
     folders: dict[str, int] = field(default_factory=dict)
     """The times of the folders where a new transcript is likely to appear."""
     problems: dict[str, str] = field(default_factory=dict)
+    watched: set[str] = field(default_factory=set)
+
+    def watch(self, name: str) -> None:
+        """Have glances take in a session's files, which may have been old when it was resumed."""
+        if name not in self.watched and not any(name in each.path for each in self.newest):
+            named = [each for path, each in self.transcripts.items() if name in path]
+            self.newest += heapq.nlargest(_WATCHED_FILES, named, key=lambda each: each.stamp[1])
+        self.watched.add(name)
 
     def glance(self) -> list[Transcript] | None:
         """The newest files that have changed since, or None if it takes a new survey to tell.

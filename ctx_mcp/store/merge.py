@@ -4,6 +4,8 @@ An entry can arrive more than once, in any order: replayed in a fork, or with it
 (from a hook, or a later row) apart from the part that the model saw.
 """
 
+from mmap import mmap
+
 from msgspec.structs import replace
 
 from ctx_mcp.records import Entry
@@ -13,7 +15,7 @@ from ctx_mcp.store.entries import StoredEntry
 def merge(old: Entry, new: Entry) -> Entry:
     base, other = (new, old) if _authority(new) > _authority(old) else (old, new)
     merged = replace(base, failed=old.failed or new.failed)
-    if other.original is not None and _adds_to(other.original[:], other.partial, base):
+    if other.original is not None and _adds_to(other.original, other.partial, base):
         merged.original, merged.partial = other.original, other.partial
         merged.saved_as = base.saved_as or other.saved_as
     return merged
@@ -33,7 +35,7 @@ def _authority(entry: Entry) -> tuple[bool, bool]:
     return bool(entry.text or entry.parent), not entry.copied
 
 
-def _adds_to(original: bytes, partial: bool, entry: Entry) -> bool:
+def _adds_to(original: bytes | mmap, partial: bool, entry: Entry) -> bool:
     if entry.original is not None:
         return (not partial, len(original)) > (not entry.partial, len(entry.original))
     seen = entry.text.encode()

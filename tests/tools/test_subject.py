@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from ctx_mcp.settings import settings_path
+from ctx_mcp.sources.sync import Sync
 from tests.clients import cli_json, connected, connected_over_stdio
 from tests.transcripts import ClaudeSession, CodexThread, claude_usage
 
@@ -119,3 +120,17 @@ def test_a_command_works_in_a_folder_that_was_deleted(home, project):
     ClaudeSession(home).user("hello")
     shutil.rmtree(project)
     assert cli_json("sessions")["total"] == 1
+
+
+async def test_an_old_session_that_its_caller_resumed_is_up_to_date(home, monkeypatch):
+    monkeypatch.setattr("ctx_mcp.sources.watch._WATCHED_FILES", 1)
+    monkeypatch.setattr("ctx_mcp.sources.watch._CLOCK_TICK_NS", 0)
+    monkeypatch.setattr(Sync, "follow", lambda _: asyncio.sleep(0))
+    resumed = CodexThread(home)
+    resumed.usage(output=1)
+    os.utime(resumed.path, (1, 1))
+    CodexThread(home).user("newer")
+    async with connected() as tools:
+        await tools.text("list_sessions")
+        resumed.usage(output=20)
+        assert "21 output" in await tools.text("get_session_usage", {"threadId": resumed.id})
