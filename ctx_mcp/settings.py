@@ -4,6 +4,7 @@ They come from one TOML file, because Codex strips a server's environment.
 """
 
 import os
+import re
 import tomllib
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from msgspec import Struct, field
 from ctx_mcp.errors import CtxError
 
 APP = "ctx-mcp"
+
+_ROOTED = re.compile(r"[/\\~*]|[A-Za-z]:")
 
 
 class Price(Struct, frozen=True, forbid_unknown_fields=True):
@@ -49,6 +52,21 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     prices: dict[str, Price] = field(default_factory=dict)
     """Prices by model name. They win over the bundled table."""
 
+    config: str = ""
+    """The file that `--config` named. `load_settings` sets this: it is not a key of the file."""
+
+    def __post_init__(self) -> None:
+        for written in self.exclude_projects:
+            if not _ROOTED.match(written):
+                raise ValueError(
+                    f"{written!r} in exclude_projects is not a whole path."
+                    ' Write it as "~/work/payroll" or "*/payroll"'
+                )
+
+    @property
+    def config_path(self) -> Path:
+        return settings_path(self.config)
+
     @property
     def store_path(self) -> Path:
         default = platformdirs.user_data_path(APP, appauthor=False) / "store.db"
@@ -76,12 +94,13 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         return platformdirs.user_config_path("Claude", appauthor=False, roaming=True)
 
 
-def settings_path() -> Path:
-    return platformdirs.user_config_path(APP, appauthor=False) / "config.toml"
+def settings_path(config: str | None = None) -> Path:
+    default = platformdirs.user_config_path(APP, appauthor=False) / "config.toml"
+    return Path(config or default).expanduser().absolute()
 
 
-def load_settings(db: str | Path | None = None) -> Settings:
-    path = settings_path()
+def load_settings(db: str | Path | None = None, config: str | None = None) -> Settings:
+    path = settings_path(config)
     try:
         settings = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
     except (FileNotFoundError, NotADirectoryError):
@@ -89,7 +108,7 @@ def load_settings(db: str | Path | None = None) -> Settings:
     except (OSError, ValueError) as error:
         raise CtxError(f"Cannot use the settings in {path}: {error}. Correct that file.") from error
     return msgspec.structs.replace(
-        settings, db=str(db or os.environ.get("CTX_MCP_DB") or settings.db)
+        settings, db=str(db or os.environ.get("CTX_MCP_DB") or settings.db), config=config or ""
     )
 
 

@@ -9,7 +9,7 @@ from ctx_mcp.capture.hosts.catalog import HOSTS
 from ctx_mcp.capture.hosts.checkup import check_host
 from ctx_mcp.capture.hosts.launch import shell_line
 from ctx_mcp.errors import CtxError, StoreError
-from ctx_mcp.settings import Settings, settings_path
+from ctx_mcp.settings import Settings
 from ctx_mcp.sources.formats import FORMATS
 from ctx_mcp.sources.sync import Sync
 from ctx_mcp.sources.watch import survey
@@ -88,7 +88,7 @@ def _count_transcripts(settings: Settings) -> list[Finding]:
             findings.append(Finding("ok", "Sources", f"{format.host}: {extent}, in {places}."))
         elif folders:
             text = f"{format.host}: no transcripts in {folders[0]}."
-            mend = f"If they are elsewhere, name the host's folder in {settings_path()}."
+            mend = f"If they are elsewhere, name the host's folder in {settings.config_path}."
             findings.append(Finding("absent", "Sources", text, mend))
     return findings
 
@@ -101,7 +101,7 @@ async def _check_prices(store: Store) -> Finding:
     if not unpriced:
         return Finding("ok", "Prices", f"{table}. Every stored request has a price.")
     mend = (
-        f'Upgrade genai-prices, or add [prices."{unpriced[0]}"] to {settings_path()}, '
+        f'Upgrade genai-prices, or add [prices."{unpriced[0]}"] to {store.settings.config_path}, '
         "with input and output in dollars per million tokens."
     )
     return Finding("warning", "Prices", f"{table} has no price for {_some(unpriced)}.", mend)

@@ -7,7 +7,7 @@ A hook only ever adds context: it decides nothing and rewrites nothing.
 import msgspec
 from msgspec import Raw, Struct
 
-from ctx_mcp.settings import Settings, load_settings
+from ctx_mcp.settings import Settings
 
 BRIEFING_TOKENS = 2000
 """About 7,000 characters. Both hosts move more than 10,000 to a file."""
@@ -39,7 +39,7 @@ class Payload(Struct):
         return self.agent_id or self.session_id
 
 
-def answer(host: str, sent: bytes, db: str | None) -> bytes:
+def answer(host: str, sent: bytes, settings: Settings) -> bytes:
     """What to print for the payload that `host` sent. Empty when there is nothing to add."""
     payload = msgspec.json.decode(sent, type=Payload)
     event, is_codex = payload.hook_event_name, host == "codex"
@@ -55,7 +55,7 @@ def answer(host: str, sent: bytes, db: str | None) -> bytes:
 
     import asyncio
 
-    context = asyncio.run(work(load_settings(db), payload))
+    context = asyncio.run(work(settings, payload))
     output = {"hookEventName": event, "additionalContext": context}
     return msgspec.json.encode({"hookSpecificOutput": output}) if context else b""
 

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ctx_mcp import __version__
-from ctx_mcp.cli.options import print_text
+from ctx_mcp.cli.options import config_option, print_text
 from ctx_mcp.errors import CtxError
 
 # Command name: the module in this package that defines `<name>_command`.
@@ -59,8 +59,9 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, invoke_without_command=True)
 @click.version_option(__version__, prog_name="ctx-mcp")
 @click.option("--db", metavar="FILE", help="The store. Default: $CTX_MCP_DB, or your data folder.")
+@config_option
 @click.pass_context
-def main(ctx: click.Context, db: str | None) -> None:
+def main(ctx: click.Context, db: str | None, config: str | None) -> None:
     """Recover, search, summarize and price your agents' transcripts.
 
     With no command, starts the MCP server on standard input and output.

@@ -8,23 +8,30 @@ from typing import Any
 import click
 import msgspec
 
-from ctx_mcp.settings import load_settings
+from ctx_mcp.settings import Settings, load_settings
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+config_option = click.option("--config", metavar="FILE", help="The settings file to use.")
 
 
 def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add `--db`, and pass the settings as the first argument."""
+    """Add `--db` and `--config`, and pass the settings as the first argument."""
 
     @click.option("--db", metavar="FILE", help="The store to use.")
+    @config_option
     @wraps(command)
-    def configured(db: str | None, **options: Any) -> Any:
-        before_command = click.get_current_context().find_root().params.get("db")
-        return command(load_settings(db or before_command), **options)
+    def configured(db: str | None, config: str | None, **options: Any) -> Any:
+        return command(chosen_settings(db, config), **options)
 
     return configured
+
+
+def chosen_settings(db: str | None, config: str | None) -> Settings:
+    """Each option may also stand before the command's name."""
+    earlier = click.get_current_context().find_root().params
+    return load_settings(db or earlier.get("db"), config or earlier.get("config"))
 
 
 def print_text(text: str, *, err: bool = False) -> None:

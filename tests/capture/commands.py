@@ -10,7 +10,6 @@ import pytest
 from ctx_mcp.settings import settings_path
 from tests.clients import COMMAND
 
-
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and file modes")
 
 

@@ -92,7 +92,7 @@ def _check_switches(host: Host, files: Files, entry: Json, settings: Settings) -
         yield Finding("warning", host.title, "All hooks are switched off.", mend)
     if awaits_trust(host, files):
         yield Finding("warning", host.title, "The hooks are not trusted yet.", TRUST_STEP)
-    store = launch.named_store(servers.command_line(entry))
+    store = launch.named_file("--db", servers.command_line(entry))
     if (store or settings.db) and Path(store).expanduser() != settings.store_path:
         ours = launch.shell_line(["--db", str(settings.store_path)])
         text = f"It uses {store or 'the default store'}, not the store checked here."

@@ -10,8 +10,8 @@ from pathlib import Path, PureWindowsPath
 from ctx_mcp.settings import APP, Settings
 
 _WINDOWS = os.name == "nt"
-# -P keeps the project, which is the server's working folder, off the import path.
-_AS_MODULE = ["-P", "-m", "ctx_mcp"]
+# -EP keeps PYTHONPATH and the project, which is the server's working folder, off the import path.
+_AS_MODULE = ["-EP", "-m", "ctx_mcp"]
 _FOLDER_VARIABLES = (
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
@@ -28,18 +28,28 @@ def program() -> list[str]:
 
 
 def command(settings: Settings, *arguments: str) -> list[str]:
-    """A command line that reaches this store from any folder and any environment."""
-    return [*program(), *_store_words(settings), *arguments]
+    """A command line that reaches this store and settings file from any folder and environment."""
+    return [*program(), *_place_words(settings), *arguments]
+
+
+def sheltered_command(settings: Settings, *arguments: str) -> list[str]:
+    """As `command`, for an environment that names another home folder or another Python's files."""
+    places = ["--db", str(settings.store_path), "--config", str(settings.config_path)]
+    return [sys.executable, *_AS_MODULE, *places, *arguments]
 
 
 def run_line(settings: Settings) -> str:
     """How a model starts `run`. Its shell has neither this program on its PATH nor this store."""
-    return shell_line([*program(), "run", *_store_words(settings)])
+    return shell_line([*program(), "run", *_place_words(settings)])
 
 
-def _store_words(settings: Settings) -> list[str]:
-    elsewhere = settings.db or os.environ.get("XDG_DATA_HOME")
-    return ["--db", str(settings.store_path)] if elsewhere else []
+def _place_words(settings: Settings) -> list[str]:
+    words = []
+    if settings.db or os.environ.get("XDG_DATA_HOME"):
+        words += ["--db", str(settings.store_path)]
+    if settings.config or os.environ.get("XDG_CONFIG_HOME"):
+        words += ["--config", str(settings.config_path)]
+    return words
 
 
 def folder_variables() -> dict[str, str]:
@@ -52,11 +62,13 @@ def folder_variables() -> dict[str, str]:
 
 
 def own_arguments(words: list[str]) -> list[str] | None:
-    """All but the program and its store, if `words` start any installation of ctx-mcp."""
+    """All but the program and the files that it names, if `words` start any copy of ctx-mcp."""
     if not (start := len(own_program(words))):
         return None
-    option = _store_option(words)
-    return words[start:option] + words[option + 2 :] if option else words[start:]
+    for option in ("--db", "--config"):
+        if at := _position(option, words):
+            words = words[:at] + words[at + 2 :]
+    return words[start:]
 
 
 def own_program(words: list[str]) -> list[str]:
@@ -65,13 +77,13 @@ def own_program(words: list[str]) -> list[str]:
     return words[:4] if words[1:4] == _AS_MODULE else []
 
 
-def named_store(words: list[str]) -> str:
-    return words[option + 1] if (option := _store_option(words)) else ""
+def named_file(option: str, words: list[str]) -> str:
+    return words[at + 1] if (at := _position(option, words)) else ""
 
 
-def _store_option(words: list[str]) -> int | None:
+def _position(option: str, words: list[str]) -> int | None:
     options = words[: words.index("--") if "--" in words else -1]
-    return options.index("--db") if "--db" in options else None
+    return options.index(option) if option in options else None
 
 
 def shell_line(words: list[str]) -> str:

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from ctx_mcp.capture.hosts import launch
 from ctx_mcp.capture.hosts.catalog import Host
 from ctx_mcp.errors import CtxError
@@ -13,7 +11,7 @@ from ctx_mcp.records import Json
 from ctx_mcp.settings import APP, Settings
 
 _NO_FETCH_TOOL = "--no-fetch-tool"
-_STORE_VARIABLES = ("HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CTX_MCP_DB")
+_MISLEADING = ("HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CTX_MCP_DB", "PYTHONPATH", "PYTHONHOME")
 
 
 def own_entry(host: Host, data: Json) -> Json | None:
@@ -52,10 +50,10 @@ def wrap(host: Host, data: Json, settings: Settings, names: tuple[str, ...]) -> 
             arguments = launch.own_arguments(words) or []
         else:
             continue
-        # The relay gets the server's environment, which must not lead it to another store.
-        misled = any(variable in (entry.get("env") or ()) for variable in _STORE_VARIABLES)
-        pinned = replace(settings, db=str(settings.store_path)) if misled else settings
-        _set_command_line(entry, launch.command(pinned, *arguments))
+        # The relay gets the server's environment, which must not lead it to other files.
+        misled = any(variable in (entry.get("env") or ()) for variable in _MISLEADING)
+        command = launch.sheltered_command if misled else launch.command
+        _set_command_line(entry, command(settings, *arguments))
 
 
 def unregister(host: Host, data: Json) -> None:

@@ -34,9 +34,13 @@ def install(
 ) -> Outcome:
     files = plan.read_files(host, settings)
     entry = servers.own_entry(host, files.servers.data)
-    if entry and not settings.db:
-        # Installing again, as to wrap one more server, must not move the store.
-        settings = replace(settings, db=launch.named_store(servers.command_line(entry)))
+    # Installing again, as to wrap one more server, must not move the store or the settings.
+    earlier = servers.command_line(entry or {})
+    settings = replace(
+        settings,
+        db=settings.db or launch.named_file("--db", earlier),
+        config=settings.config or launch.named_file("--config", earlier),
+    )
     arguments = []
     if host.own_command and not direct and entry is None:
         arguments = host.own_command.add(launch.command(settings, "serve"))

@@ -127,7 +127,9 @@ def test_claude_codes_servers_for_one_project_are_wrapped_too():
 def test_a_server_with_a_home_of_its_own_still_captures_to_this_store():
     save(servers_file("gemini"), {"mcpServers": {"db": {"command": "db", "env": {"HOME": "/db"}}}})
     cli("install", "gemini", "--wrap", "db")
-    assert launch.named_store(command_line("gemini", "db")) == str(load_settings().store_path)
+    words, settings = command_line("gemini", "db"), load_settings()
+    assert launch.named_file("--db", words) == str(settings.store_path)
+    assert launch.named_file("--config", words) == str(settings.config_path)
 
 
 def test_a_relay_that_the_user_wrote_is_left_alone():
