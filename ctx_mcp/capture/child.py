@@ -1,5 +1,6 @@
 """A command that is started, stopped and cleaned up together with all that it starts."""
 
+import errno
 import os
 import shutil
 import signal
@@ -19,7 +20,8 @@ _WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
 
 class CannotStart(CtxError):
     def __init__(self, program: str, error: OSError) -> None:
-        advice = "For a shell line, use `sh -c`." if " " in program else "Check its name and PATH."
+        needs_shell = " " in program or "=" in program or error.errno == errno.ENOEXEC
+        advice = "To run it in a shell, use `sh -c`." if needs_shell else "Check its name and PATH."
         super().__init__(f"Cannot run {program}: {error.strerror}. {advice}")
         self.status = 127 if isinstance(error, FileNotFoundError) else 126
 
@@ -40,6 +42,8 @@ class Child:
                 stdout=streams.get("stdout"),
                 stderr=streams.get("stderr"),
                 start_new_session=True,
+                # Only those that were handed to this process are inherited: `<(…)`, make's jobs.
+                close_fds=sys.platform == "win32",
             )
         except OSError as error:
             raise CannotStart(command[0], error) from error

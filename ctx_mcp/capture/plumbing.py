@@ -12,7 +12,7 @@ def patience(byte_count: int) -> float:
 
 def working_project() -> str | None:
     try:
-        return os.getcwd()
+        return os.getcwdb().decode(errors="replace")
     except OSError:
         return None
 

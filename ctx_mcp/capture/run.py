@@ -40,4 +40,4 @@ def run(settings: Settings, command: Sequence[str], threshold: int, timeout: flo
         warn(f"the command was stopped after {timeout:g} s. Its output up to then is above.")
     elif not complete:
         warn("the command left a process running, whose further output is not kept.")
-    return status
+    return status or int(output.is_undelivered)

@@ -31,6 +31,7 @@ class Output:
         self._settings, self._child = settings, child
         self._spool: SpooledRun | None = None
         self._size = 0
+        self.is_undelivered = False
         self._writing = threading.Lock()
         if not is_excluded(settings, project := working_project()):
             try:
@@ -123,7 +124,10 @@ class Output:
     def _print(self, data: bytes) -> None:
         try:
             write_all(1, data)
-        except OSError:  # As if the command had written to the closed pipe itself.
+        except OSError as error:  # As if the command had written to the closed pipe itself.
+            if not (self.is_undelivered or isinstance(error, BrokenPipeError)):
+                warn(f"cannot print the output: {error.strerror}.")
+                self.is_undelivered = True
             self._child.stop(getattr(signal, "SIGPIPE", signal.SIGTERM))
 
 

@@ -3,6 +3,7 @@ import random
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -30,6 +31,8 @@ for n in range(40_000):
         b"fatal: the widget is gone\\n" if n == 20_000 else b"building part %d\\n" % n)
 """
 SLEEP = "import time; time.sleep(60)\n"
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full and any file name")
 
 
 def fetched(stub):
@@ -171,3 +174,25 @@ def test_an_excluded_project_leaves_nothing_on_disk(tmp_path):
     ran = ctx_mcp("run", *python(PRINT_LOG), cwd=project)
     assert (ran.stdout, ran.stderr) == (LOG, b"")
     assert [path.name for path in files_under(tmp_path)] == ["config.toml"]
+
+
+@posix_only
+def test_the_command_gets_the_descriptors_that_run_was_handed(tmp_path):
+    (tmp_path / "handed").write_text("over")
+    with open(tmp_path / "handed") as file:
+        ran = ctx_mcp("run", "cat", f"/dev/fd/{file.fileno()}", pass_fds=[file.fileno()])
+    assert ran.stdout == b"over"
+
+
+@linux_only
+def test_a_folder_whose_name_is_not_utf8_is_a_project_like_any_other(tmp_path):
+    (project := tmp_path / os.fsdecode(b"caf\xe9")).mkdir()
+    assert fetched(ctx_mcp("run", *python(PRINT_LOG), cwd=project).stdout).stdout == LOG
+
+
+@linux_only
+def test_output_that_cannot_be_printed_is_a_failure():
+    with open("/dev/full", "wb") as full:
+        ran = subprocess.run([*COMMAND, "run", "echo", "hi"], stdout=full, stderr=subprocess.PIPE)
+    assert (ran.returncode, only_stored_text()) == (1, b"hi\n")
+    assert b"cannot print the output: No space left" in ran.stderr
