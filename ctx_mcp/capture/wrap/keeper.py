@@ -65,12 +65,16 @@ class Keeper:
         return short
 
     def note(self, tool: str, result: Json, short: Json | None = None) -> None:
-        size = results.seen_bytes(result)
-        seen = results.seen_bytes(short) if short else size
+        try:
+            size = results.seen_bytes(result)
+            seen = results.seen_bytes(short) if short else size
+        except Exception as error:
+            return self._warn_not_counted(error)
         with self._calls_lock:
             self._calls.append(WrappedCall(now(), self.client, self._label(tool), size, seen))
             if len(self._calls) == 1:
                 submit(self._write_notes(after=_NOTE_SECONDS))
+        return None
 
     def fetch(self, arguments: Json) -> Json:
         """The tool's result."""
@@ -109,10 +113,13 @@ class Keeper:
             try:
                 if calls:
                     await note_calls(await self._opened(), self._session(calls[0].at), calls)
-            except CtxError as error:
-                if not self._warned:
-                    warn(f"calls are not being counted: {error}")
-                self._warned = True
+            except Exception as error:
+                self._warn_not_counted(error)
+
+    def _warn_not_counted(self, error: Exception) -> None:
+        if not self._warned:
+            warn(f"calls are not being counted: {error}")
+        self._warned = True
 
     async def _finish(self) -> None:
         await self._write_notes(after=0)

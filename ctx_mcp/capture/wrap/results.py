@@ -34,10 +34,10 @@ def schema_admits_stubs(schema: Any) -> bool:
 
 
 def seen_bytes(result: Json) -> int:
-    """The size of what it says, counting a twin once and images not at all."""
+    """The size of what it says, without images. A host shows the text or the structure."""
     text, as_json = _text(result), _structured_json(result)
     is_twin = as_json and _says_the_same(result["structuredContent"], text)
-    return len(encoded(text if is_twin else text + as_json))
+    return max(len(encoded(text)), 0 if is_twin else len(encoded(as_json)))
 
 
 def encoded(text: str) -> bytes:
@@ -72,11 +72,20 @@ def shortened(
             )
     blocks = _blocks(result)
     kept = [block for block in blocks if not (long_text and _text_of(block))]
-    first = next((block for block in blocks if block not in kept), {})
-    # The first block's annotations say who the text is for.
-    stub_block = first if first.get("type") == "text" else {"type": "text"}
-    short["content"] = [*(stub_block | {"text": stub} for stub in stubs), *kept]
+    replaced = [block for block in blocks if long_text and _text_of(block)]
+    short["content"] = [*(_stub_block(stub, replaced) for stub in stubs), *kept]
     return short if stubs else None
+
+
+def _stub_block(stub: str, replaced: list[Json]) -> Json:
+    """Like the first block, whose annotations say who the text is for."""
+    match replaced:
+        case [{"type": "text"} as first, *_]:
+            return {**first, "text": stub}
+        case [only]:
+            return only | {"resource": only["resource"] | {"text": stub}}
+        case _:
+            return {"type": "text", "text": stub}
 
 
 def _blocks(result: Json) -> list[Json]:
@@ -85,7 +94,14 @@ def _blocks(result: Json) -> list[Json]:
 
 
 def _text(result: Json) -> str:
-    return "\n".join(filter(None, map(_text_of, _blocks(result))))
+    """Among other text, a resource's follows its address, which would otherwise be lost."""
+    blocks = list(filter(_text_of, _blocks(result)))
+    parts = []
+    for block in blocks:
+        if block["type"] == "resource" and len(blocks) > 1:
+            parts.append(f"==> {block['resource'].get('uri')} <==")
+        parts.append(_text_of(block))
+    return "\n".join(parts)
 
 
 def _text_of(block: Json) -> str:
@@ -115,7 +131,7 @@ def _says_the_same(structured: Any, text: str) -> bool:
         return True
     try:
         parsed = json.loads(text)
-    except ValueError:
+    except (ValueError, RecursionError):
         return False
     return structured in (parsed, {"result": parsed})
 

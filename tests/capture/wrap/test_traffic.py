@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from ctx_mcp.capture.wrap.results import seen_bytes
 from ctx_mcp.text.stub import stubbed_entry
 from tests.capture.commands import Lifeline, configure, ctx_mcp, file_size_limit, posix_only, python
 
@@ -58,7 +59,29 @@ def test_a_large_result_keeps_all_but_its_text(start_relay):
     short = start_relay().call({"content": [first, IMAGE, resource], **rest})
     stub = short["content"][0]["text"]
     assert short == {"content": [first | {"text": stub}, IMAGE], **rest}
-    assert stored(stub) == BIG + "\nembedded"
+    assert stored(stub) == BIG + "\n==> file:///a <==\nembedded"
+
+
+def test_a_lone_resource_keeps_its_address_and_is_stored_as_it_is(start_relay):
+    about = {"uri": "file:///a", "mimeType": "text/plain"}
+    whole = {"type": "resource", "resource": about | {"text": BIG}}
+    [block] = start_relay().call({"content": [whole]})["content"]
+    assert stored(block["resource"].pop("text")) == BIG
+    assert block == {"type": "resource", "resource": about}
+
+
+def test_text_nested_too_deep_to_parse_does_not_stop_the_relay(start_relay):
+    wire, small = start_relay(), text("[" * 20_000) | {"structuredContent": {"lines": 1}}
+    assert wire.call(small) == small
+    assert stored(wire.call(small | text("[" * 40_000))["content"][0]["text"]) == "[" * 40_000
+    assert wire.finish() == ""
+
+
+def test_a_call_that_cannot_be_counted_costs_one_warning(start_relay):
+    wire = start_relay()
+    assert wire.call(text("fine"), tool="\ud83d") == text("fine")
+    assert wire.finish().startswith("ctx-mcp: calls are not being counted")
+    assert wire.process.returncode == 0
 
 
 def test_a_structured_twin_is_stored_once_and_keeps_its_short_fields(start_relay):
@@ -76,6 +99,12 @@ def test_structured_content_that_says_more_than_the_text_is_stored_too(start_rel
     assert short["content"][1]["text"] == "20,000 rows"
     both = wire.call(text(BIG) | {"structuredContent": rows})["content"]
     assert [stored(block["text"]) for block in both] == [BIG, json.dumps(rows)]
+
+
+def test_a_list_sent_both_as_blocks_and_as_structure_is_counted_once():
+    listed = {"result": ["an item"] * 100}
+    result = {"content": text("an item")["content"] * 100, "structuredContent": listed}
+    assert seen_bytes(result) == len(json.dumps(listed))
 
 
 def test_half_a_character_does_not_stop_a_result_being_stored(start_relay):
