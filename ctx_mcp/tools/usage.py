@@ -156,12 +156,12 @@ def _in_brief(totals: Totals) -> str:
 
 async def _answer(call: Call, arguments: UsageArguments) -> Answer:
     captured = []
-    if arguments.scope in (None, "session"):
+    if arguments.scope in (None, "session", "all"):
         captured = await captured_usage(call, arguments.session, arguments.since, arguments.until)
     if captured and (arguments.session or arguments.scope == "session"):
         return Answer("\n".join(captured))
     if captured:
-        arguments = replace(arguments, scope="project")
+        arguments = replace(arguments, scope=arguments.scope or "project")
     report = await report_usage(call, arguments)
     if captured and not report.totals.requests:
         return Answer("\n".join(captured))

@@ -59,6 +59,7 @@ async def test_desktop_is_told_what_was_captured_and_what_cannot_be_known():
         assert returned == tokens_in_bytes(len(f"{lines}counted".encode()))
         assert passed_on == estimate_tokens(f"{stub}counted")
         assert saved == returned - passed_on
+        assert await desktop.text("get_session_usage", scope="all") == usage
         assert "2 calls" not in await desktop.text("get_session_usage", until="2020-01-01")
 
         summary = await desktop.text("summarize_history")
