@@ -7,12 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 import tomlkit
 
 from tests.hosts.scripted_model import SCRIPTING_MODEL
+from tests.npm import installed
 
-PREFIX_VARIABLE = "CTX_MCP_TEST_NPM_PREFIX"
 TIMEOUT = 180
 
 
@@ -30,13 +29,7 @@ def run(*command):
 
 def expose(program, package, pattern, folder):
     """Put the npm folder's copy of a host, and no other, on the test's PATH."""
-    prefix = os.environ.get(PREFIX_VARIABLE)
-    if not prefix:
-        pytest.skip(f"set {PREFIX_VARIABLE} to a folder where `npm install {package}` was run")
-    found = next(Path(prefix, "node_modules").glob(pattern), None)
-    if not found:
-        pytest.skip(f"run `npm install {package}` in {prefix}")
-    (folder / program).symlink_to(found.resolve())
+    (folder / program).symlink_to(installed(package, pattern))
     return str(folder / program)
 
 

@@ -1,14 +1,13 @@
 """The reference servers from npm, wrapped and bare."""
 
-import os
 import re
-from pathlib import Path
 
 import mcp_types as types
 import pytest
 
 from ctx_mcp.text.stub import stubbed_entry
 from tests.capture.wrap.clients import WRAP, connect, page_through
+from tests.npm import installed
 
 pytestmark = [pytest.mark.hosts, pytest.mark.anyio]
 
@@ -16,13 +15,8 @@ _VARYING = re.compile(r"\d+:\d\d:\d\d(?: [AP]M)?|(?<='blob': ')[^']*")
 
 
 def reference(name, *arguments):
-    if not (prefix := os.environ.get("CTX_MCP_TEST_NPM_PREFIX")):
-        pytest.skip(
-            "set CTX_MCP_TEST_NPM_PREFIX to a folder where npm has installed"
-            f" @modelcontextprotocol/server-{name}"
-        )
-    package = Path(prefix, "node_modules", "@modelcontextprotocol", f"server-{name}")
-    return ["node", str(package / "dist" / "index.js"), *map(str, arguments)]
+    package = f"@modelcontextprotocol/server-{name}"
+    return ["node", *map(str, (installed(package, f"{package}/dist/index.js"), *arguments))]
 
 
 async def conversation(command, calls, *, browse=False):
