@@ -45,6 +45,23 @@ FAILURES = {
         'Traceback (most recent call last):\n  File "a.py", line 1\n    go()\nOverdrawn: by 3',
         "Overdrawn: by 3",
     ),
+    "thread": (
+        "Exception in thread Thread-1:\nTraceback (most recent call last):\n"
+        + '  File "/usr/lib/python3/threading.py", line 9, in run\n    go()\n' * 4
+        + "Overdrawn: by 3",
+        "Overdrawn: by 3",
+    ),
+    "chain of causes": (
+        "".join(
+            f"{head}\n" + "\tat shop.Main.start(Main.java:1)\n" * 90
+            for head in (
+                "java.lang.RuntimeException: startup",
+                "Caused by: java.lang.IllegalStateException: no bean",
+                "Caused by: shop.BadPort: 80a",
+            )
+        ),
+        "BadPort: 80a",
+    ),
     "coloured": (
         "\x1b[1;31merror\x1b[0m\x1b[1m: no rule for docs\x1b[0m",
         "error: no rule for docs",
@@ -101,6 +118,15 @@ def test_the_values_under_a_failure_are_kept():
     assert "Received: 41" in digest(buried(jest + "\n    Expected: 42\n    Received: 41"), ENTRY)
     tap = "not ok 5 - adds\n  ---\n  error: |-\n    Values differ:\n\n    41 !== 42\n  code: 'X'"
     assert "41 !== 42" in digest(buried(tap), ENTRY)
+    comments = "#   Failed test 'adds'\n#   at a.t line 1.\n#        got: '41'\n#   expected: '42'"
+    assert "got: '41'" in digest(buried(comments), ENTRY)
+
+
+def test_a_uniform_log_shows_where_its_pattern_changes_and_few_repeats():
+    log = "".join(f"step {n} loss={'nan' if 900 < n < 2000 else n}\n" for n in range(1, 3000))
+    lines = digest(log, ENTRY).splitlines()
+    assert "901: step 901 loss=nan [×1,099]" in lines
+    assert len(lines) < 16
 
 
 def test_a_count_is_marked_as_a_lower_bound_where_lines_were_passed_over():

@@ -17,10 +17,11 @@ _RULE = re.compile(r"([-=_*#~─━⎯])\1{7,}")
 _WORD = re.compile(r"\w")
 # What tools print under a failure: where it happened, and the values that differed.
 _DETAIL = re.compile(
-    r"\s*(?:--> |what\(\): |E? *[-+] +[^-+\s]|\S+\.\w+:\d+: \w+$|\|.*\^ \w"
+    r"[\s#]*(?:--> |what\(\): |E? *[-+] +[^-+\s]|\S+\.\w+:\d+: \w+$|\|.*\^ \w"
     r"|(?i:left|right|expected|received|actual|got|want|symbol|reason|error)\b[ \w]{0,12}:)"
 )
 _FRAME = re.compile(r"\s+(?:at |#\d+ 0x)")
+_IN_TRACE = re.compile(rb"\s+\S|Caused by")
 _LEAD_IN = ('  File "', "> ")
 _GOES_ON = (":", "|", "|-")
 
@@ -54,10 +55,14 @@ def details(text: Text, number: int) -> Iterator[int]:
     """The lines that complete this one, the most needed first."""
     line = plain(text.line(number))
     below = _worded(text, range(number + 1, number + 11))
-    if "Traceback (most recent" in line:
-        rest = _worded(text, range(number + 1, number + 200))
-        yield from islice((at for at in rest if _indent(rest[at]) <= _indent(line)), 1)
-        return
+    heads = {number: line, number + 1: below.get(number + 1, "")}
+    if head := next((at for at in heads if "Traceback (most recent" in heads[at]), None):
+        rest = _worded(text, range(head + 1, head + 200))
+        yield from islice((at for at in rest if _indent(rest[at]) <= _indent(heads[head])), 1)
+        if head == number:
+            return
+    if _FRAME.match(heads[number + 1]):
+        yield from _root_cause(text, number)
     yield from _rest_of_message(text, number)
     for at in (at for at in below if _DETAIL.match(below[at])):
         yield at
@@ -65,6 +70,12 @@ def details(text: Text, number: int) -> Iterator[int]:
     yield from islice((at for at in below if _FRAME.match(below[at])), 1)
     above = _worded(text, range(number - 1, number - 4, -1))
     yield from (at for at in above if above[at].startswith(_LEAD_IN))
+
+
+def _root_cause(text: Text, number: int) -> list[int]:
+    """The last "Caused by" of the stack trace under this line, if it has one."""
+    trace = takewhile(lambda at: _IN_TRACE.match(text.line(at)), range(number + 1, number + 1000))
+    return [at for at in trace if text.line(at).startswith(b"Caused by")][-1:]
 
 
 def _rest_of_message(text: Text, number: int) -> Iterator[int]:

@@ -12,6 +12,7 @@ from ctx_mcp.text.digest.suspects import likeness, oddities, rank, words
 HEADING = "Selected lines, by number. [×N] counts lines alike."
 _CAUSE_WIDTH, _WIDTH = 300, 160
 _MOST_SUSPECTS = 30
+_FEW_KINDS = 20
 _ROOMY = 600
 
 
@@ -23,6 +24,7 @@ def log_digest(text: Text, room: int) -> str:
     if not causes and log.end < 12:
         return _both_ends(text, room)
     start, end = range(1, min(log.end, 100)), range(log.end, max(log.end - 100, 0), -1)
+    kinds = [line.first for line in log.lines[:100]]
 
     log.explain(causes[:1], most_details=1)
     if not causes:
@@ -30,6 +32,8 @@ def log_digest(text: Text, room: int) -> str:
     log.add(end, share=0.3, most=1)
     log.explain(causes, most_details=4, leave=0.3 if room > _ROOMY else 0)
     log.add(end, share=0.2, most=5 if room > _ROOMY else 1)
+    if len(log.lines) <= _FEW_KINDS:  # Then each change in the pattern is news.
+        log.add(kinds, share=0.4, most=_FEW_KINDS)
     if best < DIAGNOSIS:
         log.add_news(log.odd_anywhere(), share=0.2)
     log.add_news(log.odd_near(causes[:3]), share=0.15)
@@ -39,7 +43,7 @@ def log_digest(text: Text, room: int) -> str:
     log.add_news((found for _, found in suspects), share=0.2)
     if not causes:
         log.add_news(log.lines[:: len(log.lines) // 6 + 1], share=0.25)
-        log.add(start, share=1, most=len(start))
+        log.add(kinds, share=1, most=len(kinds))
     return str(log.page) or _both_ends(text, room)
 
 

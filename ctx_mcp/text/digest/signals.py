@@ -66,6 +66,7 @@ _QUALIFIERS = (
     (-4, r"(?i:\(expected\)|as expected|expected (?:error|fail)|falling back|continuing)|# TODO"),
     (-3, r"(?i:(?:^|\s)\w*(?:warning|note)(?:\[\w+\])?:)|" + _words("WARN|WARNING|DEBUG|TRACE")),
     (-1, _words("INFO")),
+    (-3, r"\.\.\.\s*$"),  # Cut short by its tool, or only under way.
     # Probes, echoed commands, quoted source and stack frames.
     (
         -5,
