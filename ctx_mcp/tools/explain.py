@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ctx_mcp.text import layout
 from ctx_mcp.usage import wording
-from ctx_mcp.usage.explanation import Costly, Explanation, Rebuild
+from ctx_mcp.usage.explanation import WORTH_LISTING, Costly, Explanation, Rebuild
 
 _TOOLS_SHOWN = 5
 _SESSION_START = 13
@@ -14,10 +14,16 @@ _SESSION_START = 13
 def render_explanation(
     explanation: Explanation, across_sessions: bool, entries: slice, rebuilds: slice
 ) -> list[str]:
-    """A later page has the two lists alone."""
+    """A later page has the two lists alone. A list that only repeats the top causes is left out."""
+    costly = explanation.costliest[: explanation.entries][entries]
+    rebuilt = explanation.rebuilds[rebuilds]
+    if not (entries.start or across_sessions):
+        named = [cause for cause, _ in wording.top_causes(explanation)]
+        costly = [] if all(each in named for each in costly) else costly
+        rebuilt = [] if all(each in named for each in rebuilt) else rebuilt
     sections = [
-        _costliest(explanation.costliest[entries], across_sessions),
-        _rebuilds(explanation.rebuilds, rebuilds, across_sessions),
+        _costliest(costly, across_sessions),
+        _rebuilds(explanation.rebuilds, rebuilt, across_sessions),
     ]
     if not entries.start:
         opening = [_examined(explanation)] if across_sessions else []
@@ -43,7 +49,9 @@ def _parts(explanation: Explanation) -> list[str]:
     if not parts:
         return []
     tools = ", ".join(
-        f"{tool.name} {wording.percent(tool.share)}" for tool in explanation.tools[:_TOOLS_SHOWN]
+        f"{tool.name} {wording.percent(tool.share)}"
+        for tool in explanation.tools[:_TOOLS_SHOWN]
+        if tool.share >= WORTH_LISTING
     )
     rows = [
         (part.name, cost, wording.percent(part.share), tools if part.key == "result" else "")
@@ -69,21 +77,24 @@ def _costliest(entries: Sequence[Costly], across_sessions: bool) -> list[str]:
     return _table(heading, header, rows, "<<>>><", across_sessions)
 
 
-def _rebuilds(rebuilds: Sequence[Rebuild], page: slice, across_sessions: bool) -> list[str]:
-    if not rebuilds and not page.start:
+def _rebuilds(
+    rebuilds: Sequence[Rebuild], listed: Sequence[Rebuild], across_sessions: bool
+) -> list[str]:
+    if not rebuilds:
         return ["No cache rebuilds."]
     rows = [
         (
             *(_short(each.session), wording.when(each), wording.estimate(each.cost_usd)),
             *(f"{each.tokens:,}", wording.why(each)),
         )
-        for each in rebuilds[page]
+        for each in listed
     ]
     header = ("session", "time", "extra cost", "tokens", "cause")
-    some = f"{len(rows)} of " * (len(rows) < len(rebuilds))
     count = layout.count(len(rebuilds), "cache rebuild")
-    heading = f"{some}{count}, costliest first ({wording.rebuilds_in_brief(rebuilds)}):"
-    return _table(heading, header, rows, "<<>><", across_sessions)
+    overall = f"{count} ({wording.rebuilds_in_brief(rebuilds)})."
+    return _table(f"{overall} Costliest first:", header, rows, "<<>><", across_sessions) or [
+        overall
+    ]
 
 
 def _actions(explanation: Explanation) -> list[str]:

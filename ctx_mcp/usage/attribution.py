@@ -95,18 +95,19 @@ def _charge_input(
     """
     old = step.fixed + step.carried
     new = step.context - old
-    read = step.request.usage.cache_read
+    read = step.request.usage.cache_read / step.sendings
     premium = charge.fresh_rate - charge.read_rate
     fresh_old = max(old - read, 0)
     fresh_new = step.context - read - fresh_old
     if miss and (premium > 0 or not charge.total):
-        lost_old = min(miss.tokens, fresh_old)
+        lost = miss.tokens / step.sendings
+        lost_old = min(lost, fresh_old)
         fresh_old -= lost_old
-        fresh_new -= miss.tokens - lost_old
+        fresh_new -= lost - lost_old
         ledger.parts["rebuilds"] += miss.tokens * premium
         ledger.rebuilds.append((miss, miss.tokens * premium))
-    old_rate = charge.read_rate + (premium * fresh_old / old if old > 0 else 0)
-    new_rate = charge.read_rate + (premium * fresh_new / new if new > 0 else 0)
+    old_rate = step.sendings * (charge.read_rate + (premium * fresh_old / old if old > 0 else 0))
+    new_rate = step.sendings * (charge.read_rate + (premium * fresh_new / new if new > 0 else 0))
     ledger.parts["prompt"] += step.fixed * old_rate
     return old_rate, new_rate
 

@@ -16,6 +16,8 @@ from ctx_mcp.usage.rebuilds import Cause
 
 _ACTIONS = 4
 _WORTH_ACTING = 0.01
+WORTH_LISTING = 0.01
+"""Of the bill. A smaller entry takes more tokens to read about than it is worth."""
 _MISFIT = 3
 
 _PART_NAMES = {
@@ -99,7 +101,7 @@ class Explanation(Struct):
     """The part "result", by tool."""
     costliest: list[Costly]
     entries: int
-    """How many `costliest` was chosen from."""
+    """How many entries are worth listing, whether or not `costliest` reaches them all."""
     rebuilds: list[Rebuild]
     actions: list[Action]
     notes: list[str]
@@ -115,6 +117,7 @@ async def explain(store: Store, audit: Audit, most_entries: int) -> Explanation:
         for load in ledger.loads.values():
             if load.item.kind == "result":
                 tools[load.item.tool] += load.cost
+    costs = [load.cost for ledger in audit.ledgers for load in ledger.loads.values()]
     by_name = [(tool_name(tool), cost) for tool, cost in tools.items()]
     worthwhile = [each for each in savings(audit.ledgers) if each[0] > audit.total * _WORTH_ACTING]
     return Explanation(
@@ -124,7 +127,7 @@ async def explain(store: Store, audit: Audit, most_entries: int) -> Explanation:
         parts=_parts(audit, [(cost, key, _PART_NAMES[key]) for key, cost in parts.items()]),
         tools=_parts(audit, [(cost, name, name) for name, cost in by_name]),
         costliest=await _costliest(store, audit, most_entries),
-        entries=sum(len(ledger.loads) for ledger in audit.ledgers),
+        entries=sum(audit.amount(cost)[1] >= WORTH_LISTING for cost in costs),
         rebuilds=sorted(_rebuilds(audit), key=lambda rebuild: -rebuild.share),
         actions=[Action(*audit.amount(saved), *words) for saved, *words in worthwhile[:_ACTIONS]],
         notes=_notes(audit),

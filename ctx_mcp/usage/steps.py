@@ -29,6 +29,11 @@ class Step(Struct, gc=False, eq=False):
     """Of each of `added`."""
 
     @property
+    def sendings(self) -> float:
+        """How many times over the context was paid for: more than once if the usage is a sum."""
+        return self.request.usage.context / self.context
+
+    @property
     def follows_compaction(self) -> bool:
         return self.previous is not None and any(item.kind == "summary" for item in self.added)
 
@@ -36,6 +41,10 @@ class Step(Struct, gc=False, eq=False):
 def is_step(request: Request) -> bool:
     """The others' contexts are unknown: a host's own calls, and bills with no token counts."""
     return not request.purpose and request.usage.context > 0
+
+
+def context_of(request: Request) -> int:
+    return min(request.usage.context, request.context or request.usage.context)
 
 
 def link_steps(requests: Iterable[Request], items: Mapping[str, Item]) -> list[Step]:
@@ -52,7 +61,7 @@ def link_steps(requests: Iterable[Request], items: Mapping[str, Item]) -> list[S
             id = items[id].parent
         placed = request.after in items
         base = ending_at.get(id) if placed else previous
-        step = Step(request, request.usage.context, base, previous, list(reversed(added.values())))
+        step = Step(request, context_of(request), base, previous, list(reversed(added.values())))
         steps.append(step)
         latest[request.agent] = step
         if placed:

@@ -6,6 +6,7 @@ import pytest
 
 from ctx_mcp.usage.audit import MOST_SESSIONS
 from tests.clients import cli, cli_json, connected
+from tests.exports import saved
 from tests.transcripts import CodexThread
 from tests.usage.metered import MeteredSession, build_log, planted
 
@@ -97,3 +98,31 @@ async def test_the_listing_stays_small():
         listed = {tool.name: tool for tool in (await tools.client.list_tools()).tools}[NAME]
     assert "explain" in listed.input_schema["properties"]
     assert len(json.dumps(listed.model_dump(by_alias=True, exclude_none=True))) < 1200
+
+
+@pytest.mark.anyio
+async def test_what_cost_next_to_nothing_is_neither_listed_nor_offered(home):
+    session, _ = planted(home)
+    async with connected() as tools:
+        text = await tools.text(NAME, session=session.id, explain=True)
+    assert text.count("make all") == text.count("47 min gap") == 1
+    assert "step 1" not in text and "offset=" not in text
+
+
+def test_summed_steps_are_split_by_the_real_context(home):
+    def reply(sent, context, *parts):
+        usage = {"inputTokens": sent, "outputTokens": 5}
+        about = {"model": "claude-sonnet-4-5", "usage": usage, "contextTokens": context}
+        return {"role": "assistant", "metadata": about, "parts": [*parts, text]}
+
+    text = {"type": "text", "text": "Go on."}
+    asked = {"role": "user", "parts": [text]}
+    log = {"type": "tool-logs", "toolCallId": "c", "state": "output-available", "input": {}}
+    first = reply(300_000, 100_000, log | {"output": "x" * 315_000}, {"type": "step-start"})
+    cli("import", saved(home / "ui.json", [asked, first, asked, reply(100_030, 100_030)]))
+    report = cli_json("usage", "--explain")
+    parts = {part["key"]: part["cost_usd"] for part in report["explanation"]["parts"]}
+    assert sum(parts.values()) == pytest.approx(report["totals"]["cost_usd"], abs=1e-9)
+    # 400,000 tokens at $3 a million, a tenth of them the system prompt.
+    assert (parts["prompt"], parts["result"]) == pytest.approx((0.12, 1.08), rel=0.01)
+    assert not any("long-context" in each["advice"] for each in report["explanation"]["actions"])
