@@ -24,7 +24,7 @@ _TIMES = ("timestamp", "created_at", "createdAt", "created")
 _FIRST_IN_MILLISECONDS = 10**11
 """As seconds, it would be the year 5138."""
 _LATEST_TIME = 32_503_680_000_000
-_PROVIDERS_IDS = ("msg_", "chatcmpl-", "resp_", "gen-")
+PROVIDERS_IDS = ("msg_", "chatcmpl-", "resp_", "gen-")
 _SHORTEST_UNIQUE_ID = 20
 
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
@@ -71,7 +71,7 @@ def link_messages(
     at = next((each.at for each in messages if each.at is not None), at)
     for number, message in enumerate(messages):
         # The store orders by time, so time never runs backwards.
-        at = max(at, message.at or 0)
+        at, before = max(at, message.at or 0), thread.last
         try:
             for turn in message.turns:
                 continues = turn.joins and turn.role == thread.last_role
@@ -85,7 +85,8 @@ def link_messages(
             if message.about:
                 named = message.about.get("model") or message.about.get("modelId")
                 model = named if named and isinstance(named, str) else model
-                requests += _requests(message, Request("", session, at, model, Usage()), thread)
+                request = Request("", session, at, model, Usage())
+                requests += _requests(message, request, thread, before)
         except (ValueError, RecursionError) as error:
             raise _bad_message(number, error) from error
     return entries, requests
@@ -158,7 +159,9 @@ def _fingerprint(entry: Entry, block: Json) -> int:
     return crc32(text, crc32(_sorted_json([entry.call_id, entry.failed, rest])))
 
 
-def _requests(message: Message, request: Request, thread: Thread) -> list[Request]:
+def _requests(
+    message: Message, request: Request, thread: Thread, before: str | None
+) -> list[Request]:
     about = message.about
     usage = about.get("usage") or about.get("totalUsage")
     billed = about.get("costUsd") or about.get("cost_usd")
@@ -173,8 +176,10 @@ def _requests(message: Message, request: Request, thread: Thread) -> list[Reques
     request.after = thread.answering if replied else thread.last
     request.tier = tier if isinstance(tier := about.get("service_tier"), str) else ""
     id = about.get("id")
-    is_providers = isinstance(id, str) and id.startswith(_PROVIDERS_IDS)
+    is_providers = isinstance(id, str) and id.startswith(PROVIDERS_IDS)
     # An application's own ids, such as "msg_1", recur in other conversations.
     unique = is_providers and len(str(id)) >= _SHORTEST_UNIQUE_ID
-    request.id = str(id) if unique else entry_id(request.session, thread.last, "request")
+    # A UIMessage grows as its steps go on, and its usage with it.
+    place = (before, id) if id and "parts" in about else (thread.last,)
+    request.id = str(id) if unique else entry_id(request.session, *place, "request")
     return reported_requests(usage or {}, request)

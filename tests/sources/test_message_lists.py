@@ -133,3 +133,49 @@ def test_a_bad_conversation_is_named_and_costs_no_other(home):
     rows = [{"messages": [user("one"), user(5)]}, {"messages": [user("two")]}]
     assert "Message 2" in cli("import", saved_lines(home / "a.jsonl", rows), status=1).stderr
     assert conversations() == [["two"]]
+
+
+def paid(text, tokens):
+    return assistant(text, model="gpt-4o", usage={"prompt_tokens": tokens, "completion_tokens": 1})
+
+
+def ui_chat(steps):
+    parts = [{"type": "text", "text": f"Step {step}."} for step in range(steps)]
+    about = {"usage": {"inputTokens": 100 * steps, "outputTokens": steps}}
+    return [
+        {"id": "q7Lm2Xw9Rt4Zb8Nc", "role": "user", "parts": parts[:1]},
+        {"id": "a3Vd6Hs1Ky5Pf0Gj", "role": "assistant", "parts": parts, "metadata": about},
+    ]
+
+
+STAMPED = user("Hi", timestamp=1_800_000_000)
+GREETED = [user("Hi"), paid("Hello!", 1)]
+RYE = [*GREETED, user("Rye?"), paid("Yes.", 10)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("lists", "tokens"),
+    [
+        ([GREETED, RYE, RYE], 11),
+        ([GREETED, [user("Hi"), paid("Hello!", 2)]], 3),
+        ([GREETED, RYE, [*GREETED, user("Spelt?"), paid("No.", 100)]], 112),
+        ([[*RYE, user("One."), paid("OK", 100)], [*RYE, user("Two."), paid("OK", 1000)]], 1111),
+        ([[STAMPED, *RYE[1:]], [STAMPED, RYE[1], user("Spelt?"), paid("No.", 100)]], 111),
+        ([ui_chat(1), ui_chat(2)], 200),
+    ],
+    ids=["one chat", "other usage", "two chats", "two branches", "early branches", "grown"],
+)
+def test_replies_without_ids_are_each_paid_for_once(home, lists, tokens, order):
+    for number, messages in enumerate(lists[::order] * 2):
+        cli("import", saved(home / f"{number}.json", messages))
+    assert cli_json("usage")["totals"]["input_tokens"] == tokens
+
+
+def test_a_question_that_is_put_again_is_paid_for_again(home):
+    logged = {"request": {"messages": [user("Rye?")]}, "response": paid("Yes.", 10)}
+    rows = [{"messages": GREETED}] * 3 + [logged] * 2
+    for name in ("log", "copy"):
+        cli("import", saved_lines(home / f"{name}.jsonl", rows))
+    cli("import", saved_lines(home / "later.jsonl", [logged | {"timestamp": 1_800_000_000}]))
+    assert cli_json("usage")["totals"]["input_tokens"] == 33

@@ -8,11 +8,12 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from ctx_mcp.records import Entry, entry_id
-from ctx_mcp.sources.messages import Message, link_messages
+from ctx_mcp.records import Entry, Request, entry_id
+from ctx_mcp.sources.messages import PROVIDERS_IDS, Message, link_messages
 from ctx_mcp.sources.thread import Thread
 
 HOST = "messages"
+_SHORTEST_RANDOM_ID = 12
 
 
 class Known(Struct):
@@ -44,8 +45,45 @@ class Known(Struct):
 
 def opening_of(messages: list[Message]) -> str:
     """A hash of all up to the user's first message, which salts the ids of an unnamed list."""
-    roles = ([turn.role for turn in each.turns] for each in messages)
-    end = next((n for n, said in enumerate(roles, 1) if "user" in said), 1)
-    entries, _ = link_messages(messages[:end], "", Thread(), 0)
-    stamps = [(each.at, each.about.get("id")) for each in messages[:end]]
+    opening = _opening(messages)
+    entries, _ = link_messages(opening, "", Thread(), 0)
+    stamps = [(each.at, each.about.get("id")) for each in opening]
     return entry_id(entries[-1].id if entries else "", stamps)
+
+
+def is_stamped(messages: list[Message]) -> bool:
+    """Whether its opening has a time or a random id, which is as good as a name."""
+    return any(
+        each.at or len(str(each.about.get("id"))) >= _SHORTEST_RANDOM_ID
+        for each in _opening(messages)
+    )
+
+
+def _opening(messages: list[Message]) -> list[Message]:
+    roles = ([turn.role for turn in each.turns] for each in messages)
+    return messages[: next((n for n, said in enumerate(roles, 1) if "user" in said), 1)]
+
+
+def tell_apart(requests: list[Request], chain: list[Entry], known: Known, session: str) -> None:
+    """In lists without names, the same words may well be different requests.
+
+    They are, if their usage differs, or if the lists part right after their first exchange: any
+    two chats may start with "Hi" and "Hello!". Lists that share more are branches of one chat.
+    """
+    opening: set[str | None] = set()
+    replied = False
+    for entry in chain:
+        if replied and entry.kind == "user":
+            session = known.entries[entry.id][0]
+            break
+        replied = replied or entry.role == "assistant"
+        opening.add(entry.id)
+    for request in requests:
+        owner = session if request.after in opening else ""
+        distinguish(request, owner, request.model, request.usage)
+
+
+def distinguish(request: Request, *marks: object) -> None:
+    """A provider's id needs no help."""
+    if not request.id.startswith(PROVIDERS_IDS):
+        request.id = entry_id(request.id, *marks)

@@ -1,5 +1,6 @@
 """Gathers a file's messages into conversations, and turns each into a session."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -7,9 +8,16 @@ import msgspec
 from msgspec import field
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.records import Batch, Json, Session, entry_id
+from ctx_mcp.records import Batch, Json, Request, Session, entry_id
 from ctx_mcp.sources.json_values import Damaged
-from ctx_mcp.sources.message_lists.identity import HOST, Known, opening_of
+from ctx_mcp.sources.message_lists.identity import (
+    HOST,
+    Known,
+    distinguish,
+    is_stamped,
+    opening_of,
+    tell_apart,
+)
 from ctx_mcp.sources.message_lists.wrappers import Wrapped, name_in, reply_in, text_in, unwrap
 from ctx_mcp.sources.message_shapes import Turn
 from ctx_mcp.sources.messages import Message, holds_message, link_messages, parse_messages, time_in
@@ -42,6 +50,8 @@ class ListReader(Reader):
     """By the id of a logged response, which a later request may name in place of its history."""
     replies: dict[str, list[Turn]] = field(default_factory=dict)
     """Logged replies with their thoughts, which later requests leave out, by the rest of them."""
+    endings: Counter[str] = field(default_factory=Counter)
+    """How many of the file's lists ended with each request."""
 
     def read(self, line: bytes, path: Path, batch: Batch) -> None:
         row = msgspec.json.decode(line)
@@ -92,7 +102,7 @@ class ListReader(Reader):
         salt = id or entry_id(name, opening_of(messages))
         model = text_in(about, "model", "modelId", "model_name") or "unknown"
         entries, requests = link_messages(messages, salt, Thread(), 0, model)
-        shared = self.known.shared(entries)
+        shared, is_named = self.known.shared(entries), id is not None or is_stamped(messages)
         id = id or self.known.session_of(entries)
         added = entries if id is None else entries[shared:]
         id = id or f"chat-{entries[shared].id if entries else salt}"
@@ -104,10 +114,22 @@ class ListReader(Reader):
         for request in requests:
             request.session, request.at = id, request.at or at
         self.known.add((entry.id, entry.parent, id, entry.at) for entry in added)
+        if not is_named:
+            tell_apart(requests, entries, self.known, id)
+        if requests and (wrapped.reply or (not is_named and messages[-1].about.get("usage"))):
+            self._count_repeat(requests[-1], time_in(about) if wrapped.reply else None)
         session = batch.sessions.setdefault(id, Session(id, HOST, text_in(about, "cwd")))
         session.title = text_in(about, "title", "instance_id") or session.title
         batch.entries += added
         batch.requests += requests
+
+    def _count_repeat(self, last: Request, logged_at: int | None) -> None:
+        """A question that was put again, and got the same answer, was paid for again."""
+        if logged_at:
+            distinguish(last, logged_at)
+        self.endings[last.id] += 1
+        if self.endings[last.id] > 1:
+            distinguish(last, self.endings[last.id])
 
     def _messages(self, wrapped: Wrapped) -> list[Message]:
         _check_limits(len(wrapped.messages))
