@@ -42,7 +42,8 @@ def briefing(
     entries = current_branch(entries)
     steps = steps_in(entries)
     topic = topic_of(focus)
-    asked = requests_in(user_messages(entries, steps))
+    messages = user_messages(entries, steps)
+    asked = requests_in(messages)
     notes, closing = notes_in(entries, steps, topic)
     failures, passed = open_failures(steps)
 
@@ -62,7 +63,9 @@ def briefing(
     done = Section("Checks and commits", 0.04, passed + commits_in(steps))
     failing = Section("Still failing (tool output)", 0.12, failures)
     stopped = Section("Where the assistant stopped", 0.07, stop)
-    plan = Section("Next on its to-do list", 0.06, plan_in(steps))
+    plan = Section(
+        "Next on its to-do list", 0.06, plan_in(steps, [each.place for each in messages])
+    )
     by_need = [goal, rules, latest, failing, stopped, plan, about, earlier, decided, done]
 
     left = room = int(max_tokens * BYTES_PER_TOKEN)

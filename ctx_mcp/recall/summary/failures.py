@@ -11,12 +11,16 @@ from ctx_mcp.recall.summary.prose import ends_of
 from ctx_mcp.recall.summary.runs import Run, runs_in
 from ctx_mcp.recall.summary.steps import Step
 from ctx_mcp.text.digest.signals import FAILURE, weigh
+from ctx_mcp.text.masking import mask
 
 _PASSING_STEPS = 3
 """A slip, such as a bad path or an edit that did not apply, matters for only so many steps."""
 _STALE_STEPS = 40
 """The same for a command that is not a test, a build or a linter."""
 _MOST_OPEN = 50
+_LONGEST_COMMAND = 110
+_CHAINED = re.compile(r" && |; |\n")
+_MISTYPED = re.compile(r"(?:parse|syntax) error near|unexpected EOF while looking")
 _EXIT_CODE = re.compile(r"(?:^Exit Code: |<returncode>|<exit_code>|\"exit_code\": ?)-?[1-9]", re.M)
 # A pipe into `tail` hides the exit code, but not the runner's verdict.
 _VERDICT = re.compile(
@@ -78,10 +82,21 @@ def describe(step: Step) -> str:
     """Masked, and short."""
     if step.command:
         command = re.sub(r"^cd \S+ *(?:&&|;|\n)\s*", "", ends_of(step.command, 8000))
-        return f"`{shown(command, 110)}`"
+        if len(command) > _LONGEST_COMMAND:
+            command = _from_first_check(command)
+        return f"`{shown(command, _LONGEST_COMMAND)}`"
     files = " ".join(map(base_name, step.changed or [step.read or ""]))
     subject = files or step.input.partition("\n")[0]
     return shown(f"{step.tool} {subject}", 140)
+
+
+def _from_first_check(command: str) -> str:
+    """Cut at its end, a long command might not show what it was that passed or failed."""
+    checks = [run for run in runs_in(command) if run.purpose]
+    command = mask(command)
+    parts = _CHAINED.split(command) if checks else []
+    at = next((command.find(part) for part in parts if checks[0] in runs_in(part)), 0)
+    return f"… {command[at:]}" if at else command
 
 
 def _quote(step: Step, outcome: str, last_change: int) -> Quote:
@@ -138,6 +153,8 @@ def _repeats(run: Run, earlier: Run, failure: _Failure, failed: bool) -> bool:
 
 
 def _lifetime(failure: _Failure) -> float:
+    if _MISTYPED.search(failure.step.output[:200]):
+        return _PASSING_STEPS
     if any(run.purpose for run in failure.runs):
         return float("inf")
     if not (failure.runs or failure.reasons()):

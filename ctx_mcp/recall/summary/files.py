@@ -11,12 +11,12 @@ from ctx_mcp.recall.summary.steps import Step
 from ctx_mcp.text.masking import mask
 
 _CHANGED = "Files changed, and names in them"
-_READ = "Files read"
+_READ = "Files read or run"
 _SEEN = "Also came up"
 _CHANGED_SHARE = 0.45
-_NAMES_PER_FILE = 24
+_NAMES_PER_FILE = 64
 _MOST_SEEN = 50
-_LOOSE_NAMES = 16
+_LOOSE_NAMES = 24
 _MOST_TRIED = 600
 _MORE_BYTES = len("\n- and 1,000 more")
 
@@ -50,7 +50,7 @@ class _Listing:
     def add_file(self, heading: str, path: str, entry: str = "") -> _File | None:
         folder, slash, base = shown(path, 200).rpartition("/")
         file = _File(heading, folder + slash, base, entry)
-        cost = size_of(file.label()) + (4 if entry else 2)
+        cost = size_of(file.label()) + (2 if heading == _SEEN else 4)
         if path in self.files:
             cost -= size_of(base)
         if (heading, file.folder) not in self._opened:
@@ -100,9 +100,11 @@ def file_sections(
     changes = {listing.relative(path): step for step in steps for path in step.changed}
     ranks = {name.text: rank for rank, name in enumerate(names) if name.is_file}
     for path in sorted(changes, key=lambda p: (ranks.get(base_name(p), 1e9), -changes[p].place)):
-        if listing.left < room * (1 - _CHANGED_SHARE):
+        if listing.files and listing.left < room * (1 - _CHANGED_SHARE):
             break
         listing.add_file(_CHANGED, path, changes[path].call.id)
+    if changes and not listing.files:
+        return []  # Lesser files alone would mislead.
     # Where a file was opened, that is its path, whatever other paths end in its name.
     opened = [listing.relative(step.read) for step in steps if step.read]
     paths = {base_name(path): path for path in [*opened, *changes]}
@@ -121,7 +123,7 @@ def file_sections(
             if file is None and (seen_count := seen_count + 1) <= _MOST_SEEN:
                 listing.add_file(_SEEN, path)
         elif path and (file is None or file.heading == _SEEN):
-            file = listing.add_file(_READ, path, name.entry)
+            file = listing.add_file(_READ, path)
         if not name.is_file and (file or not path):
             listing.add_name(name.text, file)
 

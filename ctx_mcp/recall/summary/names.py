@@ -35,9 +35,17 @@ _FILE = re.compile(
     rf"(?!_test\.|\.(?:min|d|test|spec)\.|[A-Z][a-z]+\.js$)\.?\w[\w.-]{{0,70}}\.(?:{_EXTENSIONS})|Makefile|Dockerfile"
 )
 _IDENTIFIER = re.compile(r"\b(?=\w*?(?:[a-z0-9][A-Z]|[^\W_]_[^\W_]))[A-Za-z_]\w{5,69}\b")
-_RANDOM = re.compile(
-    r"(?:\d[A-Za-z]+){3}|\d{6}|^(?:toolu|call|msg|tool_use|retrieval|untrusted)_|^in_progress$"
+_MEANINGLESS = re.compile(
+    r"(?:\d[A-Za-z]+){3}|\d{6}|^(?:toolu|call|msg|tool_use|retrieval|untrusted)_"
+    r"|^(?:in_progress|submission_id|timed_out|duration_seconds|local_agent)$"
+    r"|^(?!.*[a-z]{2}(?:[a-z]|[A-Z]+$|[A-Z][a-z]+$))(?=.*[a-z])(?=.*[A-Z])(?=.*\d)"
 )
+_ELSEWHERE = re.compile(
+    r"(?:^|:)//|(?:^|/)(?:tool-results|tool-outputs|\.claude/projects|\.codex/sessions|node_modules)/"
+    r"|/tasks/\w+\.output$|-(?=[\w-]{8}\.(?:js|css)$).*[A-Z].*[A-Z\d]"
+)
+"""Not the project's own: web addresses, the host's records, dependencies and built bundles."""
+_WINDOWS_PATH = re.compile(r"\b[A-Z]:\\\S+")
 _KEPT = (ascii_letters + digits + "_./-(~").encode()
 _SPACED = bytes(each if each in _KEPT else ord(" ") for each in range(256))
 
@@ -51,8 +59,6 @@ class Name(Struct, gc=False):
     """A text that holds it, where masking can tell whether it is a secret."""
     path: str = ""
     """A file's own path, or that of the file where an identifier was seen."""
-    entry: str = ""
-    """Where it was seen most tellingly."""
     clearest: float = 0
 
 
@@ -60,7 +66,6 @@ class _Mention(Struct, gc=False):
     text: str
     where: str
     age: int
-    entry: str
     path: str = ""
     """The one file that it is about."""
 
@@ -79,6 +84,8 @@ def ranked_names(
         text = ends_of(mention.text, _LONGEST_TEXT)
         if text.count("\\n") > 2 and "\n" not in text.strip():
             text = text.replace("\\n", "\n")  # It is JSON.
+        if "\\" in text:
+            text = _WINDOWS_PATH.sub(lambda path: path[0].replace("\\", "/"), text)
         spaced = text.encode(errors="replace").replace(b"(", b"( ").translate(_SPACED)
         tokens = set(spaced.split()) - plain
         for token in sorted(tokens - parsed.keys()):
@@ -107,19 +114,20 @@ def _mentions(entries: Sequence[Entry], steps: Sequence[Step], whole: bool) -> I
     own = [step for step in steps if not step.call.agent]
     for age, step in enumerate(reversed(own if whole else own[-_STEPS_READ:])):
         for path, change in step.changed.items():
-            yield _Mention(f"{path}\n{change}", "change", age, step.call.id, path)
+            yield _Mention(f"{path}\n{change}", "change", age, path)
         if not step.changed:
-            yield _Mention(step.input, "call", age, step.call.id)
+            yield _Mention(step.input, "call", age)
         if step.result and (whole or age <= _OUTPUTS_READ):
             about = step.read or next(iter(step.changed), "") or _only_file(step.input)
-            yield _Mention(step.output, "result", age, step.result.id, about)
+            about = "" if _ELSEWHERE.search(about.replace("\\", "/")) else about
+            yield _Mention(step.output, "result", age, about)
     places = [step.place for step in own]
     # Without calls there is no work on files to go on with, only a conversation.
     for place in reversed(range(len(entries) if own else 0)):
         entry = entries[place]
         if entry.kind in ("user", "assistant", "thinking") and not entry.agent:
             text = own_words(entry.text) if entry.kind == "user" else entry.text
-            yield _Mention(text, entry.kind, len(own) - bisect_left(places, place), entry.id)
+            yield _Mention(text, entry.kind, len(own) - bisect_left(places, place))
 
 
 def _only_file(command: str) -> str:
@@ -132,16 +140,18 @@ def _parse(token: str, names: dict[str, Name]) -> list[Name]:
     if token.isalpha() and token[1:].islower() and not token.endswith("file"):
         return []
     token = token.rstrip(".-")
+    if _ELSEWHERE.search(token):
+        return []
     base = token.rpartition("/")[2]
     if _FILE.fullmatch(base):
         name = names.get(base) or names.setdefault(base, Name(base, is_file=True))
         if "/" not in name.path:
-            name.path = base if token.startswith("//") else token
+            name.path = token
         return [name]
     return [
         names.get(word) or names.setdefault(word, Name(word, is_file=False))
         for word in (_IDENTIFIER.findall(token) if len(token) < 300 else ())
-        if not _RANDOM.search(word)
+        if not _MEANINGLESS.search(word)
     ]
 
 
@@ -157,7 +167,7 @@ def _credit(present: list[Name], mention: _Mention, text: str, focused: bool) ->
         # A place in a file is a better home than any passing mention.
         clarity = gain + bool(mention.path) * 100
         if clarity > name.clearest:
-            name.clearest, name.source, name.entry = clarity, text, mention.entry
+            name.clearest, name.source = clarity, text
             if not name.is_file:
                 name.path = mention.path
 

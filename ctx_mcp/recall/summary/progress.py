@@ -19,6 +19,8 @@ _SPECIFIC = re.compile(r"[`\d]|\w[_./]\w|[a-z][A-Z]")
 _COMMITTED = re.compile(r"^\[[\w./ ()-]+ [0-9a-f]{7,12}\] .+", re.M)
 _TASK_NUMBER = re.compile(r"#(\w+)")
 _CLOSED = ("completed", "cancelled", "deleted")
+_STALE_CALLS, _STALE_PROMPTS = 60, 3
+"""A to-do list that went untouched through more of both was abandoned."""
 
 
 def notes_in(
@@ -80,7 +82,7 @@ def _sentences(text: str) -> list[str]:
 def _worth(sentence: str, at: int, ends_turn: bool) -> float:
     lower = sentence.lower()
     worth = 0.3 + 0.3 * bool(_SPECIFIC.search(sentence)) + 0.6 * (ends_turn and at == 0)
-    if cues.DECISION.search(lower):
+    if cues.DECISION.search(lower) and not lower.endswith(("?", "because:")):
         return worth + 1.2
     leads_on = lower.endswith((":", "?")) or cues.NARRATION.match(lower)
     return worth * (0.1 if leads_on else 1)
@@ -96,8 +98,8 @@ def commits_in(steps: Sequence[Step]) -> list[Quote]:
     ]
 
 
-def plan_in(steps: Sequence[Step]) -> list[Quote]:
-    """The open items of the assistant's latest to-do list."""
+def plan_in(steps: Sequence[Step], prompts: Sequence[int]) -> list[Quote]:
+    """The open items of the assistant's latest to-do list. `prompts` are the user's places."""
     items: dict[str, tuple[str, str]] = {}
     source = None
     for step in steps:
@@ -116,6 +118,9 @@ def plan_in(steps: Sequence[Step]) -> list[Quote]:
             continue
         source = step
     if source is None:
+        return []
+    later_calls = sum(step.place > source.place and not step.call.agent for step in steps)
+    if later_calls > _STALE_CALLS and sum(at > source.place for at in prompts) > _STALE_PROMPTS:
         return []
     left = [(title, status) for title, status in items.values() if status not in _CLOSED]
     return [

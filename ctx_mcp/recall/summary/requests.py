@@ -55,7 +55,8 @@ def requests_in(messages: Sequence[Message]) -> Requests:
         elif quote.entry == messages[-1].entry:
             quote.worth += opening
             found.latest.append(quote)
-        elif sentence.terms:
+        elif sentence.terms and not (quote.text.isascii() and quote.text.strip(".!").isalpha()):
+            # A lone word, such as "continue", means nothing away from its place.
             found.earlier.append(quote)
     # "Good. Always use tabs." is among the rules, and "Good." alone would mislead.
     if found.rules and found.rules[-1].entry == messages[-1].entry:

@@ -72,14 +72,14 @@ def steps_in(entries: Sequence[Entry]) -> list[Step]:
     steps: list[Step] = []
     unanswered: dict[tuple[str, str | None], Step] = {}
     running: dict[str, str] = {}
-    script: Step | None = None
+    scripts: dict[str, Step] = {}
     for place, entry in enumerate(entries):
         if entry.kind == "call" and entry.searchable:
             step = unanswered[entry.agent, entry.call_id] = _step(entry, place)
             steps.append(step)
             if entry.text:
-                script = step
-            elif script:
+                scripts[entry.agent] = step
+            elif script := scripts.get(entry.agent):
                 # The calls that a script made say more exactly what it ran.
                 script.command = ""
         elif entry.kind == "result" and (entry.agent, entry.call_id) in unanswered:

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -51,6 +52,8 @@ def test_decisions_and_the_open_part_of_the_latest_plan_are_kept(home):
     text = summary(session)
     assert "I chose streaming" in section(text, "Decisions")
     assert section(text, "Next").endswith("] Ship")
+    work(session, 70)
+    assert "Ship" not in summary(session)
 
 
 def test_focus_brings_back_what_had_faded(home):
@@ -121,3 +124,51 @@ def test_any_conversation_fits_any_budget(turns, budget, focus):
             result = Entry(f"r{id[1:]}", "s", 0, "user", "result", text, call_id=id, failed=failed)
             entries += [call, result]
     assert estimate_tokens(briefing(entries, budget, focus)) <= max(budget, 0)
+
+
+def test_codex_subagents_changes_are_the_parents_too(home):
+    parent = CodexThread(home)
+    parent.user(GOAL)
+    source = {"subagent": {"thread_spawn": {"parent_thread_id": parent.id}}}
+    child = CodexThread(home, start=parent.clock, source=source)
+    child.user("Never ask for a review.")
+    patch = "*** Begin Patch\n*** Add File: src/csv.rs\n+fn quote_rows() {}\n*** End Patch"
+    child.output(child.call("apply_patch", {"input": patch}), "Success")
+    text = summary(parent)
+    assert "src/csv.rs" in section(text, "Files changed")
+    assert "Never ask" not in text
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/home/a/.claude/projects/-shop/5a3f/tool-results/stray.txt",
+        r"C:\Users\a\.claude\projects\shop\5a3f\tool-results\stray.txt",
+        "https://example.com/stray.html",
+        "node_modules/pad/stray.js",
+        "dist/stray-fBvtUScD.js",
+    ],
+)
+def test_files_that_are_not_the_projects_are_not_listed(home, path):
+    session = begin(home)
+    session.bash("make", f"See {path} and shop/cart.py")
+    session.tool("Read", {"file_path": path}, "cart_total D5VGyVNu")
+    session.assistant("Done.")
+    text = summary(session)
+    assert "shop/cart.py" in text and "cart_total" in text
+    assert "stray" not in text and "D5VGyVNu" not in text
+
+
+def test_a_long_command_is_shown_from_its_check(home):
+    session = begin(home)
+    session.bash(f"sed -i 's/{'old ' * 40}/new/' cart.py && pytest -q", "3 passed")
+    assert "`… pytest -q` passed" in section(summary(session), "Checks")
+
+
+def test_a_mistyped_command_and_a_lone_word_are_soon_forgotten(home):
+    session = begin(home)
+    session.bash("./ship (now", "bash: syntax error near unexpected token `('", failed=True)
+    session.user("continue")
+    work(session, 4)
+    text = summary(session)
+    assert "syntax error" not in text and "continue" not in text
