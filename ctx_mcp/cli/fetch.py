@@ -23,7 +23,9 @@ _DESCRIBED = ("id", "session", "kind", "tool", "call_id", "failed", "partial")
 @click.argument("id")
 @click.option("--lines", metavar="RANGE", help="120-180, or -50 for the last fifty.")
 @click.option("--grep", metavar="PATTERN", help="The lines that match this RE2 pattern.")
-@click.option("--context", type=click.IntRange(0), default=0, help="Lines around each match.")
+@click.option(
+    "--context", type=click.IntRange(0, 10**6), default=0, help="Lines around each match."
+)
 @click.option("--select", metavar="JMESPATH", help="A part of a JSON text.")
 @click.option("--offset", type=click.IntRange(0), default=0, help="The byte to start from.")
 @click.option("--max-bytes", "limit", type=click.IntRange(1), help="Default: no limit.")

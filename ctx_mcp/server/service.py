@@ -40,11 +40,13 @@ class Service:
             yield
         finally:
             with anyio.CancelScope(shield=True):
-                await _cancel(starting)
-                await _cancel(self._following)
-                if self._sync:
-                    await self._sync.store.close()
-                self._sync = None
+                try:
+                    await _cancel(starting)
+                    await _cancel(self._following)
+                finally:
+                    if self._sync:
+                        await self._sync.store.close()
+                    self._sync = None
 
     async def call(self, meta: Mapping[str, Any] | None, client: str | None = None) -> Call:
         """`meta` is the request's `_meta`, where hosts say who is calling."""

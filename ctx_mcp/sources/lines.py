@@ -59,11 +59,16 @@ def read_file(format: Format, cursor: Cursor, batch: Batch) -> Iterator[tuple[Cu
             so_far = replace(cursor, checksum=checksum, session=reader.session, state=state)
             return so_far, cursor.offset - paused_at
 
-        for line in _lines(decompressed(file) if compressed else file):
-            if not line.endswith(b"\n") and not _is_whole(line):
+        stream, too_long = decompressed(file) if compressed else file, False
+        while line := stream.readline(MAX_LINE_BYTES):
+            if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
+                cursor.offset += len(line) + _skip_rest_of_line(stream)
+                cursor.bad_lines, too_long = cursor.bad_lines + 1, True
+                line = b""
+            elif not line.endswith(b"\n") and not _is_whole(line):
                 break
             cursor.offset += len(line)
-            if not _read_line(reader, line, path, batch):
+            if line and not _read_line(reader, line, path, batch):
                 cursor.bad_lines += 1
                 if cursor.bad_lines > MAX_BAD_LINES:
                     raise CtxError(f"it has over {MAX_BAD_LINES:,} lines that are not JSON records")
@@ -74,6 +79,8 @@ def read_file(format: Format, cursor: Cursor, batch: Batch) -> Iterator[tuple[Cu
                 paused_at = cursor.offset
         cursor.stamp = stamp
         yield progress()
+        if too_long:
+            raise CtxError(f"{_long_line()}, which was skipped")
 
 
 def decompressed(file: BinaryIO) -> BinaryIO:
@@ -87,11 +94,18 @@ def repaired(json: bytes) -> bytes:
     return _ESCAPES.sub(lambda escape: escape[1] or "\ufffd".encode(), text)
 
 
-def _lines(file: BinaryIO) -> Iterator[bytes]:
-    while line := file.readline(MAX_LINE_BYTES):
-        if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
-            raise CtxError(f"it has a line of over {layout.size(MAX_LINE_BYTES)}")
-        yield line
+def _skip_rest_of_line(file: BinaryIO) -> int:
+    """Returns its size. A line with no end in sight is the end of the read."""
+    size = 0
+    while size < MAX_LINE_BYTES * 3 and (part := file.readline(_BUFFER_BYTES)):
+        size += len(part)
+        if part.endswith(b"\n"):
+            return size
+    raise CtxError(_long_line())
+
+
+def _long_line() -> str:
+    return f"it has a line of over {layout.size(MAX_LINE_BYTES)}"
 
 
 def _read_line(reader: Reader, line: bytes, path: Path, batch: Batch) -> bool:

@@ -1,12 +1,12 @@
 """Keeps out what the user excluded or asked to forget."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection
 from fnmatch import fnmatch
 
 from ctx_mcp.records import Session
 from ctx_mcp.settings import Settings
-from ctx_mcp.store.database import Database
+from ctx_mcp.store.database import EACH, Database, listed
 
 NEVER = 2**63 - 1
 
@@ -30,10 +30,14 @@ def is_excluded(settings: Settings, project: str | None) -> bool:
 
 
 async def admitted_from(
-    db: Database, settings: Settings, sessions: Iterable[Session]
+    db: Database, settings: Settings, sessions: Collection[Session]
 ) -> dict[str, int]:
     """For each session that has one, the time before which its records are not stored."""
-    forgotten = await db.rows("SELECT session, project, before FROM forgotten")
+    names = [name for session in sessions for name in (session.id, session.subagent_of)]
+    forgotten = await db.rows(
+        f"SELECT session, project, before FROM forgotten WHERE session IS NULL OR session IN {EACH}",
+        [listed(names)],
+    )
     limits = {}
     for session in sessions:
         times = [
@@ -47,3 +51,9 @@ async def admitted_from(
         if times:
             limits[session.id] = max(times)
     return limits
+
+
+async def partly_forgotten(db: Database, sessions: Collection[str]) -> set[str]:
+    """Those of the sessions that `forget` removed something from."""
+    sql = f"SELECT session FROM forgotten WHERE session IN {EACH}"
+    return set(await db.column(sql, [listed(sessions)]))

@@ -61,6 +61,10 @@ async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
         f"SELECT n FROM sessions s WHERE {condition} AND started_at < ?", [*parameters, before]
     )
     sessions = listed(numbers)
+    await db.rows(
+        f"INSERT INTO forgotten SELECT id, NULL, ? FROM sessions WHERE n IN {EACH}",
+        [before, sessions],
+    )
     unlinked = await db.column(
         f"""DELETE FROM session_entries WHERE session IN {EACH}
             AND (SELECT at FROM entries WHERE n = entry) < ? RETURNING entry""",

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch, Entry, Request, Session
-from ctx_mcp.store.admission import admitted_from
+from ctx_mcp.store.admission import admitted_from, partly_forgotten
 from ctx_mcp.store.chunks import Chunk, add_chunks, count_lines, remove_chunks, split
 from ctx_mcp.store.database import EACH, Database, listed
 from ctx_mcp.store.entries import FIELDS, entries_by_id, load_texts
@@ -83,7 +83,7 @@ async def save_packed(
 
     async def write(db: Database) -> bool:
         limits = await admitted_from(db, store.settings, packed.sessions.values())
-        kept = _admitted(packed, limits) if limits else packed
+        kept = _admitted(packed, limits, await partly_forgotten(db, limits)) if limits else packed
         sessions = await add_sessions(db, _described(kept), _first_prompts(kept))
         entries = await _add_entries(db, kept.entries)
         await _link(db, kept, sessions, entries)
@@ -119,14 +119,14 @@ def _chunks(entry: Entry, seen: bytes, original: bytes | mmap | None) -> Iterato
         yield from split(msgspec.json.encode(entry.block), "block", False)
 
 
-def _admitted(packed: Packed, limits: dict[str, int]) -> Packed:
+def _admitted(packed: Packed, limits: dict[str, int], forgotten: set[str]) -> Packed:
     def admits(session: str, at: int) -> bool:
         return session not in limits or at >= limits[session]
 
     links = [link for link in packed.links if admits(link[0], link[2])]
     kept = {entry for _, entry, _ in links}
-    # A host's title may be drawn from the very text that was forgotten.
-    cut = {session for session, _, at in packed.links if not admits(session, at)}
+    # A host's title may be drawn from the very text that was forgotten, and hosts repeat it.
+    cut = forgotten | {session for session, _, at in packed.links if not admits(session, at)}
     return Packed(
         {
             id: replace(each, title=None) if id in cut else each

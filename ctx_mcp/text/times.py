@@ -24,7 +24,7 @@ def parse_time(written: str, *, end_of_day: bool = False) -> int:
             named = date.today() - timedelta(_DAYS_AGO[text]) if text in _DAYS_AGO else None
             day = named or date.fromisoformat(text)
             moment = datetime.combine(day + timedelta(end_of_day), time())
-        return round(moment.timestamp() * 1000)
+        return round(moment.astimezone().timestamp() * 1000)
     except (ValueError, OverflowError, OSError) as error:
         raise CtxError(
             f"Cannot read the time {written[:60]!r}. Write a date (2027-01-02), a time"

@@ -146,7 +146,11 @@ def render_hits(found: Hits) -> tuple[list[str], list[str]]:
         what = f"{'Best' if found.hits else 'No'} hits for {found.query!r}"
     else:
         what = "Newest entries" if found.hits else "No entries"
-    heading = [f"{what} in {found.covers}", *found.notes]
+    inexact = found.query and found.hits and all(hit.match != "exact" for hit in found.hits)
+    heading = [
+        f"{what} in {found.covers}{' (none of these is exact)' * bool(inexact)}",
+        *found.notes,
+    ]
     return heading, [_row(hit, hit.session not in found.covers.split()) for hit in found.hits]
 
 

@@ -135,6 +135,16 @@ def test_input_past_a_limit_is_refused_by_name(home, monkeypatch, limit, data, c
     assert cause in cli("sync", status=1).stderr
 
 
+def test_a_line_past_the_limit_does_not_cost_the_lines_after_it(home, monkeypatch):
+    monkeypatch.setattr("ctx_mcp.sources.lines.MAX_LINE_BYTES", 1000)
+    session = ClaudeSession(home)
+    for text in ("before", "x" * 2000, "after"):
+        session.user(text)
+    assert "a line of over 1,000 bytes, which was skipped" in cli("sync", status=1).stderr
+    session.user("later")
+    assert texts(session) == ["before", "after", "later"]
+
+
 def test_an_excluded_project_is_never_stored_until_it_is_let_in(home):
     settings_path().parent.mkdir(parents=True)
     settings_path().write_text('exclude_projects = ["/work/secret", "*/clients/*"]')

@@ -66,6 +66,17 @@ def test_what_a_forgotten_session_says_afterwards_is_stored(home):
     assert [entry.text for entry in stored_entries(session.id)] == ["a fresh start"]
 
 
+@pytest.mark.parametrize("target", [["--project", "/work/shop"], ["--before", "2026-11-05"]])
+def test_a_title_that_the_host_writes_again_stays_forgotten(home, target):
+    session = ClaudeSession(home)
+    tell_secrets(session)
+    cli("forget", *target)
+    session.clock = datetime.now(UTC)
+    session.user("a fresh start")
+    session.append({"type": "ai-title", "aiTitle": "About zqxjkvw2", "sessionId": session.id})
+    assert cli_json("sessions")["sessions"][0]["title"] == "a fresh start"
+
+
 def test_a_fork_keeps_its_history_and_is_named(home):
     parent = ClaudeSession(home)
     tell_secrets(parent)

@@ -155,3 +155,4 @@ CREATE TABLE session_state (
 
 -- What `forget` removed, so that no sync brings it back. NULL matches any session or project.
 CREATE TABLE forgotten (session TEXT, project TEXT, before INTEGER NOT NULL);
+CREATE INDEX forgotten_by_session ON forgotten (session);
