@@ -35,7 +35,8 @@ async def admitted_from(
     """For each session that has one, the time before which its records are not stored."""
     names = [name for session in sessions for name in (session.id, session.subagent_of)]
     forgotten = await db.rows(
-        f"SELECT session, project, before FROM forgotten WHERE session IS NULL OR session IN {EACH}",
+        f"""SELECT session, project, before FROM forgotten
+            WHERE session IS NULL OR session IN {EACH}""",
         [listed(names)],
     )
     limits = {}
