@@ -44,6 +44,8 @@ CHOICE = _any_of(
     rf"{_CLAUSE_START}(?:use|prefix|indent|(?:answer|reply|respond) (?:in|with)|call me)"
     r"|(?:let['’]?s|we['’]ll|we will|we|want to|should) (?:use|go with)|source of truth"
 )
+ERRAND = re.compile(r"[?？]$|\b(?:can|could) you\b")
+"""A question or an errand is done with once it is answered, while a statement stays true."""
 CHANGE_OF_MIND = _any_of(
     r"actually|instead|no longer|any ?more|after all|changed? (?:of|my) (?:mind|plans?)|correction"
     r"|on second thoughts?|scratch that|never ?mind|forget|disregard|ignore (?:what|my|the last)"

@@ -94,6 +94,8 @@ def _weigh(sentence: _Sentence, new: float, lateness: float) -> None:
     """A rule does not fade with age. Another request does, since it was likely carried out."""
     quote = sentence.quote
     fading = 1.0 if sentence.is_rule else 0.7 + 0.3 * lateness**2
+    if not sentence.is_rule and cues.ERRAND.search(sentence.lower):
+        fading *= 0.7
     quote.worth = (quote.worth + new + 0.01) * fading * (0.3 if sentence.buried else 1)
 
 

@@ -172,3 +172,12 @@ def test_a_mistyped_command_and_a_lone_word_are_soon_forgotten(home):
     work(session, 4)
     text = summary(session)
     assert "syntax error" not in text and "continue" not in text
+
+
+def test_a_statement_outlasts_answered_questions(home):
+    session = begin(home)
+    session.user("Our customers run old tablets.")
+    for word in ("alpha", "bravo", "delta", "gamma", "kappa", "omega", "sigma", "theta"):
+        session.user(f"Can you compare {' '.join(letter + word for letter in 'bdfgkmp')}?")
+    work(session, 40)
+    assert "old tablets" in summary(session, "--max-tokens", 600)
