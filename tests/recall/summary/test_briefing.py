@@ -176,7 +176,7 @@ def test_a_mistyped_command_and_a_lone_word_are_soon_forgotten(home):
 
 def test_a_statement_outlasts_answered_questions(home):
     session = begin(home)
-    session.user("Our customers run old tablets.")
+    session.user("Our customers work in cold warehouses, wearing gloves, on old tablets.")
     for word in ("alpha", "bravo", "delta", "gamma", "kappa", "omega", "sigma", "theta"):
         session.user(f"Can you compare {' '.join(letter + word for letter in 'bdfgkmp')}?")
     work(session, 40)
