@@ -62,7 +62,7 @@ async def main():
         )
         while True:
             request = await ask_server(
-                server, "prepare_context", model=args.model, mode="managed", tools=tools
+                server, "prepare_context", model=args.model, mode="managed", tools=tools, betas=True
             )
             reply = await ask_model(api, request)
             calls = [block for block in reply["content"] if block["type"] == "tool_use"]

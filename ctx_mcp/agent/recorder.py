@@ -75,7 +75,7 @@ class Recorder:
 
     async def begin(self, body: Json) -> Step:
         step = Step(body, Plan(body, (), Removed(), State()))
-        options, continued = self._options, step.continued
+        options, continued, previous = self._options, step.continued, self._linked
         async with self._guarded("The request goes out whole"):
             options = self._options_for(body)
             conversation = await self.conversation()
@@ -84,8 +84,9 @@ class Recorder:
                 waiting = await self._record(conversation, step)
                 if not continued:
                     await self._plan(conversation, step, options, waiting)
-            # Not at once, which would compete with the caller for the interpreter.
-            asyncio.get_running_loop().call_later(_SENDING_SECONDS, conversation.start_saving)
+            # Writing this request and freeing the last can wait until the caller has sent it.
+            loop = asyncio.get_running_loop()
+            loop.call_later(_SENDING_SECONDS, lambda _: conversation.start_saving(), previous)
         if continued:
             if self._threads.get(continued, _HeldThread()).marked:
                 step.plan = replace(step.plan, body={"cache_control": {"type": "ephemeral"}} | body)

@@ -95,7 +95,8 @@ def plan(
     # A request for compaction may have no edits.
     if options.server_edits and traits(body["model"]).edits_context and "compaction" not in body:
         sent = with_edits(sent, *_server_edits(sent, options, state, cleared, tariff))
-    sent = pin_managed(_tolerate_stale(sent, body, state), ends, state)
+    avoids_betas = options.keep_open_thinking and not options.server_edits
+    sent = pin_managed(_tolerate_stale(sent, body, state, avoids_betas), ends, state)
     removed = Removed(view.stubs, view.folds, view.start, view.thinking_from, cleared)
     return Plan(sent, _betas(body, sent), removed, state)
 
@@ -145,12 +146,12 @@ def _omit_stale(body: Json, state: State) -> State:
     return replace(state, view=replace(state.view, thinking_from=over))
 
 
-def _tolerate_stale(sent: Json, body: Json, state: State) -> Json:
+def _tolerate_stale(sent: Json, body: Json, state: State, only_if_needed: bool = False) -> Json:
     if not traits(body["model"]).binds_thinking:
         return sent
     messages = body["messages"]
     first = max(state.view.start, min(state.view.thinking_from, turn_start(messages)))
-    if not body.get("thinking"):
+    if not (body.get("thinking") or only_if_needed):
         # A `thinking` setting that came and went would break the cache each time.
         first = 0
     doubtful = messages[first : max(state.stale_until, state.unplanned_until)]

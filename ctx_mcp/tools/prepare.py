@@ -4,14 +4,16 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, field
+from msgspec.structs import replace
 
 from ctx_mcp.context.blocks import as_blocks, holds
 from ctx_mcp.context.modes import Mode, Options
+from ctx_mcp.context.plan import Plan
 from ctx_mcp.context.rules import check
 from ctx_mcp.context.truncation import offers_fetch
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Json, now
-from ctx_mcp.tools.conversation import SessionName, conversation_of
+from ctx_mcp.tools.conversation import Conversation, SessionName, conversation_of
 from ctx_mcp.tools.history import History, history_of
 from ctx_mcp.tools.planning import choose_mode, fetch_definition, plan_step
 from ctx_mcp.tools.tool import Answer, Arguments, Call, Tool
@@ -28,8 +30,8 @@ class PrepareArguments(Arguments):
     tools: list[Json] = field(default_factory=list)
     max_tokens: Annotated[int, Meta(ge=1)] = 8192
     thinking: Json | None = None
-    server_edits: Annotated[
-        bool, Meta(description="Let managed mode use the API's context editing, a beta")
+    betas: Annotated[
+        bool, Meta(description="Let managed mode save more with the API's beta features")
     ] = False
 
 
@@ -37,7 +39,8 @@ async def _answer(call: Call, arguments: PrepareArguments) -> Answer:
     options = Options(
         mode=choose_mode(arguments.mode, arguments.max_messages),
         max_messages=arguments.max_messages,
-        server_edits=arguments.server_edits,
+        server_edits=arguments.betas,
+        keep_open_thinking=not arguments.betas,
     )
     await call.freshen(arguments.session)
     conversation = conversation_of(call.store, arguments.session, call.caller.folder)
@@ -49,8 +52,7 @@ async def _answer(call: Call, arguments: PrepareArguments) -> Answer:
                 f"The session {arguments.session!r} has no messages. Call record_messages first."
             )
         try:
-            body = _body(arguments, history, arguments.model or conversation.model, options.mode)
-            planned, _ = await plan_step(conversation, body, options, history.entries, now())
+            planned = await _plan(conversation, arguments, history, options)
         except (KeyError, TypeError, AttributeError) as error:
             raise CtxError(
                 f"The session {arguments.session!r}, or an argument, holds a block that is not of"
@@ -60,6 +62,18 @@ async def _answer(call: Call, arguments: PrepareArguments) -> Answer:
         await conversation.commit_or_fail()
     betas = {"betas": planned.betas} if planned.betas else {}
     return Answer(msgspec.json.encode(planned.body | betas).decode())
+
+
+async def _plan(
+    conversation: Conversation, arguments: PrepareArguments, history: History, options: Options
+) -> Plan:
+    body = _body(arguments, history, arguments.model or conversation.model, options.mode)
+    planned, _ = await plan_step(conversation, body, options, history.entries, now())
+    could_wait = conversation.planner is None and options.max_messages is None
+    if planned.betas and not arguments.betas and could_wait and options.mode == "managed":
+        # The open turn's thinking is bound to the whole history, so managing starts after it.
+        return await _plan(conversation, arguments, history, replace(options, mode="pinned"))
+    return planned
 
 
 def _body(arguments: PrepareArguments, history: History, model: str | None, mode: Mode) -> Json:

@@ -314,6 +314,15 @@ def test_sessions_on_many_threads_stay_apart(api, start):
     assert stored_totals() == api.served
 
 
+def test_one_client_can_serve_a_session_per_call(api):
+    with client_of(api) as client:
+        for name in ("alice", "bob", "alice"):
+            context = ContextMiddleware(name)
+            request = asking(*context.messages_for(f"I am {name}"))
+            client.with_middleware(context).messages.create(**request)
+    assert texts(api.last["messages"]) == ["I am alice", "Done.", "I am alice"]
+
+
 def test_two_workers_can_take_turns_at_one_session(api, start):
     workers = [start("managed"), start("managed")]
     for turn in range(6):

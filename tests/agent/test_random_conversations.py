@@ -189,7 +189,7 @@ async def test_no_prepared_request_is_refused(api, monkeypatch, seed):
     conversation = Conversation(f"tools {seed}", api)
     monkeypatch.setattr(prepare, "now", lambda: conversation.at)
     fields = without(conversation.fields, "cache_control")
-    fields |= {"max_messages": conversation.window, "server_edits": conversation.chance(0.5)}
+    fields |= {"max_messages": conversation.window, "betas": conversation.chance(0.5)}
     conversation.prompt()
     async with connected() as tools:
         agent, recorded = Agent(tools), 0

@@ -175,6 +175,22 @@ async def test_a_tool_loop_that_thinks_is_accepted_with_no_beta(agent, api, mode
     assert (api.served["cache_read_tokens"] > 0) == (mode != "off")
 
 
+async def test_a_long_turn_that_began_elsewhere_needs_no_beta_either(agent, api):
+    messages = [user("Read them.")]
+    for step in range(40):
+        call = use("read")
+        api.script.append([think("Hm"), call] if step != 8 else [think("Hm"), say("Done.")])
+        request = asking(*messages, tools=[READ])
+        if step > 5:
+            await agent.record(*messages)
+            request = await agent.prepare(mode="managed", tools=[READ])
+        assert "betas" not in request
+        follows = [result(call, output(9000, f"file{step}"))] if step != 8 else "More."
+        messages += [assistant(send(api, request)["content"]), user(follows)]
+    assert b"file0 300 holds" in api.received[8].raw
+    assert b"file0 300 holds" not in api.received[-1].raw
+
+
 async def test_a_call_that_never_got_its_result_does_not_end_the_session(agent, api):
     other = use("read")
     await agent.record(user("Go"), assistant([CALL, other]), ANSWERED, user("Never mind"))
