@@ -146,7 +146,7 @@ def test_a_running_agent_neither_restores_nor_cites_what_was_forgotten(
 ):
     def forget(_=None):
         cli("forget", "chat", "--yes")
-        [(until,)] = query("SELECT before FROM forgotten")
+        [(until,)] = query("SELECT max(before) FROM forgotten")
         monkeypatch.setattr(recorder, "now", lambda: until)
         return [say("Done.")]
 

@@ -98,7 +98,8 @@ CREATE TABLE requests (
     region TEXT NOT NULL,
     window INTEGER,
     billed_usd REAL,
-    cost_usd REAL              -- NULL when the price is unknown
+    cost_usd REAL,             -- NULL when the price is unknown
+    context INTEGER            -- its size, where a request sums several steps and states it apart
 );
 CREATE INDEX requests_by_session ON requests (session, at);
 

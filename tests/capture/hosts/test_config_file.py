@@ -51,7 +51,7 @@ def test_every_way_to_write_the_settings_survives(host, text):
 @pytest.mark.parametrize(
     ("host", "file", "content", "cause"),
     [
-        ("claude-desktop", servers_file, '{"a": 1,\n}', "line 2"),
+        ("claude-desktop", servers_file, '{"a": 1,\n"b"}', "line 2"),
         ("claude-desktop", servers_file, "// no\n{}", "not valid JSON"),
         ("claude-desktop", servers_file, "[]", "JSON object"),
         ("claude-desktop", servers_file, "{}".encode("utf-16"), "not UTF-8"),
