@@ -160,6 +160,19 @@ async def test_an_openai_history_becomes_a_request_that_the_api_accepts(agent, a
     assert [len(message["content"]) for message in request["messages"]] == [1, 2, 2, 1, 1, 1, 1, 1]
 
 
+async def test_what_only_another_provider_accepts_is_left_out(agent):
+    summary = [{"type": "summary_text", "text": "Hm"}]
+    await agent.record(
+        user("Go"),
+        {"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": "gAAAAB"},
+        {"type": "function_call", "call_id": "c", "name": "read", "arguments": "{}"},
+        {"role": "tool", "tool_call_id": "c", "content": [say("")]},
+    )
+    _, called, answered = (await agent.prepare(mode="off"))["messages"]
+    assert [block["type"] for block in called["content"]] == ["tool_use"]
+    assert answered["content"][0]["content"] == []
+
+
 @pytest.mark.parametrize("mode", ["off", "auto", "pinned", "managed"])
 async def test_a_tool_loop_that_thinks_is_accepted_with_no_beta(agent, api, mode):
     await agent.record(user("Read them."))

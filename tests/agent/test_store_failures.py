@@ -97,6 +97,43 @@ def test_an_outage_inside_a_turn_that_holds_thinking_loses_nothing(api, start, o
     assert stored_totals("chat") == api.served
 
 
+@pytest.mark.parametrize("rollback", ["off", "pinned"])
+def test_a_rollback_while_the_store_cannot_be_opened(api, start, unusable, monkeypatch, rollback):
+    client, context = start("managed")
+    messages = [user("Read them.")]
+    for _ in range(3):
+        read_file(api, client, context, messages, HUGE, thought="Hm")
+    monkeypatch.setenv("CONTEXT_MANAGEMENT_MODE", rollback)
+    for db in unusable, None:
+        client, context = start("managed", db=db)
+        read_file(api, client, context, messages, HUGE, thought="Hm")
+        answer(api, client, context, messages)
+        assert set(sent_results(api)) == {HUGE}
+        messages.append(user("Again."))
+
+
+def test_a_rollback_while_the_store_cannot_be_written(api, start):
+    client, context = start("managed")
+    messages = [user("Read them.")]
+    for _ in range(3):
+        read_file(api, client, context, messages, HUGE, thought="Hm")
+    client, context = start("pinned")
+    with failing_writes():
+        read_file(api, client, context, messages, HUGE, thought="Hm")
+        answer(api, client, context, messages)
+    assert sent_results(api) == [HUGE] * 4
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="A folder in use cannot be deleted there.")
+def test_a_program_whose_folder_was_deleted_is_recorded(start, home, monkeypatch):
+    (home / "gone").mkdir()
+    monkeypatch.chdir(home / "gone")
+    (home / "gone").rmdir()
+    client, context = start()
+    client.messages.create(**asking("Hi"))
+    assert texts(context.history()) == ["Hi", "Done."]
+
+
 def test_an_excluded_project_is_neither_stored_nor_shortened(api, start, home, caplog):
     settings_path().parent.mkdir(parents=True)
     settings_path().write_text(f"exclude_projects = ['{home}']")
