@@ -28,7 +28,8 @@ class Reader(Struct, omit_defaults=True):
     def note_time(self, time: datetime | None) -> None:
         if time is not None:
             utc = time if time.tzinfo else time.replace(tzinfo=UTC)
-            self.at = min(max(round(utc.timestamp() * 1000), 0), _LATEST_TIME)
+            at = round(utc.timestamp() * 1000)
+            self.at = at if 0 <= at <= _LATEST_TIME else self.at
 
 
 _LATEST_TIME = round(datetime(3000, 1, 1, tzinfo=UTC).timestamp() * 1000)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import zstandard
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from ctx_mcp.errors import StoreError
 from ctx_mcp.store.database import EACH, Database, listed
@@ -17,7 +18,7 @@ Part = Literal["seen", "original", "block"]
 CHUNK_BYTES = 32_768
 _OVERLAP_BYTES = 256
 """Kept past a cut inside a line, so that search finds a phrase that the cut runs through."""
-_PACK_FROM_BYTES = 256
+_PACK_FROM_BYTES = 1024
 _FLUSH_BYTES = 8_000_000
 _MOST_PER_READ = 64
 
@@ -119,21 +120,11 @@ async def add_chunks(db: Database, texts: Iterable[tuple[int, Iterable[Chunk]]])
     held = 0
     for entry, chunks in texts:
         for chunk in chunks:
-            rows.append(
-                (
-                    None,
-                    entry,
-                    chunk.part,
-                    chunk.offset,
-                    chunk.line,
-                    chunk.size,
-                    chunk.packed,
-                    chunk.body,
-                )
-            )
-            if chunk.words:
-                words.append((search_key(entry, chunk.offset, chunk.size), chunk.words))
-            held += chunk.size
+            part, offset, line, size, packed, body, text = astuple(chunk)
+            rows.append((entry, part, offset, line, size, packed, body))
+            if text:
+                words.append((search_key(entry, offset, size), text))
+            held += size
             if held > _FLUSH_BYTES:
                 await _flush(db, rows, words)
                 rows, words, held = [], [], 0
@@ -141,7 +132,7 @@ async def add_chunks(db: Database, texts: Iterable[tuple[int, Iterable[Chunk]]])
 
 
 async def _flush(db: Database, rows: list[tuple[Any, ...]], words: list[tuple[int, bytes]]) -> None:
-    await db.insert("INSERT INTO chunks {}", rows)
+    await db.insert("INSERT INTO chunks (entry, part, offset, line, size, packed, body) {}", rows)
     if words:
         # FTS5 writes a segment for each statement, and merging segments is most of its work.
         await db.rows("CREATE TEMP TABLE IF NOT EXISTS unindexed (n INTEGER PRIMARY KEY, words)")

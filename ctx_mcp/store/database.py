@@ -34,6 +34,12 @@ _ADVICE = {
 }
 
 
+# sqlite3 searches for a way to convert each value of these types, which takes longer than storing
+# it. These adapters change nothing, and end the search early.
+for _type, _same in ((bool, int), (bytes, bytes), (type(None), {}.get)):
+    sqlite3.adapters.setdefault((_type, sqlite3.PrepareProtocol), _same)
+
+
 def listed(values: Iterable[object]) -> str:
     return msgspec.json.encode(list(values)).decode()
 

@@ -15,7 +15,7 @@ from ctx_mcp.records import Batch, Entry, Request, Session
 from ctx_mcp.store.admission import admitted_from, partly_forgotten
 from ctx_mcp.store.chunks import Chunk, add_chunks, count_lines, remove_chunks, split
 from ctx_mcp.store.database import EACH, Database, listed
-from ctx_mcp.store.entries import FIELDS, entries_by_id, load_texts
+from ctx_mcp.store.entries import FIELDS, StoredEntry, entries_by_id, load_texts
 from ctx_mcp.store.files import Cursor, save_cursors
 from ctx_mcp.store.merge import may_improve, merge
 from ctx_mcp.store.prices import price
@@ -174,19 +174,28 @@ async def _add_entries(db: Database, entries: list[_PackedEntry]) -> dict[str, i
     numbers = {id: old.n for id, old in stored.items()}
     last = await db.value("SELECT coalesce(max(n), 0) FROM entries")
     writes: list[tuple[int, _PackedEntry]] = []
+    improved: list[tuple[StoredEntry, Entry]] = []
     for each in entries:
         old = stored.get(each.entry.id)
         if old is None:
             numbers[each.entry.id] = last = last + 1
             writes.append((last, each))
         elif may_improve(old, each.entry):
-            await load_texts(db, [old], "seen", "original", "block")
-            await remove_chunks(db, [old.n])
-            await db.rows("DELETE FROM entries WHERE n = ?", [old.n])
-            writes.append((old.n, _pack_entry(merge(old, each.entry))))
+            improved.append((old, each.entry))
+    if improved:
+        await _take_out(db, [old for old, _ in improved])
+        writes += [(old.n, _pack_entry(merge(old, new))) for old, new in improved]
     await db.insert("INSERT INTO entries {}", [(n, *each.row) for n, each in writes])
     await add_chunks(db, ((n, each.chunks) for n, each in writes))
     return numbers
+
+
+async def _take_out(db: Database, entries: list[StoredEntry]) -> None:
+    """Load the entries whole and remove them, to be written again under the same numbers."""
+    numbers = [entry.n for entry in entries]
+    await load_texts(db, entries, "seen", "original", "block")
+    await remove_chunks(db, numbers)
+    await db.rows(f"DELETE FROM entries WHERE n IN {EACH}", [listed(numbers)])
 
 
 async def _link(

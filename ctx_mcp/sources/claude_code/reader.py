@@ -5,9 +5,10 @@ from pathlib import Path
 import msgspec
 from msgspec import field
 
+from ctx_mcp.context.blocks import as_blocks
 from ctx_mcp.records import Batch, Entry, Json, Role, Session
 from ctx_mcp.sources.anthropic_usage import AnthropicUsage
-from ctx_mcp.sources.blocks import as_blocks, entry_from_block
+from ctx_mcp.sources.blocks import entry_from_block
 from ctx_mcp.sources.claude_code.projects import main_project, parent_project
 from ctx_mcp.sources.claude_code.results import recover
 from ctx_mcp.sources.claude_code.rows import Attachment, Message, Origin, Row, decode_row
@@ -40,6 +41,9 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         row = decode_row(line)
         if row is None:
             return
+        if row.type == "progress" and row.data and row.data.type != "agent_progress":
+            self._agent_of(row)  # It only reports on a hook or a command, but is a link in a chain.
+            return
         self.note_time(row.timestamp)
         self.session = row.session_id or self.session or path.name.partition(".")[0]
         if self.project is None and row.cwd:
@@ -50,14 +54,13 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         agent = self._agent_of(row)
         if row.type == "progress":
             # Old versions report a subagent's rows here, and some nowhere else.
-            if row.data and row.data.type == "agent_progress":
-                inner = decode_row(row.data.message)
-                if inner is not None:
-                    known = len(batch.entries)
-                    self._read_message(inner, row.data.agent_id or "unnamed", path, batch)
-                    # The reports leave rows out, so the subagent's own file knows the order best.
-                    for entry in batch.entries[known:]:
-                        entry.copied = True
+            if row.data and (inner := decode_row(row.data.message)):
+                known = len(batch.entries)
+                self.note_time(inner.timestamp)
+                self._read_message(inner, row.data.agent_id or "unnamed", path, batch)
+                # The reports leave rows out, so the subagent's own file knows the order best.
+                for entry in batch.entries[known:]:
+                    entry.copied = True
         elif row.attachment:
             self._read_attachment(row, row.attachment, agent, batch)
         elif row.subtype == "compact_boundary":
@@ -90,7 +93,6 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         message = row.message
         if message is None or row.type not in ("user", "assistant"):
             return
-        self.note_time(row.timestamp)
         role: Role = "user" if row.type == "user" else "assistant"
         entries = self._entries(row, role, as_blocks(message.content), agent)
         if message.model == _NOT_A_MODEL or row.is_meta or not _is_human(row.origin):

@@ -74,6 +74,7 @@ CREATE VIRTUAL TABLE search USING fts5 (
 );
 -- One segment for each transaction of a sync, not one for each megabyte.
 INSERT INTO search (search, rank) VALUES ('hashsize', 16777216);
+INSERT INTO search (search, rank) VALUES ('automerge', 8);
 CREATE VIRTUAL TABLE search_words USING fts5vocab (search, row);
 CREATE VIRTUAL TABLE search_places USING fts5vocab (search, instance);
 
