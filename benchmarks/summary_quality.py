@@ -25,10 +25,11 @@ import statistics
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from zlib import crc32
 
+from ctx_mcp.context.blocks import strings
 from ctx_mcp.recall.summary import briefing
 from ctx_mcp.records import Entry
 from ctx_mcp.settings import Settings
@@ -74,17 +75,9 @@ def names_in(text: str) -> dict[str, set[str]]:
     return {"files": set(FILE.findall(text)), "identifiers": set(filter(COMPOUND.search, words))}
 
 
-def strings_in(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(each)
-
-
 def text_of(entry: Entry) -> str:
     if entry.kind == "call":
-        return "\n".join(strings_in(json.loads(entry.text or bytes(entry.original or b"{}"))))
+        return "\n".join(strings(json.loads(entry.text or bytes(entry.original or b"{}"))))
     return entry.text if entry.kind in ("user", "assistant", "result", "summary") else ""
 
 

@@ -23,10 +23,6 @@ _LENGTH = "length"
 """Stands in `Entry.block` for a part's text, which is in `Entry.text`."""
 
 
-def as_blocks(content: str | list[Json] | None) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
-
-
 def entry_from_block(block: Json, role: Role, key: str, session: str, at: int) -> Entry:
     """`key` names the block's place. With its text, that makes the id.
 

@@ -29,6 +29,8 @@ def history_of(context: Sequence[Entry]) -> History:
         begins = begins or not (entry.continues or block["type"] == "tool_result")
         if _is_refused(block):
             continue
+        if block["type"] == "tool_result" and isinstance(block.get("content"), list):
+            block["content"] = [part for part in block["content"] if part.get("text") != ""]
         if entry.role == "system" and not messages:
             history.system.append(block)
             continue

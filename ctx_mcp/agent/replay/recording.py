@@ -104,7 +104,8 @@ def _blocks(entries: Iterable[Entry]) -> list[Json]:
         block = block_from_entry(entry)
         if block["type"] == "thinking":
             # Thoughts are told apart by their signatures, which published transcripts may lack.
-            block["signature"] = (block.get("signature") or "") + entry.id
+            sealed = block.get("signature") or block.get("encrypted_content") or ""
+            block["signature"] = sealed + entry.id
         if block["type"] != "text" or block["text"].strip():
             blocks.append(block)
     return blocks

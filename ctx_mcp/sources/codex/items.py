@@ -5,8 +5,9 @@ from typing import Any
 
 import msgspec
 
+from ctx_mcp.context.blocks import as_blocks
 from ctx_mcp.records import Entry, Json, Role, entry_id
-from ctx_mcp.sources.blocks import as_blocks, media_from_url
+from ctx_mcp.sources.blocks import media_from_url
 from ctx_mcp.sources.codex.rows import Execution, Item
 
 _CUT = re.compile(
@@ -31,8 +32,9 @@ def blocks_of(item: Item) -> tuple[Role, list[Json]]:
         thoughts = [
             str(part.get("text", "")) for part in (item.summary or []) + _parts(item.content)
         ]
-        signed = {"signature": item.encrypted_content} if item.encrypted_content else {}
-        return "assistant", [{"type": "thinking", "thinking": "\n".join(thoughts), **signed}]
+        # It is no `signature`: Anthropic's API refuses one that it did not make.
+        sealed = {"encrypted_content": item.encrypted_content} if item.encrypted_content else {}
+        return "assistant", [{"type": "thinking", "thinking": "\n".join(thoughts), **sealed}]
     if item.type.endswith("_call") and item.call_id:
         name = "__".join(filter(None, (item.namespace, item.name))) or item.type.removesuffix(
             "_call"
