@@ -21,6 +21,7 @@ _RESULT_CHARACTERS = 40
 _NAMES_LISTED = 40
 _LONGEST_NAME = 120
 _SCANNED_CHARACTERS = 100_000
+_THOUGHT_TOKENS = 9
 _LOGGABLE = THINKING | {"text", "tool_use"}
 _FETCHABLE = {"text", "image"}
 
@@ -55,6 +56,10 @@ def round_log(
     for position, block in enumerate(blocks_of(messages[index])):
         if block["type"] == "text":
             lines.append(f"You said: {_json(block['text'])}")
+        elif block.get("thinking"):
+            if not (thought_id := stored_id(index, position)):
+                return None
+            lines.append(f"You thought (id {thought_id})")
         elif block["type"] == "tool_use":
             place = places[block["id"]]
             call_id, result_id = stored_id(index, position), stored_id(index + 1, place)
@@ -65,9 +70,13 @@ def round_log(
     return LOG_LABEL + " " + "\n".join(lines)
 
 
-def logged_tokens(tokens: int) -> int:
-    """About what a call or a result of this size takes in a log."""
-    return min(tokens - 15, 32 + tokens // 15, 250)
+def logged_tokens(block: Json, tokens: int) -> int:
+    """About what a block of this size takes in a log."""
+    if block["type"] in THINKING:
+        return _THOUGHT_TOKENS if block.get("thinking") else 0
+    if block["type"] in ("tool_use", "tool_result"):
+        return min(tokens - 15, 32 + tokens // 15, 250)
+    return tokens
 
 
 def _call(call: Json, entry: str, known: Set[str]) -> str:

@@ -60,7 +60,7 @@ def advance(
         if view.fetch or books.affords(digested):
             view = digested
     if (start := _window_jump(messages, view, options)) > view.start:
-        view = move_window(view, messages, start, summarize)
+        view = move_window(view, messages, start, summarize, stored_id)
 
     layout = books.lay_out(view)
     proposed = books.lay_out(propose(body, view, books.weights, options, seen))

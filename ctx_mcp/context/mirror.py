@@ -14,11 +14,11 @@ def mirror_trim(messages: Sequence[Json], count: int) -> list[Json]:
     trimmed = []
     dropped: set[str] = set()
     for index, message in enumerate(messages):
-        following = blocks_of(messages[index + 1]) if count and index + 1 < len(messages) else []
+        following = blocks_of(messages[index + 1]) if index + 1 < len(messages) else []
         answered = {block.get("tool_use_id") for block in following}
         kept = []
         for block in (blocks := blocks_of(message)):
-            if block["type"] == "tool_use" and count and block["id"] in answered:
+            if block["type"] == "tool_use" and count > 0 and block["id"] in answered:
                 dropped.add(block["id"])
                 count -= 1
             elif block["type"] != "tool_result" or block["tool_use_id"] not in dropped:

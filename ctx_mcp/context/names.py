@@ -10,8 +10,8 @@ _NOT_PROSE = re.compile(r"[^_]_[^_]|[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]")
 
 def names(text: str) -> list[str]:
     """Paths, file names, and words that no prose has: snake_case, camelCase, a1b2c3."""
-    return [
-        *(path.rstrip(".") for path in _PATH.findall(text)),
-        *_FILE.findall(text),
-        *filter(_NOT_PROSE.search, _WORD.findall(text)),
-    ]
+    # Looking for one character is far quicker than a pattern that finds nothing.
+    paths = _PATH.findall(text) if "/" in text or "\\" in text else ()
+    files = _FILE.findall(text) if "." in text else ()
+    words = filter(_NOT_PROSE.search, _WORD.findall(text))
+    return [*(path.rstrip(".") for path in paths), *files, *words]

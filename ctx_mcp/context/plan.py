@@ -37,7 +37,7 @@ from ctx_mcp.context.thinking import (
     omit_thinking,
     thinking_is_on,
 )
-from ctx_mcp.context.truncation import StoredId, with_fetch
+from ctx_mcp.context.truncation import StoredId, not_stored, with_fetch
 from ctx_mcp.context.view import Removed, render
 from ctx_mcp.context.window import Summarize
 from ctx_mcp.pricing import Tariff
@@ -65,7 +65,7 @@ def plan(
     *,
     at: int,
     tariff: Tariff | None = None,
-    stored_id: StoredId = lambda message, block: None,
+    stored_id: StoredId = not_stored,
     summarize: Summarize | None = None,
     fingerprints: Sequence[Fingerprint] | None = None,
 ) -> Plan:
@@ -102,17 +102,14 @@ def plan(
 
 
 def plan_whole(body: Json, options: Options) -> Plan:
-    """The request to send when the store, and so the state, is out of reach. It removes nothing.
+    """For a session that is or was managed, when its store is out of reach. It removes nothing.
 
-    Under `managed`, the history's thinking may be bound to stubs that are now absent, so the
-    API is told to drop such blocks. Do not save the state that comes back. The other modes
-    cannot tell here that a session was once managed, so prefer `plan` if the state is at hand.
+    The history's thinking may be bound to stubs that are now absent, so the API is told to drop
+    such blocks.
     """
-    sent = body
-    if options.mode == "managed":
-        sent = _tolerate_stale(body, body, State(stale_until=len(body["messages"])))
-    sent = _mark(sent, options)
-    return Plan(sent, _betas(body, sent), Removed(), State())
+    state = State(stale_until=len(body["messages"]))
+    sent = _mark(_tolerate_stale(body, body, state), options)
+    return Plan(sent, _betas(body, sent), Removed(), state)
 
 
 def _unmanaged(body: Json, options: Options, state: State) -> Plan:

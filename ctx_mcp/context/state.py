@@ -121,14 +121,12 @@ def weigh(
             continue
         size = block_tokens(block)
         tokens += size
+        folded += logged_tokens(block, size)
         if block["type"] in THINKING:
             thinking += size
         elif block["type"] in ("tool_use", "tool_result"):
             clearable += max(size - _CLEARED_TOKENS, 0)
             stubbable += stub_savings(block, options.stub_over, options.preview)
-            folded += logged_tokens(size)
-        else:
-            folded += size
     message = messages[index]
     in_round = foldable(messages, index) or foldable(messages, index - 1)
     fetch = only_fetches(message if message["role"] == "assistant" else messages[max(index - 1, 0)])

@@ -28,6 +28,10 @@ StoredId = Callable[[int, int], str | None]
 """From a message's index and a block's, the id that the block is stored under, if it is."""
 
 
+def not_stored(message: int, block: int) -> None:
+    return None
+
+
 def offers_fetch(body: Json) -> bool:
     """MCP clients put their server's name before a tool's."""
     return any(tool.get("name", "").endswith(FETCH_TOOL) for tool in body.get("tools") or ())

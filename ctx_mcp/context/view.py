@@ -90,13 +90,17 @@ def digest_huge(
 
 
 def move_window(
-    view: View, messages: Sequence[Json], start: int, summarize: Summarize | None
+    view: View,
+    messages: Sequence[Json],
+    start: int,
+    summarize: Summarize | None,
+    stored_id: StoredId,
 ) -> View:
     dropped = messages[:start]
     return replace(
         view,
         start=start,
-        recap=recap(dropped, summarize(dropped) if summarize else ""),
+        recap=recap(dropped, summarize(dropped) if summarize else "", stored_id),
         folds=tuple(fold for fold in view.folds if fold.message >= start),
         stubs=tuple(stub for stub in view.stubs if stub.message >= start),
     )
@@ -114,26 +118,23 @@ def render(history: Sequence[Json], view: View) -> tuple[list[Json], dict[int, t
     logs = {fold.message: fold.log for fold in view.folds}
     sent: list[Json] = []
     ends = {}
-    joining = False
+    joined: list[Json] = []
+    """The last sent message's blocks. Where anything joins them, they are a copy."""
     for index in range(max(view.start - 1, 0), len(messages)):
         message = messages[index]
         if index in logs:
-            added = [text_block(logs[index])]
+            joined.append(text_block(logs[index]))
         elif index - 1 in logs or (index == view.start > 0 and message["role"] == "user"):
-            added = [block for block in blocks_of(message) if block["type"] != "tool_result"]
+            joined += [block for block in blocks_of(message) if block["type"] != "tool_result"]
         else:
-            added = None
-        if added is None:
-            if isinstance(message["content"], str):
-                # A marker turns a string into a block, so it would differ between requests.
-                message = {**message, "content": blocks_of(message)}
-            sent.append(without_thinking(message) if index < view.thinking_from else message)
-        else:
-            if not joining:
-                sent[-1] = {**sent[-1], "content": list(sent[-1]["content"])}
-            sent[-1]["content"] += added
-        joining = added is not None
-        ends[index] = len(sent) - 1, len(sent[-1]["content"]) - 1
+            if index < view.thinking_from:
+                message = without_thinking(message)
+            # A marker turns a string into a block, so it would differ between requests.
+            if index + 1 in logs or isinstance(message["content"], str):
+                message = {**message, "content": list(blocks_of(message))}
+            joined = message["content"]
+            sent.append(message)
+        ends[index] = len(sent) - 1, len(joined) - 1
     return sent, ends
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Sequence
 
 from ctx_mcp.context.blocks import blocks_of, text_block
+from ctx_mcp.context.truncation import StoredId, not_stored
 from ctx_mcp.records import Json
 from ctx_mcp.text import layout
 
 _QUOTED_CHARACTERS = 60_000
 """Without a limit, the window would bound nothing in a long chat."""
+_IDS_LISTED = 20
 
 Summarize = Callable[[Sequence[Json]], str]
 """From all the messages before the window, their summary."""
@@ -39,7 +41,7 @@ def sent_count(messages: Sequence[Json], start: int) -> int:
     return len(messages) - start + (start > 0 and messages[start]["role"] != "user")
 
 
-def recap(dropped: Sequence[Json], summary: str) -> str:
+def recap(dropped: Sequence[Json], summary: str, stored_id: StoredId = not_stored) -> str:
     """The summary, then the user's own words, which a summary might bend or miss."""
     parts = [f"[Recap of {layout.count(len(dropped), 'earlier message')}, no longer shown]"]
     if summary:
@@ -51,7 +53,7 @@ def recap(dropped: Sequence[Json], summary: str) -> str:
         if block["type"] == "compaction" and block.get("content")
     ]
     parts += [f"Summary from an earlier compaction:\n{text}" for text in compacted[-1:]]
-    if quotes := _instructions(dropped):
+    if quotes := _instructions(dropped, stored_id):
         parts += ["What you were told, word for word, oldest first:", *quotes]
     return "\n\n".join([*parts, "[End of recap]"])
 
@@ -71,23 +73,25 @@ def slide(messages: Sequence[Json], limit: int, summarize: Summarize) -> list[Js
     return [{"role": "user", "content": [text_block(text)]}, first, *rest]
 
 
-def _instructions(dropped: Sequence[Json]) -> list[str]:
-    quotes = [
-        f"{message['role']}: {block['text']}"
-        for message in dropped
-        if message["role"] != "assistant"
-        for block in blocks_of(message)
-        if block["type"] == "text"
-    ]
-    # Shortest first: what gives way is a pasted document, not a one-line rule.
-    room = _QUOTED_CHARACTERS
-    fitting = set()
-    for quote in sorted(dict.fromkeys(reversed(quotes)), key=len):
-        room -= len(quote)
-        if room >= 0:
-            fitting.add(quote)
+def _instructions(dropped: Sequence[Json], stored_id: StoredId) -> list[str]:
     # A repeated message is quoted where it last stood, since the later word overrides.
-    kept = [quote for quote in dict.fromkeys(reversed(quotes)) if quote in fitting][::-1]
-    if left_out := len(set(quotes)) - len(kept):
-        kept.append(f"[{layout.count(left_out, 'long message')} not quoted]")
+    places = {
+        f"{message['role']}: {block['text']}": (index, position)
+        for index, message in enumerate(dropped)
+        if message["role"] != "assistant"
+        for position, block in enumerate(blocks_of(message))
+        if block["type"] == "text"
+    }
+    newest_first = sorted(places, key=places.__getitem__, reverse=True)
+    # Shortest first: what gives way is a pasted document, not a one-line rule.
+    room, left_out = _QUOTED_CHARACTERS, []
+    for quote in sorted(newest_first, key=len):
+        room -= len(quote)
+        if room < 0:
+            left_out.append(places.pop(quote))
+    kept = [quote for quote in reversed(newest_first) if quote in places]
+    if left_out:
+        newest = (stored_id(*place) for place in sorted(left_out)[-_IDS_LISTED:])
+        ids = "".join(f"; id {id}" for id in newest if id)
+        kept.append(f"[{layout.count(len(left_out), 'long message')} not quoted{ids}]")
     return kept

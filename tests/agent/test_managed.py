@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -117,6 +118,17 @@ def test_the_model_fetches_by_a_calls_id_and_sees_images(api, start):
     text, returned = fetch(context, id=call["id"])["content"]
     assert "A chart" in text["text"]
     assert returned == image
+
+
+def test_folded_thinking_is_fetched_by_the_id_in_its_log(api, start):
+    client, context = start("managed", risk=2)
+    messages = [user("Read them.")]
+    for number in range(30):
+        read_file(api, client, context, messages, output(9_000), thought=f"Idea {number}.")
+    sent = api.received[-1].raw.decode()
+    assert "Idea 0." not in sent
+    first = re.findall(r"You thought \(id (\w+)\)", sent)[0]
+    assert "Idea 0." in fetch(context, id=first)["content"]
 
 
 def test_the_model_cannot_fetch_from_another_session(api, start):

@@ -118,6 +118,12 @@ def test_a_recap_quotes_the_user_and_leaves_out_a_document_before_a_rule():
     assert "user: Never push.\n\n[1 long message not quoted]" in text
     assert "Work began." in text
     assert "Secret plan." not in text
+    assert f"[1 long message not quoted; id {stored_id(2, 0)}]" in recap(dropped, "", stored_id)
+
+
+def test_a_recap_quotes_a_repeated_message_where_it_last_stood():
+    text = recap([user("Tabs."), user("Spaces."), user("Tabs.")], "")
+    assert text.split("\n\n")[2:-1] == ["user: Spaces.", "user: Tabs."]
 
 
 def test_a_log_has_what_was_said_and_done_and_how_to_get_the_rest():
