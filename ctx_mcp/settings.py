@@ -112,5 +112,13 @@ def load_settings(db: str | Path | None = None, config: str | None = None) -> Se
     )
 
 
+def working_project() -> str | None:
+    """None if the folder was deleted."""
+    try:
+        return os.getcwdb().decode(errors="replace")
+    except OSError:
+        return None
+
+
 def _folder(variable: str, otherwise: str) -> Path:
     return Path(os.environ.get(variable) or otherwise).expanduser().absolute()

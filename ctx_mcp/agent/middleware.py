@@ -2,7 +2,6 @@
 
 import asyncio
 import atexit
-import os
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, cast
@@ -23,11 +22,11 @@ from ctx_mcp.agent.waiting import finished, wait_briefly
 from ctx_mcp.context.edits import AppliedEdit
 from ctx_mcp.context.modes import DEFAULT_WINDOW, Mode, Options
 from ctx_mcp.records import Json, Session
-from ctx_mcp.settings import load_settings
+from ctx_mcp.settings import load_settings, working_project
 from ctx_mcp.sources.thread import keep_newest
 from ctx_mcp.store.bridge import submit, wait_for
 from ctx_mcp.tools.conversation import HOST, check_name
-from ctx_mcp.tools.planning import choose_mode, fetch_definition
+from ctx_mcp.tools.planning import asked_mode, choose_mode, fetch_definition
 from ctx_mcp.usage.totals import Grouping, UsageTotals
 
 _REFUSALS = (400, 413, 422)
@@ -58,7 +57,9 @@ class ContextMiddleware(Middleware):
         options = Options(mode=self.mode, max_messages=window, **tuning)
         settings = load_settings(db)
         settings = replace(settings, db=str(settings.store_path))
-        self._recorder = Recorder(settings, Session(session, HOST, os.getcwd()), options)
+        rolled_back = asked_mode(mode, window) == "managed" != self.mode
+        stored_as = Session(session, HOST, working_project())
+        self._recorder = Recorder(settings, stored_as, options, rolled_back)
         self._attempts: dict[str, Step] = {}
 
         self.fetch_definition = cast(ToolParam, fetch_definition())

@@ -64,10 +64,14 @@ class _HeldThread(Struct):
 
 
 class Recorder:
-    def __init__(self, settings: Settings, session: Session, options: Options) -> None:
+    def __init__(
+        self, settings: Settings, session: Session, options: Options, rolled_back: bool
+    ) -> None:
+        """`rolled_back` says that the code asks for `managed`, and the environment overrides it."""
         self._settings = settings
         self._session = session
         self._options = options
+        self._rolled_back = rolled_back
         self._conversation: Conversation | None = None
         self._linked = Linked()
         self._threads: dict[str, _HeldThread] = {}
@@ -183,12 +187,12 @@ class Recorder:
         step.plan, step.state = planned, planned.state
 
     def _plan_without_store(self, step: Step, options: Options) -> None:
-        if options.mode == "managed":
+        # After a rollback, the state tells which thinking the API would now refuse.
+        known = self._conversation.planner if self._conversation else None
+        if options.mode == "managed" or (self._rolled_back and known is None):
             step.plan = plan_whole(step.given, options)
-            step.state = State(stale_until=len(step.given["messages"]))
+            step.state = step.plan.state
         else:
-            # After a rollback, the state tells which thinking the API would now refuse.
-            known = self._conversation.planner if self._conversation else None
             step.plan = plan(step.given, options, known, at=now())
 
     def _record_reply(self, conversation: Conversation, step: Step, reply: Reply) -> str | None:

@@ -10,13 +10,6 @@ def patience(byte_count: int) -> float:
     return 10 + byte_count / 2_000_000
 
 
-def working_project() -> str | None:
-    try:
-        return os.getcwdb().decode(errors="replace")
-    except OSError:
-        return None
-
-
 def write_all(descriptor: int, data: bytes) -> None:
     """Also to a pipe that the host left non-blocking."""
     rest = memoryview(data)

@@ -9,9 +9,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from ctx_mcp.capture.child import Child
-from ctx_mcp.capture.plumbing import patience, warn, working_project, write_all
+from ctx_mcp.capture.plumbing import patience, warn, write_all
 from ctx_mcp.errors import CtxError
-from ctx_mcp.settings import Settings
+from ctx_mcp.settings import Settings, working_project
 from ctx_mcp.sources.spool import SpooledRun
 from ctx_mcp.sources.spool_places import is_temporary
 from ctx_mcp.store.admission import is_excluded

@@ -8,9 +8,8 @@ from typing import TypeVar
 
 import click
 
-from ctx_mcp.capture.plumbing import working_project
 from ctx_mcp.errors import StoreError
-from ctx_mcp.settings import Settings
+from ctx_mcp.settings import Settings, working_project
 from ctx_mcp.sources.ingest import Step
 from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.store import open_store

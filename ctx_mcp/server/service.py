@@ -9,9 +9,8 @@ from typing import Any
 
 import anyio
 
-from ctx_mcp.capture.plumbing import working_project
 from ctx_mcp.errors import CtxError
-from ctx_mcp.settings import Settings
+from ctx_mcp.settings import Settings, working_project
 from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.store import Store
 from ctx_mcp.tools.tool import Call, Caller

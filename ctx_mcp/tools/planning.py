@@ -17,9 +17,13 @@ from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
 _SUMMARY_TOKENS = 1_000
 
 
-def choose_mode(mode: str | None, max_messages: int | None) -> Mode:
+def asked_mode(mode: str | None, max_messages: int | None) -> str | None:
     """Only `managed` has a window, so asking for one implies it."""
-    return resolve_mode(mode or ("managed" if max_messages else None), os.environ)
+    return mode or ("managed" if max_messages else None)
+
+
+def choose_mode(mode: str | None, max_messages: int | None) -> Mode:
+    return resolve_mode(asked_mode(mode, max_messages), os.environ)
 
 
 def fetch_definition() -> Json:

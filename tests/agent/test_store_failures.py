@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from ctx_mcp.agent import CtxError, guard
 from ctx_mcp.agent.middleware import shut_down
+from ctx_mcp.context.blocks import blocks_of
 from ctx_mcp.settings import load_settings, settings_path
 from tests.agent.agents import (
     MODEL,
@@ -30,7 +31,7 @@ HUGE = output(90_000)
 
 
 def sent_results(api):
-    blocks = (block for message in api.last["messages"] for block in message["content"])
+    blocks = (block for message in api.last["messages"] for block in blocks_of(message))
     return [block["content"] for block in blocks if block["type"] == "tool_result"]
 
 

@@ -5,11 +5,11 @@ import os
 import threading
 from contextlib import suppress
 
-from ctx_mcp.capture.plumbing import patience, warn, working_project
+from ctx_mcp.capture.plumbing import patience, warn
 from ctx_mcp.capture.wrap import results
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch, Entry, Json, Session, entry_id, now
-from ctx_mcp.settings import Settings
+from ctx_mcp.settings import Settings, working_project
 from ctx_mcp.store.admission import is_excluded
 from ctx_mcp.store.bridge import submit, wait_for
 from ctx_mcp.store.captures import WRAP, WrappedCall, capture_session, note_calls
