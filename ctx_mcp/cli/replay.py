@@ -17,6 +17,7 @@ from ctx_mcp.settings import Settings
     help="The size of the system prompt and tools. Default: as recorded.",
 )
 @click.option("--model", help="Use this model's prices and rules. Default: as recorded.")
+@click.option("--strict", is_flag=True, help="Also charge for removed lines that an edit quotes.")
 @click.option("--each", is_flag=True, help="List each conversation too.")
 @json_option
 @with_settings
@@ -25,6 +26,7 @@ def replay_command(
     paths: tuple[Path, ...],
     system_tokens: int | None,
     model: str | None,
+    strict: bool,
     each: bool,
     as_json: bool,
 ) -> None:
@@ -35,7 +37,7 @@ def replay_command(
     from ctx_mcp.agent.replay import render, replay
     from ctx_mcp.pricing import PriceBook
 
-    report = replay(paths, PriceBook(settings.prices), system_tokens, model)
+    report = replay(paths, PriceBook(settings.prices), system_tokens, model, strict=strict)
     if as_json:
         print_json(report)
     else:

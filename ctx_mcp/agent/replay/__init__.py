@@ -26,11 +26,17 @@ def replay(
     system_tokens: int | None = None,
     model: str | None = None,
     policies: Policies = POLICIES,
+    strict: bool = False,
 ) -> Replay:
-    """`system_tokens` and `model` replace the recorded ones. No store is opened."""
+    """`system_tokens` and `model` replace the recorded ones. No store is opened.
+
+    `strict` also charges a recovery for the removed lines that an edit quotes.
+    """
     if model and prices.tariff(model, now()) is None:
         raise CtxError(f"No price is known for {model}. Add one under [prices] in the settings.")
-    report = Replay(system_tokens=system_tokens, model=model)
+    if model and "claude" not in model:
+        raise CtxError(f"{model} does not follow Claude's cache rules. Name a Claude model.")
+    report = Replay(system_tokens=system_tokens, model=model, strict=strict)
     for conversation in _read(paths, report):
         try:
             _compare(conversation, prices, policies, report)
@@ -50,7 +56,7 @@ def _compare(
 ) -> None:
     tariffs = _tariffs(conversation, prices, report.model)
     scale = calibrate(conversation)
-    script = Script(conversation, scale, tariffs, report.system_tokens, report.model)
+    script = Script(conversation, scale, tariffs, report.system_tokens, report.model, report.strict)
     runs = {name: simulate(script, policy()) for name, policy in policies.items()}
     billed = [step.request.usage for step in conversation.steps]
     host = AsRecorded("1h" if any(usage.cache_write_1h for usage in billed) else "5m")

@@ -61,6 +61,7 @@ class Replay(Struct, kw_only=True):
     simulation: bool = True
     system_tokens: int | None = None
     model: str | None = None
+    strict: bool = False
     modes: dict[str, ModeTotals] = field(default_factory=dict)
     fit: Fit = field(default_factory=Fit)
     conversations: list[ConversationCosts] = field(default_factory=list)
@@ -108,6 +109,8 @@ def render(report: Replay, each_conversation: bool = False) -> str:
         "",
         *(_conversation_table(report) if each_conversation else ()),
         "List prices, recoveries included. Worst is the dearest conversation against pinned.",
+        "A recovery fetches a removed path or identifier that the next action uses"
+        + (", or the lines that it edits." if report.strict else ". --strict adds edited lines."),
         _fit(report.fit),
         "Answer quality with a live model is not measured.",
     ]

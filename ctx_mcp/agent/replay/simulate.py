@@ -4,7 +4,7 @@ from msgspec import Struct, field
 
 from ctx_mcp.agent.replay.policies import Policy
 from ctx_mcp.agent.replay.recording import Conversation, Step
-from ctx_mcp.agent.replay.recovery import Mentions, names_used
+from ctx_mcp.agent.replay.recovery import Mentions, lines_absent, names_used, pages_with
 from ctx_mcp.agent.replay.scale import Scale
 from ctx_mcp.context.blocks import THINKING
 from ctx_mcp.context.cache import Cache, bill
@@ -35,6 +35,7 @@ class Script(Struct, frozen=True):
     """For each step."""
     system_tokens: int | None = None
     model: str | None = None
+    strict: bool = False
     mentions: Mentions = field(default_factory=Mentions)
 
 
@@ -67,12 +68,13 @@ def _settings(script: Script) -> Json:
 
 
 def _missed(script: Script, step: Step, prompt: list[Piece]) -> list[str]:
-    """The pages to fetch for the names that the reply took from text which `prompt` lacks."""
+    """The pages to fetch for what the reply took from text which `prompt` lacks."""
     absent = script.mentions.absent(names_used(step.reply), prompt)
-    if not absent:
+    lines = lines_absent(step.reply, prompt) if script.strict else set()
+    if not absent and not lines:
         return []
     whole, _ = as_read({"model": script.model or step.request.model, "messages": step.messages})
-    return script.mentions.pages(absent - script.mentions.absent(absent, whole), whole)
+    return pages_with(absent - script.mentions.absent(absent, whole) | lines, whole)
 
 
 class _Api:

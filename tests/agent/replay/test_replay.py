@@ -105,6 +105,15 @@ def test_a_name_found_only_in_removed_text_costs_a_recovery(tmp_path, used, reco
     assert charged == {"off": 0, "auto": 0, "pinned": 0, **removing}
 
 
+@pytest.mark.parametrize(("options", "recoveries"), [([], 0), (["--strict"], 1)])
+def test_strict_charges_for_a_removed_line_that_an_edit_quotes(tmp_path, options, recoveries):
+    recording = Recording(tmp_path).step(lines(7_000, "verse")).steps(60)
+    recording.step("ok", edits=[{"old_string": "  verse 99 of the output\n"}])
+    recording.step("ok", old_string="a line that no result held").steps(1)
+    modes = report(recording.path, "--system-tokens", 4000, *options)["modes"]
+    assert (modes["managed"]["recoveries"], modes["pinned"]["recoveries"]) == (recoveries, 0)
+
+
 def test_a_call_without_a_result_is_mended_and_a_copy_is_counted_once(tmp_path):
     path = Recording(tmp_path).step("", answered=False).steps(2).path
     (tmp_path / "copy.jsonl").write_bytes(path.read_bytes())
@@ -129,6 +138,7 @@ def test_bad_input_gets_its_cause(tmp_path):
         ([notes], "not JSON"),
         ([path], "--model"),
         ([path, "--model", "nonesuch"], "No price is known for nonesuch"),
+        ([path, "--model", "gpt-5"], "Name a Claude model"),
     ]:
         done = run(*arguments)
         assert done.exit_code == 1
