@@ -3,7 +3,8 @@
     python benchmarks/planning.py CORPUS
 
 The conversation is the corpus's Claude Code conversations, end to end. Each mode plans it one
-request at a time, as the middleware would, and the last 50 steps are timed in CPU time.
+request at a time, and the last 50 steps are timed in CPU time. The middleware and
+`prepare_context` pass `fingerprints`, which they have at hand; without them the planner hashes.
 """
 
 import statistics
@@ -45,7 +46,7 @@ def timed(function, *arguments, **options):
     return result, (time.process_time() - began) * 1000
 
 
-def measure(history, options):
+def measure(history, options, fingerprints=()):
     state, steady, rewrites = None, [], []
     for count in range(1, len(history) + 1, 2):
         body = {
@@ -55,11 +56,12 @@ def measure(history, options):
             "tools": [{"name": "bash", "input_schema": {}}],
             "messages": history[:count],
         }
-        step, took = timed(plan, body, options, state, at=count * 2000, stored_id=entry_id)
+        given = {"stored_id": entry_id, "fingerprints": fingerprints[:count]}
+        step, took = timed(plan, body, options, state, at=count * 2000, **given)
         if count > len(history) - 2 * TIMED_STEPS:
             (steady if step.state.view == state.view else rewrites).append(took)
         state = step.state
-    _, first = timed(plan, body, options, at=0, stored_id=entry_id)
+    _, first = timed(plan, body, options, at=0, **given)
     _, saving = timed(lambda: msgspec.json.decode(msgspec.json.encode(state), type=State))
     return [
         f"{statistics.median(steady + rewrites):.2f}",
@@ -74,6 +76,8 @@ def main(corpus):
     history = long_history(corpus)
     print(f"{len(history):,} messages, {layout.size(len(msgspec.json.encode(history)))}; in ms")
     rows = [[name, *measure(history, options)] for name, options in CASES.items()]
+    fingerprints = [entry_id(index) for index in range(len(history))]
+    rows.append(["managed, fingerprints", *measure(history, CASES["managed"], fingerprints)])
     header = [
         "Mode",
         "Median",
