@@ -14,6 +14,7 @@ from ctx_mcp import __version__
 from ctx_mcp.capture.hosts.launch import run_line
 from ctx_mcp.errors import CtxError
 from ctx_mcp.server import prompts, resources
+from ctx_mcp.server.pipes import standard_pipes
 from ctx_mcp.server.service import Service
 from ctx_mcp.tools.tool import Answer, Tool
 
@@ -65,8 +66,9 @@ def build_server(service: Service, tools: Sequence[Tool]) -> Server[None]:
 
 
 async def serve_stdio(server: Server[None]) -> None:
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+    with standard_pipes() as pipes:
+        async with stdio_server(*pipes) as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 def _listed(tool: Tool) -> types.Tool:
