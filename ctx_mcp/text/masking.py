@@ -5,41 +5,44 @@ from functools import cache
 
 MASK = "[masked]"
 
-# Where a shape has a group, only the group is the secret.
-_SHAPES = (
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----([\s\S]+?)(?:-----END|\Z)",
-    r"\bsk-(?:ant-|proj-|or-|svcacct-)[\w-]{16,}",
-    r"\bsk-[A-Za-z0-9]{20,}",
-    r"\b[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
-    r"\bgh[pousr]_[A-Za-z0-9]{20,}",
-    r"\bgithub_pat_\w{20,}",
-    r"\bglpat-[\w-]{20,}",
-    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    r"\bAIza[\w-]{30,}",
-    r"\bya29\.[\w-]{20,}",
-    r"\bxox[abeprs]-[\w-]{10,}",
-    r"hooks\.slack\.com/services/([\w/]{20,})",
-    r"\b(?:hf|npm)_[A-Za-z0-9]{30,}",
-    r"\bpypi-[\w-]{50,}",
-    r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
-    r"\b[Bb]earer ((?=[\w.~+/-]*\d)[\w.~+/-]{16,}=*)",
-    r"[Aa]uthorization: Basic ([\w+/]{8,}=*)",
-    r"://[^\s:/@]{0,100}:([^\s/@]{3,200})@",
-    r"""(?i:api[_-]?key|secret|token|password|passwd|(?:access|secret|private)[_-]key)"""
-    r"""\\?["']? ?[:=] ?\\?["']?((?=[\w+/.!@#%^&*-]*\d)[\w+/.!@#%^&*-]{8,}=*)(?![\w(])""",
-)
+# Each shape, under the cues that it cannot match without. Cues are in lower case, and far quicker
+# to look for. Where a shape has a group, only the group is the secret.
+_SHAPES = {
+    "-----begin": r"-----BEGIN [A-Z ]*PRIVATE KEY-----([\s\S]+?)(?:-----END|\Z)",
+    "sk-": r"\bsk-(?:(?:ant-|proj-|or-|svcacct-)[\w-]{16,}|[A-Za-z0-9]{20,})",
+    "k_live_ k_test_": r"\b[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
+    "ghp_ gho_ ghu_ ghs_ ghr_": r"\bgh[pousr]_[A-Za-z0-9]{20,}",
+    "github_pat_": r"\bgithub_pat_\w{20,}",
+    "glpat-": r"\bglpat-[\w-]{20,}",
+    "akia asia": r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    "aiza": r"\bAIza[\w-]{30,}",
+    "ya29.": r"\bya29\.[\w-]{20,}",
+    "xox": r"\bxox[abeprs]-[\w-]{10,}",
+    "hooks.slack": r"hooks\.slack\.com/services/([\w/]{20,})",
+    "hf_ npm_": r"\b(?:hf|npm)_[A-Za-z0-9]{30,}",
+    "pypi-": r"\bpypi-[\w-]{50,}",
+    ".eyj": r"\beyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
+    "bearer": r"\b[Bb]earer ((?=[\w.~+/-]*\d)[\w.~+/-]{16,}=*)",
+    "authorization:": r"[Aa]uthorization: Basic ([\w+/]{8,}=*)",
+    "://": r"://[^\s:/@]{0,100}:([^\s/@]{3,200})@",
+    "key secret token passw": (
+        r"""(?i:api[_-]?key|secret|token|password|passwd|(?:access|secret|private)[_-]key)"""
+        r"""\\?["']? ?[:=] ?\\?["']?((?=[\w+/.!@#%^&*-]*\d)[\w+/.!@#%^&*-]{8,}=*)(?![\w(])"""
+    ),
+}
+_CUES = " ".join(_SHAPES).split()
 # JSON's "\n" ends in a letter, which would hide the word boundary after it.
 _WORD_START = r"(?:\b|(?<=\\[nrt]))"
 
 
 def mask(text: str) -> str:
-    return _credentials().sub(_masked, text)
+    return _credentials().sub(_masked, text) if _has_a_cue(text) else text
 
 
 def mask_part(text: str, start: int, end: int) -> str:
     """`text[start:end]`, masked also where it holds only a piece of a credential."""
     kept = []
-    for found in _credentials().finditer(text):
+    for found in _credentials().finditer(text) if _has_a_cue(text) else ():
         first, last = found.span(found.lastindex or 0)
         if first < end and last > start:
             kept += [text[start:first], MASK]
@@ -47,10 +50,15 @@ def mask_part(text: str, start: int, end: int) -> str:
     return "".join([*kept, text[start:end]])
 
 
+def _has_a_cue(text: str) -> bool:
+    return any(map(text.lower().__contains__, _CUES))
+
+
 @cache
 def _credentials() -> re.Pattern[str]:
-    starting_words = "|".join(shape[2:] for shape in _SHAPES if shape.startswith(r"\b"))
-    others = "|".join(shape for shape in _SHAPES if not shape.startswith(r"\b"))
+    shapes = _SHAPES.values()
+    starting_words = "|".join(shape[2:] for shape in shapes if shape.startswith(r"\b"))
+    others = "|".join(shape for shape in shapes if not shape.startswith(r"\b"))
     return re.compile(f"{_WORD_START}(?:{starting_words})|{others}", re.ASCII)
 
 

@@ -39,3 +39,20 @@ def test_credentials_are_masked(template):
 )
 def test_ordinary_text_is_left_alone(text):
     assert mask(text) == text
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("sk-", "sk-proj-", "sk_live_", "rk_test_", "gho_", "ghu_", "ghs_", "ghr_", "glpat-"),
+        *("AIza", "ya29.", "xoxb-", "hf_", "npm_", "pypi-", "hooks.slack.com/services/"),
+        *("Authorization: Basic ", "bearer ", "PASSWD=", "Token:", "secret=", "apikey="),
+    ],
+)
+def test_each_shape_is_masked_with_no_other_cue_beside_it(start):
+    assert "aB3" not in mask(start + FILLER * 2)
+
+
+@pytest.mark.parametrize("start", ["AKIA", "ASIA"])
+def test_aws_key_ids_are_masked(start):
+    assert mask(start + "Q7" * 8) == "[masked]"
