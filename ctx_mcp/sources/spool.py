@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -114,7 +115,7 @@ class SpooledRun:
 
 async def collect(store: Store) -> dict[str, str]:
     """Store the runs left behind. Returns why any could not be read, by its path."""
-    folders = spool_places.run_folders(store.settings)
+    folders = spool_places.run_folders(_spools_of(store))
     if not folders:
         return {}
     # Waiting for another collector lets a call that names one of these runs find it.
@@ -135,6 +136,12 @@ async def collect(store: Store) -> dict[str, str]:
     finally:
         turn.release()
     return problems
+
+
+@lru_cache(maxsize=1)
+def _spools_of(store: Store) -> dict[Path, bool]:
+    """Working out the paths takes longer than looking at them."""
+    return spool_places.places(store.settings)
 
 
 async def _collect_one(store: Store, run: SpooledRun) -> None:

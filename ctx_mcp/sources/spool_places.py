@@ -52,17 +52,24 @@ def remove(folder: Path) -> None:
             (_SHARED / _NAME / folder.name).unlink()
 
 
-def run_folders(settings: Settings) -> list[Path]:
-    """Runs before every tool call, so a folder that is not there costs one system call."""
-    temporary = _temporary()
-    own = [str(_beside_store(settings)), os.path.join(temporary, _NAME)]
+def places(settings: Settings) -> dict[Path, bool]:
+    """Where a spool may be, and whether all of its runs are for this store."""
+    own = [_beside_store(settings), _temporary() / _NAME]
     others = [
-        os.path.join(root, inner, _NAME)
-        for root in ([] if _WINDOWS else [temporary, _SHARED])
+        root / inner / _NAME
+        for root in ([] if _WINDOWS else [_temporary(), _SHARED])
         for inner in ("", *_SANDBOX_FOLDERS)
     ]
-    spools = [spool for spool in dict.fromkeys(own + others) if os.access(spool, os.F_OK)]
-    found = (_listed(Path(spool), "" if spool in own else _home_mark()) for spool in spools)
+    return {spool: spool in own for spool in own + others}
+
+
+def run_folders(spools: dict[Path, bool]) -> list[Path]:
+    """Runs before every tool call, so a folder that is not there costs one system call."""
+    found = (
+        _listed(spool, "" if is_own else _home_mark())
+        for spool, is_own in spools.items()
+        if os.access(spool, os.F_OK)
+    )
     return list(dict.fromkeys(chain.from_iterable(found)))
 
 
@@ -105,7 +112,8 @@ def _is_private(*folders: Path) -> bool:
 
 
 def _beside_store(settings: Settings) -> Path:
-    return settings.store_path.with_name(f"{settings.store_path.name}.spool")
+    store = settings.store_path
+    return store.with_name(f"{store.name}.spool")
 
 
 def _temporary() -> Path:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -82,12 +83,17 @@ async def project_of(call: Call) -> str | None:
                 return own.project
     if call.caller.folder is None:
         return None
-    folder = Path(call.caller.folder)
-    # The root and the home folder hold every project, and are where a host with none starts us.
-    too_wide = {Path(folder.anchor), Path.home(), *Path.home().parents}
-    folders = [str(each) for each in (folder, *folder.parents) if each not in too_wide]
-    known = await stored.known_projects(call.store.db, folders)
+    folders = _possible_projects(call.caller.folder, Path.home())
+    known = await stored.known_projects(call.store.db, folders) if folders else ()
     return next((each for each in folders if each in known), None)
+
+
+@cache
+def _possible_projects(start: str, home: Path) -> list[str]:
+    folder = Path(start)
+    # The root and the home folder hold every project, and are where a host with none starts us.
+    too_wide = {Path(folder.anchor), home, *home.parents}
+    return [str(each) for each in (folder, *folder.parents) if each not in too_wide]
 
 
 async def active_conversations(call: Call, project: str) -> list[Session]:
