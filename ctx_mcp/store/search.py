@@ -6,6 +6,7 @@ thousands of candidates can be ranked before any row is read.
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -72,7 +73,7 @@ class Area(Struct):
         )
 
 
-class Candidate(Struct, gc=False):
+class Candidate(Struct, array_like=True, gc=False):
     """An entry that passed the filter."""
 
     n: int
@@ -102,11 +103,14 @@ class Passage(Struct, gc=False):
 
 
 async def open_area(db: Database, wanted: Filter) -> Area:
-    total = await db.value("SELECT coalesce(max(n), 0) FROM entries")
-    if wanted.scope == Scope():
-        return Area(db, wanted, total)
-    condition, parameters = wanted.scope.condition()
-    most = -1 if wanted.scope.sessions else _MOST_LISTED
+    if wanted.scope != Scope() and (listing := await _entries_if_few(db, wanted.scope)) is not None:
+        return Area(db, wanted, len(listing), listing, _spans(sorted(listing)))
+    return Area(db, wanted, await db.value("SELECT coalesce(max(n), 0) FROM entries"))
+
+
+async def _entries_if_few(db: Database, scope: Scope) -> set[int] | None:
+    condition, parameters = scope.condition()
+    most = -1 if scope.sessions else _MOST_LISTED
     found = numbers(
         await db.value(
             f"""SELECT json_group_array(entry) FROM (
@@ -115,16 +119,15 @@ async def open_area(db: Database, wanted: Filter) -> Area:
             [*parameters, most],
         )
     )
-    if len(found) == most:
-        return Area(db, wanted, total)
-    entries = set(found)
-    return Area(db, wanted, len(entries), entries, _spans(sorted(entries)))
+    return None if len(found) == most else set(found)
 
 
 def _spans(entries: list[int]) -> list[tuple[int, int]]:
     """A live session's entries lie in a few runs, with other sessions' between them."""
-    gaps = [(after - before, before, after) for before, after in pairwise(entries)]
-    widest = sorted(gap for gap in gaps if gap[0] > _WIDE_GAP)[1 - _MOST_SPANS :]
+    gaps = [
+        (end - start, start, end) for start, end in pairwise(entries) if end - start > _WIDE_GAP
+    ]
+    widest = sorted(gaps)[1 - _MOST_SPANS :]
     edges = sorted([*entries[:1], *(edge for gap in widest for edge in gap[1:]), *entries[-1:]])
     return list(zip(edges[::2], edges[1::2], strict=True))
 
@@ -145,7 +148,7 @@ def all_of(expressions: Iterable[str]) -> str:
 async def keys_matching(area: Area, expressions: Sequence[str], most: int = -1) -> list[list[int]]:
     """For each expression, the keys of the chunks that match it, in ascending order."""
     spans = [(first * KEYS_PER_ENTRY, (last + 1) * KEYS_PER_ENTRY) for first, last in area.spans]
-    if not spans:
+    if not (spans and expressions):
         return [[] for _ in expressions]
     matching = (
         "SELECT rowid FROM search WHERE search MATCH given.value AND rowid >= ? AND rowid < ?"
@@ -160,17 +163,18 @@ async def keys_matching(area: Area, expressions: Sequence[str], most: int = -1) 
 
 async def admitted(area: Area, entries: Iterable[int]) -> list[Candidate]:
     """Those of the entries that pass the filter, newest first."""
-    if area.entries is not None:
-        entries = area.entries.intersection(entries)
+    entries = sorted(entries if area.entries is None else area.entries.intersection(entries))
+    if not entries:
+        return []
     condition, parameters = area.condition()
     rows = await area.db.value(
         f"""SELECT json_group_array(json_array(e.n, e.kind, e.at, e.whole_bytes,
                 iif(e.stub_of IS NULL, NULL, (SELECT n FROM entries WHERE id = e.stub_of))))
             FROM json_each(?) given CROSS JOIN entries e ON e.n = given.value WHERE {condition}""",
-        [listed(sorted(entries)), *parameters],
+        [listed(entries), *parameters],
     )
-    found = [Candidate(*row) for row in msgspec.json.decode(rows)]
-    return sorted(found, key=lambda each: (each.at, each.n), reverse=True)
+    found = msgspec.json.decode(rows, type=list[Candidate])
+    return sorted(found, key=attrgetter("at", "n"), reverse=True)
 
 
 async def with_wholes(db: Database, entries: list[Candidate]) -> list[Candidate]:

@@ -1,6 +1,7 @@
 """The words that the full-text index knows, and how it reads a text."""
 
 import atexit
+import re
 import sqlite3
 import threading
 from collections.abc import Iterable
@@ -18,6 +19,7 @@ WORDS_PER_CHUNK = 2**16 + 1
 
 _LEAST_NEWER_CHUNKS = 300
 _TOKENIZERS = {"written": "", "stemmed": "porter"}
+_ASCII_WORD = re.compile("[a-z0-9]+")
 _scratch_lock = threading.Lock()
 
 
@@ -80,17 +82,21 @@ async def places_of(db: Database, stems: Iterable[str], shift: int, most: int) -
 
 
 def words_of(text: bytes) -> list[Word]:
-    """SQLite is asked, since no pattern splits every script exactly as it does."""
+    """Beyond ASCII SQLite is asked, since no pattern splits every script exactly as it does."""
+    is_ascii = text.isascii()
+    written = _ASCII_WORD.findall(text.decode().lower()) if is_ascii else _terms("written", text)
+    return list(map(Word, written, _terms("stemmed", text)))
+
+
+def _terms(tokenizer: str, text: bytes) -> list[str]:
     with _scratch_lock:
-        scratch, columns = _scratch(), []
+        scratch = _scratch()
         try:
-            for name in _TOKENIZERS:
-                scratch.execute(f"INSERT INTO {name} VALUES (?)", [text])
-                terms = scratch.execute(f"SELECT term FROM {name}_words ORDER BY offset")
-                columns.append([term.decode(errors="ignore") for (term,) in terms])
+            scratch.execute(f"INSERT INTO {tokenizer} VALUES (?)", [text])
+            terms = scratch.execute(f"SELECT term FROM {tokenizer}_words ORDER BY offset")
+            return [term.decode(errors="ignore") for (term,) in terms]
         finally:
             scratch.rollback()
-    return list(map(Word, *columns))
 
 
 @cache

@@ -63,11 +63,10 @@ class Matches(Struct):
         if self.has(entry):
             return
         self._entries |= {entry.n, entry.whole or entry.n}
+        if self.count_if_copy(entry, match.passage):
+            return
         if match.passage.size == entry.size:
-            first = self._texts.setdefault((entry.kind, match.passage.body), match)
-            if first is not match:
-                first.repeats += 1
-                return
+            self._texts[entry.kind, match.passage.body] = match
         if entry.kind == "system":
             self._host_text.append(match)
             return
@@ -77,6 +76,12 @@ class Matches(Struct):
         else:
             self.listed.append(match)
         self._lines[line] += 1
+
+    def count_if_copy(self, entry: Candidate, passage: Passage) -> bool:
+        first = self._texts.get((entry.kind, passage.body)) if passage.size == entry.size else None
+        if first:
+            first.repeats += 1
+        return first is not None
 
     def release(self, host_text: int = 0) -> None:
         """Nothing better is coming: list the lesser matches, and so many of the hosts' own."""

@@ -1,11 +1,16 @@
 """Ranks entries by the query's words, and by those of the entries around them.
 
-The index's keys alone pick a round of candidates. Only those are read, and scored in full.
+The index's keys alone pick a round of candidates. Only those are scored in full, and only
+those that could be listed are looked through.
 """
 
+from bisect import insort
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
-from itertools import islice
+from itertools import chain, islice
+from operator import attrgetter
+
+from msgspec import Struct
 
 from ctx_mcp.recall.search.matches import Match, Matches
 from ctx_mcp.recall.search.query import Query
@@ -18,7 +23,15 @@ from ctx_mcp.recall.search.terms import (
     terms_of,
 )
 from ctx_mcp.store.chunks import KEYS_PER_ENTRY, search_key
-from ctx_mcp.store.search import Area, Candidate, admitted, passages_at, threads_of, with_wholes
+from ctx_mcp.store.search import (
+    Area,
+    Candidate,
+    Passage,
+    admitted,
+    passages_at,
+    threads_of,
+    with_wholes,
+)
 from ctx_mcp.text.spotting import densest
 
 _ROUND = 32
@@ -39,6 +52,23 @@ _Round = dict[int, Candidate]
 """Entries, by the key of their best chunk."""
 
 
+class _Contender(Struct, gc=False):
+    score: float
+    entry: Candidate
+    passage: Passage
+    terms: list[Term]
+    """Those that it has itself."""
+    match: Match | None = None
+
+    def read(self) -> None:
+        """Find where its words stand. In a long text, they count for less if they are apart."""
+        data, cues = self.passage.data(), [(term.cues, term.weight) for term in self.terms]
+        at, together = densest(data, cues) if cues else (0, 0)
+        if cues and self.entry.size > SHORT_BYTES:
+            self.score *= (1 + together / sum(term.weight for term in self.terms)) / 2
+        self.match = Match(self.entry, self.passage, data, at, at, "words" if cues else "nearby")
+
+
 async def find_ranked(area: Area, query: Query, found: Matches) -> None:
     terms = terms_of(query)
     # The second pass is for a filter that turns away nearly all of a sample.
@@ -50,9 +80,7 @@ async def find_ranked(area: Area, query: Query, found: Matches) -> None:
             async for entries in rounds:
                 if query.is_sentence:
                     entries |= await _messages_beside(area, entries)
-                for match in await _ranked(area, terms, entries):
-                    found.add(match)
-                found.release(host_text=1)
+                _add_best(await _contenders(area, terms, entries), found)
                 if found.full:
                     return
         if complete:
@@ -81,31 +109,58 @@ async def _messages_beside(area: Area, entries: _Round) -> _Round:
     return {search_key(each.n, 0, each.size): each for each in others if each.is_message}
 
 
-async def _ranked(area: Area, terms: list[Term], entries: _Round) -> list[Match]:
+async def _contenders(area: Area, terms: list[Term], entries: _Round) -> list[_Contender]:
     keys = {entry.n: key for key, entry in entries.items()}
     passages = await passages_at(area.db, entries)
-    texts = {passage.entry: passage.data() for passage in passages}
-    asking = {
-        n
-        for n, text in texts.items()
-        if entries[keys[n]].is_message and any(mark in text for mark in _QUESTION_MARKS)
+    messages = {
+        each.entry: each.data() for each in passages if entries[keys[each.entry]].is_message
     }
+    asking = {n for n, text in messages.items() if any(map(text.__contains__, _QUESTION_MARKS))}
     scores, own_terms = await _in_context(area, terms, keys, asking)
-    matches = []
+    contenders = []
     for passage in passages:
         n = passage.entry
-        entry, data, own = entries[keys[n]], texts[n], own_terms[n]
-        at, together = densest(data, [(term.cues, term.weight) for term in own]) if own else (0, 0)
-        if own and entry.size > SHORT_BYTES:
-            scores[n] *= (1 + together / sum(term.weight for term in own)) / 2
-        if not entry.is_message or data.rstrip().endswith(_QUESTION_MARKS):
-            scores[n] *= _LESS_TELLING
-        if scores[n] and entry.whole not in keys:
-            matches.append(Match(entry, passage, data, at, at, "words" if own else "nearby"))
-    matches.sort(key=lambda each: (scores[each.entry.n], each.entry.at), reverse=True)
-    # A list that opens with none of the words looks like a miss.
-    first = next((at for at, each in enumerate(matches) if each.how == "words"), 0)
-    return [*matches[first : first + 1], *matches[:first], *matches[first + 1 :]]
+        entry, score = entries[keys[n]], scores[n]
+        if not entry.is_message or (n in asking and messages[n].rstrip().endswith(_QUESTION_MARKS)):
+            score *= _LESS_TELLING
+        if score and entry.whole not in keys:
+            contenders.append(_Contender(score, entry, passage, own_terms[n]))
+    return contenders
+
+
+def _add_best(contenders: list[_Contender], found: Matches) -> None:
+    for match in _words_first(_by_score(contenders)):
+        found.add(match)
+        if found.full:
+            break
+    for each in contenders:
+        if not found.has(each.entry):
+            found.count_if_copy(each.entry, each.passage)
+    found.release(host_text=1)
+
+
+def _by_score(contenders: list[_Contender]) -> Iterator[Match]:
+    """Reading a text can only lower its score, so none is read before it could be next."""
+    rank = attrgetter("score", "entry.at")
+    waiting = sorted(contenders, key=rank)
+    while waiting:
+        best = waiting.pop()
+        if best.match:
+            yield best.match
+        else:
+            best.read()
+            insort(waiting, best, key=rank)
+
+
+def _words_first(matches: Iterator[Match]) -> Iterator[Match]:
+    """A list that opens with none of the words looks like a miss."""
+    nearby = []
+    for match in matches:
+        if match.how == "words":
+            yield match
+            break
+        nearby.append(match)
+    yield from chain(nearby, matches)
 
 
 async def _in_context(
@@ -121,7 +176,8 @@ async def _in_context(
         for term in terms
         if (found := term.keys_between(n - _REACH, n + _REACH))
     ]
-    threads = await threads_of(area.db, set(keys).union(*(each[2] for each in near)))
+    pairs = [(n, source) for n, _, sources, _ in near for source in sources if source != n]
+    threads = await threads_of(area.db, set(chain.from_iterable(pairs))) if pairs else {}
     scores = dict.fromkeys(keys, 0.0)
     own_terms: dict[int, list[Term]] = {n: [] for n in keys}
     for n, term, sources, is_own in near:

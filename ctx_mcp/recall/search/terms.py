@@ -86,16 +86,18 @@ async def look_up(area: Area, terms: list[Term], *, in_full: bool) -> bool:
             rare.append(term)
         count = min(count, area.size)
         term.keys, term.weight = keys, log(1 + (area.size - count + 0.5) / (count + 0.5))
-    if common and rare:
-        any_rare = any_of(term.expression for term in rare)
-        beside = await keys_matching(area, [all_of([term.expression, any_rare]) for term in common])
-        for term, keys in zip(common, beside, strict=True):
-            term.keys = sorted(term.keys + keys)
-    if len(common) > 1:
-        [keys] = await keys_matching(area, [all_of(term.expression for term in common)])
-        for term in common:
-            term.keys = sorted(term.keys + keys)
+    await _add_promising_keys(area, common, rare)
     return not common
+
+
+async def _add_promising_keys(area: Area, common: list[Term], rare: list[Term]) -> None:
+    any_rare = any_of(term.expression for term in rare)
+    owners = {all_of([term.expression, any_rare]): [term] for term in common if rare}
+    if len(common) > 1:
+        owners[all_of(term.expression for term in common)] = common
+    for terms, keys in zip(owners.values(), await keys_matching(area, list(owners)), strict=True):
+        for term in terms:
+            term.keys = sorted(term.keys + keys)
 
 
 def strength_of(key: int) -> float:
