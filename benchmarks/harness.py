@@ -2,11 +2,13 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +21,16 @@ class Run(NamedTuple):
     seconds: float
     peak_mb: float
     output: bytes
+
+
+def note_childrens_peaks(parent, peaks, ended):
+    """The system reports only the largest process of a family, and the family's sum is wanted."""
+    while not ended.wait(0.2):
+        with suppress(OSError, TypeError):
+            for task in Path(f"/proc/{parent}/task").iterdir():
+                for child in (task / "children").read_text().split():
+                    status = Path(f"/proc/{child}/status").read_text()
+                    peaks[child] = int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
 
 class Home:
@@ -37,14 +49,17 @@ class Home:
             stdout=subprocess.PIPE,
             stderr=(errors := tempfile.TemporaryFile()),  # noqa: SIM115
         )
+        ended, peaks = threading.Event(), {}
+        threading.Thread(target=note_childrens_peaks, args=(process.pid, peaks, ended)).start()
         with process, errors:
             output = process.stdout.read()
+            ended.set()
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - began
             if status:
                 errors.seek(0)
                 raise RuntimeError(f"{command} failed: {errors.read().decode(errors='replace')}")
-        return Run(seconds, usage.ru_maxrss * 1024 / 1e6, output)
+        return Run(seconds, (usage.ru_maxrss + sum(peaks.values())) * 1024 / 1e6, output)
 
     def ctx(self, *arguments) -> Run:
         return self.run(*CTX_MCP, *arguments)

@@ -14,6 +14,7 @@ import re
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
@@ -64,9 +65,7 @@ async def in_turns(*sides):
 
 def row(work, ours, peer, unit="ms"):
     scale = 1000 if unit == "ms" else 1
-    shown = [
-        f"{value * scale:,.{2 if value * scale < 10 else 0}f} {unit}" for value in (ours, peer)
-    ]
+    shown = [f"{value * scale:.3g} {unit}" for value in (ours, peer)]
     print(f"| {work} | {shown[0]} | {shown[1]} | {peer / ours:.2f} |", flush=True)
 
 
@@ -161,7 +160,9 @@ def main(options):
         try:
             asyncio.run(over_mcp(ours, peer, options.agentsview, draw_queries(data, chance)))
         finally:
-            peer.run(options.agentsview, "daemon", "stop")
+            # In a pid namespace, where nothing reaps the daemon, this reports a failure.
+            with suppress(RuntimeError):
+                peer.run(options.agentsview, "daemon", "stop")
 
 
 if __name__ == "__main__":

@@ -11,12 +11,12 @@ import time
 from importlib import import_module
 
 from ctx_mcp.cli import main
-from ctx_mcp.sources import ingest, lines
+from ctx_mcp.sources import lines, parsing
 
 if __name__ == "__main__":
     for module in ("ctx_mcp.cli.sync", "ctx_mcp.capture.run", "filelock", "importlib.metadata"):
         import_module(module)
-    ingest.STEP_BYTES = lines.STEP_BYTES = 10_000
+    parsing.STEP_BYTES = lines.STEP_BYTES = 10_000
     for line in sys.stdin:
         arguments, lifetime = json.loads(line)
         with open(sys.argv[1], "wb") as output:

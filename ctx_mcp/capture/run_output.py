@@ -15,7 +15,7 @@ from ctx_mcp.settings import Settings, working_project
 from ctx_mcp.sources.spool import SpooledRun
 from ctx_mcp.sources.spool_places import is_temporary
 from ctx_mcp.store.admission import is_excluded
-from ctx_mcp.store.save import MAX_RESULT_BYTES
+from ctx_mcp.store.packing import MAX_RESULT_BYTES
 from ctx_mcp.store.store import open_store
 from ctx_mcp.text import layout
 from ctx_mcp.text.digest import DEFAULT_BUDGET, digest

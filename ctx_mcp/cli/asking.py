@@ -10,7 +10,7 @@ import click
 
 from ctx_mcp.errors import StoreError
 from ctx_mcp.settings import Settings, working_project
-from ctx_mcp.sources.ingest import Step
+from ctx_mcp.sources.parsing import Step
 from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.store import open_store
 from ctx_mcp.tools.tool import Call, Caller

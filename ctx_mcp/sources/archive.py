@@ -17,8 +17,8 @@ from ctx_mcp.sources.reader import Reader, imported_only
 from ctx_mcp.store.chunks import read_pieces
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry
+from ctx_mcp.store.packing import MAX_RESULT_BYTES
 from ctx_mcp.store.requests import session_requests
-from ctx_mcp.store.save import MAX_RESULT_BYTES
 from ctx_mcp.store.transfer import entries_with_texts
 from ctx_mcp.text import layout
 

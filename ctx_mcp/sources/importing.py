@@ -15,8 +15,9 @@ from ctx_mcp.sources.chatgpt import CHATGPT
 from ctx_mcp.sources.claude_ai import CLAUDE_AI
 from ctx_mcp.sources.documents import read_transcript
 from ctx_mcp.sources.formats import FORMATS
-from ctx_mcp.sources.ingest import Step, ingest
+from ctx_mcp.sources.ingest import ingest
 from ctx_mcp.sources.message_lists import HOST, Known, message_lists
+from ctx_mcp.sources.parsing import Step
 from ctx_mcp.sources.reader import Format
 from ctx_mcp.sources.recognition import NoTranscript, recognise
 from ctx_mcp.sources.watch import Transcript

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from ctx_mcp.store.save import MAX_RESULT_BYTES
+from ctx_mcp.store.packing import MAX_RESULT_BYTES
 
 _READ_WHOLE_BYTES = 4_000_000
 _PLAIN_NAME = re.compile(r"\.?\w[\w.-]*")

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from contextlib import aclosing, suppress
 
 from ctx_mcp.errors import StoreError
-from ctx_mcp.sources.ingest import Step, ingest
+from ctx_mcp.sources.ingest import ingest
+from ctx_mcp.sources.parsing import Step
 from ctx_mcp.sources.spool import collect
 from ctx_mcp.sources.watch import Survey, Transcript, survey
 from ctx_mcp.store.files import UNFINISHED, Stamp, read_stamps

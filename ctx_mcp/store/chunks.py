@@ -29,7 +29,7 @@ KEYS_PER_ENTRY = 2**19 - 1
 """Room for the largest result. Odd, as Python's sets are slow with numbers that end alike."""
 
 
-class Chunk(Struct, gc=False):
+class Chunk(Struct, array_like=True, gc=False):
     part: Part
     offset: int
     line: int

@@ -102,20 +102,25 @@ async def last_prompt_time(db: Database, session: str, until: int) -> int | None
 
 async def load_texts(db: Database, entries: Sequence[StoredEntry], *parts: Part) -> None:
     """Fill in the named parts; by default, only what the model saw."""
-    pieces: defaultdict[tuple[int, str], list[bytes]] = defaultdict(list)
+    pieces: defaultdict[int, dict[str, list[bytes]]] = defaultdict(dict)
     for n, part, size, packed, body in await db.rows(
         f"""SELECT entry, part, size, packed, body FROM chunks
             WHERE entry IN {EACH} AND part IN {EACH} ORDER BY entry, part, offset""",
         [listed(entry.n for entry in entries), listed(parts or ["seen"])],
     ):
-        pieces[n, part].append(unpack(packed, body)[:size])
+        pieces[n].setdefault(part, []).append(unpack(packed, body)[:size])
     for entry in entries:
-        if seen := pieces.get((entry.n, "seen")):
-            entry.text = b"".join(seen).decode()
-        if entry.has_original and "original" in parts:
-            entry.original = b"".join(pieces[entry.n, "original"])
-        if block := pieces.get((entry.n, "block")):
-            entry.block = msgspec.json.decode(b"".join(block))
+        fill_texts(entry, pieces[entry.n], with_original=entry.has_original and "original" in parts)
+
+
+def fill_texts(entry: Entry, pieces: dict[str, list[bytes]], *, with_original: bool) -> None:
+    """`pieces` are each part's, in order. An empty original has none."""
+    if "seen" in pieces:
+        entry.text = b"".join(pieces["seen"]).decode()
+    if with_original:
+        entry.original = b"".join(pieces.get("original", ()))
+    if "block" in pieces:
+        entry.block = msgspec.json.decode(b"".join(pieces["block"]))
 
 
 def _stored(row: Sequence[Any]) -> StoredEntry:

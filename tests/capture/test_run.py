@@ -162,7 +162,7 @@ def test_with_a_damaged_store_the_whole_output_arrives():
 
 
 def test_output_past_the_store_limit_arrives_whole():
-    main = "import ctx_mcp.store.save as s; s.MAX_RESULT_BYTES = 300_000; import ctx_mcp.__main__"
+    main = "import ctx_mcp.store.packing as p; p.MAX_RESULT_BYTES = 300000; import ctx_mcp.__main__"
     ran = subprocess.run([*python(main), "run", *python(PRINT_LOG)], capture_output=True)
     assert ran.stdout == LOG
     assert b"past the store's limit of 300 KB" in ran.stderr

@@ -88,6 +88,33 @@ def test_reading_twice_changes_nothing(home):
     assert dump() == before
 
 
+def test_a_child_process_stores_what_a_thread_does(home, monkeypatch):
+    session, thread = ClaudeSession(home), CodexThread(home)
+    session.user("go")
+    session.saved("make", b"caf\xe9\n" * 1_000_000)
+    session.fork(says_whose=False).assistant(
+        [{"type": "thinking", "thinking": "", "signature": "s"}]
+    )
+    thread.user("go")
+    thread.usage()
+    thread.path.with_name("broken.jsonl.zst").write_bytes(b"not compressed")
+    errors, stores = [], []
+    for threshold in (10**9, 0):
+        monkeypatch.setattr("ctx_mcp.sources.parsing._WORTH_A_PROCESS_BYTES", threshold)
+        monkeypatch.setenv("CTX_MCP_DB", str(home / f"{threshold}.db"))
+        errors.append(cli("sync", status=1).stderr)
+        stores.append(dump())
+    assert stores[0]["requests"] and stores[0] == stores[1]
+    assert "broken.jsonl.zst" in errors[0] and errors[0] == errors[1]
+
+
+def test_a_parser_that_dies_is_reported(home, monkeypatch):
+    ClaudeSession(home).user("go")
+    monkeypatch.setattr("ctx_mcp.sources.parsing._WORTH_A_PROCESS_BYTES", 0)
+    monkeypatch.setenv("PYTHONHASHSEED", "not a number")
+    assert "ended early" in cli("sync", status=1).stderr
+
+
 def test_bad_lines_are_counted_and_unknown_rows_passed_over(home):
     session = ClaudeSession(home)
     session.user("before")

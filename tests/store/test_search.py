@@ -3,7 +3,8 @@ import pytest
 from ctx_mcp.records import Batch, Entry, Session
 from ctx_mcp.settings import load_settings
 from ctx_mcp.store.chunks import KEYS_PER_ENTRY, search_key
-from ctx_mcp.store.save import MAX_RESULT_BYTES, save
+from ctx_mcp.store.packing import MAX_RESULT_BYTES
+from ctx_mcp.store.save import save
 from ctx_mcp.store.search import Filter, keys_matching, open_area
 from ctx_mcp.store.sessions import Scope
 from ctx_mcp.store.store import open_store

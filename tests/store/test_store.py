@@ -139,7 +139,7 @@ async def test_reading_does_not_wait_for_a_writer(home):
 
 @pytest.mark.anyio
 async def test_a_result_past_the_limit_is_refused(home, monkeypatch):
-    monkeypatch.setattr("ctx_mcp.store.save.MAX_RESULT_BYTES", 10)
+    monkeypatch.setattr("ctx_mcp.store.packing.MAX_RESULT_BYTES", 10)
     async with open_store(load_settings()) as store:
         with pytest.raises(CtxError, match="limit of 10 bytes"):
             await save(store, capture(b"x" * 11))

@@ -1,0 +1,125 @@
+"""Turns a batch into rows. It needs no store, so it can run beside the writer, even in another
+process."""
+
+from collections.abc import Iterable, Iterator
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.records import Batch, Entry, Kind, Request, Role, Session
+from ctx_mcp.store.chunks import Chunk, count_lines, split, unpack
+from ctx_mcp.store.entries import FIELDS, fill_texts
+from ctx_mcp.store.merge import merge
+from ctx_mcp.store.requests import without_repeats
+from ctx_mcp.text import layout
+from ctx_mcp.text.boilerplate import own_words
+
+MAX_RESULT_BYTES = 512_000_000
+_PACK_AHEAD_BYTES = 4_000_000
+_PROMPT_KEPT = 1000
+
+_fields_of = attrgetter(*FIELDS)
+
+
+class PackedEntry(Struct, array_like=True, gc=False):
+    """The columns of `entries` after `n`, and then the texts."""
+
+    id: str
+    at: int
+    role: Role
+    kind: Kind
+    parent: str | None
+    continues: bool
+    position: int | None
+    agent: str
+    tool: str | None
+    call_id: str | None
+    saved_as: str | None
+    stub_of: str | None
+    failed: bool
+    partial: bool
+    searchable: bool
+    copied: bool
+    seen_bytes: int
+    has_original: bool
+    whole_bytes: int
+    whole_lines: int
+    packed_chunks: list[Chunk]
+    large: Any = None
+    """The `Entry` of a large text, which is cut up while it is written, so memory stays flat."""
+
+    def row(self, n: int) -> tuple[Any, ...]:
+        return (n, *astuple(self)[:-2])
+
+    def chunks(self) -> Iterable[Chunk]:
+        return _chunks(self.large, _seen(self.large)) if self.large else self.packed_chunks
+
+    def unpacked(self) -> Entry:
+        entry: Entry = self.large or Entry(
+            session="", **{name: getattr(self, name) for name in FIELDS}
+        )
+        pieces: dict[str, list[bytes]] = {}
+        for chunk in self.packed_chunks:
+            pieces.setdefault(chunk.part, []).append(unpack(chunk.packed, chunk.body)[: chunk.size])
+        fill_texts(entry, pieces, with_original=self.has_original and not self.large)
+        return entry
+
+
+class Packed(Struct):
+    """A batch with the slow work done, ready for a short transaction."""
+
+    sessions: dict[str, Session]
+    entries: list[PackedEntry]
+    links: list[tuple[str, str, int]]
+    """Session id, entry id and time."""
+    requests: list[Request]
+    prompts: list[tuple[str, str, int]]
+    """Session id, the start of what the user wrote, and time. The first is the default title."""
+
+
+def pack(batch: Batch, *, portable: bool = False) -> Packed:
+    """A `portable` one holds only plain data, however large its texts."""
+    unique: dict[str, Entry] = {}
+    for entry in batch.entries:
+        unique[entry.id] = merge(unique[entry.id], entry) if entry.id in unique else entry
+    entries = [pack_entry(entry, portable) for entry in unique.values()]
+    links = [(entry.session, entry.id, entry.at) for entry in batch.entries]
+    prompts = [
+        (entry.session, own_words(entry.text)[:_PROMPT_KEPT], entry.at)
+        for entry in batch.entries
+        if entry.kind == "user" and entry.text and not entry.copied
+    ]
+    return Packed(batch.sessions, entries, links, without_repeats(batch.requests), prompts)
+
+
+def pack_entry(entry: Entry, portable: bool = False) -> PackedEntry:
+    seen = _seen(entry)
+    whole = seen if entry.original is None else entry.original
+    if len(whole) > MAX_RESULT_BYTES:
+        raise CtxError(
+            f"A result of {layout.size(len(whole))} is past the store's limit of"
+            f" {layout.size(MAX_RESULT_BYTES)}. Write such output to a file instead."
+        )
+    sizes = (len(seen), entry.original is not None, len(whole), count_lines(whole))
+    packed = PackedEntry(*_fields_of(entry), *sizes, [])  # type: ignore[call-arg]
+    if portable or len(whole) <= _PACK_AHEAD_BYTES:
+        packed.packed_chunks += _chunks(entry, seen)
+    else:
+        packed.large = entry
+    return packed
+
+
+def _seen(entry: Entry) -> bytes:
+    return entry.text.encode(errors="replace")
+
+
+def _chunks(entry: Entry, seen: bytes) -> Iterator[Chunk]:
+    yield from split(seen, "seen", entry.searchable and entry.original is None)
+    if entry.original is not None:
+        yield from split(entry.original, "original", entry.searchable)
+    if entry.block is not None:
+        yield from split(msgspec.json.encode(entry.block), "block", False)
