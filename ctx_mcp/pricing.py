@@ -13,6 +13,7 @@ from ctx_mcp.records import Request, Usage
 from ctx_mcp.settings import Price
 
 if TYPE_CHECKING:
+    from genai_prices.data_snapshot import DataSnapshot
     from genai_prices.types import ModelInfo
 
 _DAY_MS = 86_400_000
@@ -126,12 +127,16 @@ def _users_tariff(price: Price) -> Tariff:
     )
 
 
-def _find_model(name: str) -> "ModelInfo | None":
+def load_price_table() -> "DataSnapshot":
     from genai_prices.data_snapshot import get_snapshot
 
+    return get_snapshot()
+
+
+def _find_model(name: str) -> "ModelInfo | None":
     for candidate in (name, _ROUTE_PREFIX.sub("", name)):
         try:
-            return get_snapshot().find_provider_model(candidate, None, None, None)[1]
+            return load_price_table().find_provider_model(candidate, None, None, None)[1]
         except LookupError:
             continue
     return None

@@ -18,6 +18,7 @@ import zstandard
 from msgspec import Struct, field
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.pricing import load_price_table
 from ctx_mcp.records import Batch
 from ctx_mcp.sources.documents import read_transcript
 from ctx_mcp.sources.formats import FORMATS
@@ -97,6 +98,7 @@ def _parse_in_a_child(files: Files) -> Steps:
         try:
             with child.stdin:
                 pickle.dump(files, child.stdin)
+            load_price_table()  # The first step will need it, and is a moment away.
             while message := pickle.load(child.stdout):
                 step, packed = message[0], msgspec.msgpack.decode(message[1], type=Packed)
                 del message
@@ -117,4 +119,5 @@ def serve_parent() -> None:
         for step, packed in _parse_here(pickle.load(sys.stdin.buffer), portable=True):
             pickle.dump((step, msgspec.msgpack.encode(packed)), parent)
             parent.flush()
+            del packed
         pickle.dump(None, parent)

@@ -1,6 +1,7 @@
 """What a tool is, apart from any protocol."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -133,11 +134,14 @@ def rows_that_fit(rows: Sequence[str], room: int) -> int:
     return len(rows)
 
 
+_fields_of = cache(msgspec.structs.fields)
+
+
 def call_again(tool: str, arguments: Arguments, **changes: object) -> str:
     """The exact call for the next part: the arguments that were given, with `changes`."""
     given = {
         each.name: getattr(arguments, each.name)
-        for each in msgspec.structs.fields(arguments)
+        for each in _fields_of(type(arguments))
         if getattr(arguments, each.name) != each.default
     }
     return layout.call(tool, **given | changes)
