@@ -23,14 +23,15 @@ class Run(NamedTuple):
     output: bytes
 
 
-def note_childrens_peaks(parent, peaks, ended):
-    """The system reports only the largest process of a family, and the family's sum is wanted."""
-    while not ended.wait(0.2):
+def note_peaks(process, peaks, ended):
+    """Each process's peak memory. `wait4` would give only the largest, and count ours in it."""
+    while not ended.wait(0.1):
         with suppress(OSError, TypeError):
-            for task in Path(f"/proc/{parent}/task").iterdir():
-                for child in (task / "children").read_text().split():
-                    status = Path(f"/proc/{child}/status").read_text()
-                    peaks[child] = int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+            tasks = Path(f"/proc/{process}/task").iterdir()
+            children = [pid for task in tasks for pid in (task / "children").read_text().split()]
+            for pid in (process, *children):
+                status = Path(f"/proc/{pid}/status").read_text()
+                peaks[pid] = int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
 
 class Home:
@@ -50,16 +51,16 @@ class Home:
             stderr=(errors := tempfile.TemporaryFile()),  # noqa: SIM115
         )
         ended, peaks = threading.Event(), {}
-        threading.Thread(target=note_childrens_peaks, args=(process.pid, peaks, ended)).start()
+        threading.Thread(target=note_peaks, args=(process.pid, peaks, ended)).start()
         with process, errors:
             output = process.stdout.read()
             ended.set()
-            _, status, usage = os.wait4(process.pid, 0)
+            status = process.wait()
             seconds = time.perf_counter() - began
             if status:
                 errors.seek(0)
                 raise RuntimeError(f"{command} failed: {errors.read().decode(errors='replace')}")
-        return Run(seconds, (usage.ru_maxrss + sum(peaks.values())) * 1024 / 1e6, output)
+        return Run(seconds, sum(peaks.values()) * 1024 / 1e6, output)
 
     def ctx(self, *arguments) -> Run:
         return self.run(*CTX_MCP, *arguments)

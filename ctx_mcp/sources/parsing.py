@@ -115,6 +115,11 @@ def _parse_in_a_child(files: Files) -> Steps:
 def serve_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(100_000)
+    if sys.platform == "linux":
+        # Linux wakes a pipe's other end on the same core, and the two then take turns there.
+        with suppress(OSError):
+            cores = sorted(os.sched_getaffinity(0))
+            os.sched_setaffinity(0, cores[len(cores) // 2 :])
     with suppress(BrokenPipeError, EOFError), open(1, "wb", closefd=False) as parent:
         for step, packed in _parse_here(pickle.load(sys.stdin.buffer), portable=True):
             pickle.dump((step, msgspec.msgpack.encode(packed)), parent)

@@ -64,9 +64,16 @@ class Survey(Struct):
 def survey(settings: Settings) -> Survey:
     found = Survey()
     times: dict[str, int] = {}
+    roots = set()
     for format in FORMATS:
         for root in format.folders(settings):
+            roots.add(str(root))
             _walk(str(root), format, 0, found, times)
+    # The hosts' own folders, and the projects most recently added to.
+    projects = [folder for folder in found.folders if folder not in roots]
+    projects.sort(key=lambda folder: (times[folder] == _UNSETTLED, times[folder]), reverse=True)
+    for folder in projects[_WATCHED_FILES:]:
+        del found.folders[folder]
     found.newest = heapq.nlargest(
         _WATCHED_FILES, found.transcripts.values(), key=lambda transcript: transcript.stamp[1]
     )

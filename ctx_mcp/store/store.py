@@ -18,13 +18,13 @@ from ctx_mcp.store.migrate import migrate, pending_migrations
 T = TypeVar("T")
 
 _WRITER_PRAGMAS = (
-    "page_size = 16384",
+    "page_size = 8192",
     "journal_mode = WAL",
     "synchronous = NORMAL",
     "foreign_keys = ON",
     "temp_store = MEMORY",
     "cache_size = -8000",
-    "wal_autocheckpoint = 2000",
+    "wal_autocheckpoint = 4000",
     "journal_size_limit = 67108864",
 )
 
