@@ -251,7 +251,7 @@ def test_the_lines_before_one_past_the_limit_are_kept(home, monkeypatch):
 
 @pytest.mark.anyio
 async def test_saved_outputs_count_towards_what_is_held_at_once(home, monkeypatch):
-    for module in ("lines", "ingest"):
+    for module in ("lines", "parsing"):
         monkeypatch.setattr(f"ctx_mcp.sources.{module}.STEP_BYTES", 50_000)
     session = ClaudeSession(home)
     for number in range(6):
