@@ -1,6 +1,6 @@
 """What an agent's own conversation needs beyond its entries and requests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import astuple
 
@@ -41,14 +41,6 @@ async def named_in_session(db: Database, session: str, name: str) -> list[Stored
     named = "e.id = ? OR e.call_id = ? AND e.kind = 'result'"
     return await select_entries(
         db, f"{_OF_SESSION} AND ({named}) ORDER BY e.at, e.n", [session, name, name]
-    )
-
-
-async def put_states(db: Database, session: str, states: Mapping[str, bytes]) -> None:
-    await db.insert(
-        """INSERT OR REPLACE INTO session_state
-           SELECT s.n, column2, column3 FROM ({}) JOIN sessions s ON s.id = column1""",
-        [(session, name, value) for name, value in states.items()],
     )
 
 

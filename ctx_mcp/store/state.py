@@ -1,5 +1,7 @@
 """What a feature keeps for a session between calls. `forget` clears it."""
 
+from collections.abc import Mapping
+
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.store import Store
 
@@ -14,6 +16,13 @@ async def load_state(db: Database, session: str, name: str) -> bytes | None:
 
 
 async def save_state(store: Store, session: str, name: str, value: bytes) -> None:
-    """Does nothing for a session that is not stored."""
-    sql = "INSERT OR REPLACE INTO session_state SELECT n, ?, ? FROM sessions WHERE id = ?"
-    await store.write(lambda db: db.rows(sql, [name, value, session]))
+    await store.write(lambda db: put_states(db, session, {name: value}))
+
+
+async def put_states(db: Database, session: str, states: Mapping[str, bytes]) -> None:
+    """Inside a write. Does nothing for a session that is not stored."""
+    await db.insert(
+        """INSERT OR REPLACE INTO session_state
+           SELECT s.n, column2, column3 FROM ({}) JOIN sessions s ON s.id = column1""",
+        [(session, name, value) for name, value in states.items()],
+    )

@@ -21,7 +21,7 @@ from ctx_mcp.store.admission import admitted_from
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.requests import session_requests
 from ctx_mcp.store.save import save
-from ctx_mcp.store.state import load_state
+from ctx_mcp.store.state import load_state, put_states
 from ctx_mcp.store.store import Store
 
 HOST = "agent"
@@ -225,7 +225,7 @@ class Conversation:
                     # The session was forgotten meanwhile, and the planner's state quotes it.
                     for name in _PLANS:
                         notes.pop(name, None)
-            await conversations.put_states(db, id, notes)
+            await put_states(db, id, notes)
             await conversations.add_edits(db, unsaved.edits)
 
         entries = [entry for entry in unsaved.entries.values() if entry.id not in self.stored]
