@@ -81,8 +81,9 @@ class Sync:
             return
         unread = self._newest_first()
         if self.unread_bytes() > _QUICK_BYTES:
-            named = [each for each in unread if any(name in each.path for name in names)]
-            unread = named + self._active(each for each in unread if each not in named)
+            named = {each.path: each for each in unread if any(name in each.path for name in names)}
+            others = (each for each in unread if each.path not in named)
+            unread = [*named.values(), *self._active(others)]
         with suppress(StoreError, TimeoutError):
             async with asyncio.timeout(_FRESHEN_SECONDS):
                 await self._read_files(unread)

@@ -70,10 +70,9 @@ def survey(settings: Settings) -> Survey:
             roots.add(str(root))
             _walk(str(root), format, 0, found, times)
     # The hosts' own folders, and the projects most recently added to.
-    projects = [folder for folder in found.folders if folder not in roots]
+    projects = [folder for folder in times if os.path.dirname(folder) in roots]
     projects.sort(key=lambda folder: (times[folder] == _UNSETTLED, times[folder]), reverse=True)
-    for folder in projects[_WATCHED_FILES:]:
-        del found.folders[folder]
+    found.folders = {folder: times[folder] for folder in (*roots, *projects[:_WATCHED_FILES])}
     found.newest = heapq.nlargest(
         _WATCHED_FILES, found.transcripts.values(), key=lambda transcript: transcript.stamp[1]
     )
@@ -94,8 +93,6 @@ def survey(settings: Settings) -> Survey:
 def _walk(folder: str, format: Format, depth: int, found: Survey, times: dict[str, int]) -> None:
     modified = _modified(folder)
     times[folder] = _UNSETTLED if abs(time.time_ns() - modified) < _CLOCK_TICK_NS else modified
-    if depth <= 1:
-        found.folders[folder] = times[folder]
     try:
         with os.scandir(folder) as listing:
             children = list(listing)
