@@ -17,8 +17,8 @@ from pathlib import Path
 
 from harness import CTX_MCP, Home
 
-from ctx_mcp.sources.messages import read_messages
-from ctx_mcp.sources.thread import Thread
+from ctx_mcp.messages.lists import read_messages
+from ctx_mcp.messages.thread import Thread
 
 MEMORY_CAP = 1_500_000_000
 MEGABYTE = 1_000_000

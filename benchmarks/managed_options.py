@@ -9,12 +9,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from ctx_mcp.agent.replay import replay
-from ctx_mcp.agent.replay.policies import POLICIES, Planned
 from ctx_mcp.context.plan import Options
 from ctx_mcp.pricing import PriceBook
+from ctx_mcp.replay import replay
+from ctx_mcp.replay.policies import POLICIES, Planned
 from ctx_mcp.text import layout
-from ctx_mcp.tools.planning import fetch_definition
+from ctx_mcp.tools.fetch import fetch_definition
 
 VARIANTS = {
     "defaults": {},

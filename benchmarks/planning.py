@@ -14,10 +14,10 @@ from pathlib import Path
 
 import msgspec
 
-from ctx_mcp.agent.replay.recording import conversations
 from ctx_mcp.context.plan import Options, State, plan
 from ctx_mcp.records import entry_id
-from ctx_mcp.sources.importing import read_path
+from ctx_mcp.replay.recording import conversations
+from ctx_mcp.sync.importing import read_path
 from ctx_mcp.text import layout
 
 MESSAGES = 1_000

@@ -22,8 +22,8 @@ from harness import Home, ask
 from speed import draw_queries, in_turns
 
 from ctx_mcp.settings import load_settings
-from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.store import open_store
+from ctx_mcp.sync.sync import Sync
 from ctx_mcp.tools.search import NAME, SEARCH_HISTORY
 from ctx_mcp.tools.tool import Call
 

@@ -29,14 +29,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from zlib import crc32
 
-from ctx_mcp.context.blocks import strings
 from ctx_mcp.recall.summary import briefing
 from ctx_mcp.records import Entry
 from ctx_mcp.settings import Settings
-from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.entries import load_texts, session_entries
 from ctx_mcp.store.sessions import Scope, latest_sessions
 from ctx_mcp.store.store import open_store
+from ctx_mcp.sync.sync import Sync
+from ctx_mcp.text.json_values import strings
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN, estimate_tokens
 from ctx_mcp.tools.summarize import SummarizeArguments, summarize
 from ctx_mcp.tools.tool import Call

@@ -11,7 +11,8 @@ import time
 from importlib import import_module
 
 from ctx_mcp.cli import main
-from ctx_mcp.sources import lines, parsing
+from ctx_mcp.sources.files import lines
+from ctx_mcp.sync import parsing
 
 if __name__ == "__main__":
     for module in ("ctx_mcp.cli.sync", "ctx_mcp.capture.run", "filelock", "importlib.metadata"):

@@ -5,10 +5,10 @@ import sqlite3
 from contextlib import closing
 
 from ctx_mcp.settings import load_settings
-from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.chunks import unpack
 from ctx_mcp.store.entries import load_texts, session_entries
 from ctx_mcp.store.store import open_store
+from ctx_mcp.sync.sync import Sync
 
 
 async def synced(store):

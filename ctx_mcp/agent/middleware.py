@@ -12,21 +12,20 @@ from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolU
 from anthropic.types.beta import BetaToolUseBlock
 from msgspec.structs import replace
 
-from ctx_mcp.agent import fetching, reading
-from ctx_mcp.agent.recorder import Recorder, Step, unsaved
-from ctx_mcp.agent.replies import Received
-from ctx_mcp.agent.sdk_requests import as_planned, asks_model, call_key
-from ctx_mcp.agent.stores import close_stores, has_stores
-from ctx_mcp.agent.taps import AsyncTap, Tap, unended
+from ctx_mcp.agent import fetching
+from ctx_mcp.agent.requests import as_planned, asks_model, call_key
+from ctx_mcp.agent.responses import AsyncTap, Received, Tap, unended
 from ctx_mcp.agent.waiting import finished, wait_briefly
 from ctx_mcp.context.edits import AppliedEdit
 from ctx_mcp.context.modes import DEFAULT_WINDOW, Mode, Options
+from ctx_mcp.conversation.conversation import HOST, check_name
+from ctx_mcp.conversation.planning import asked_mode, choose_mode
+from ctx_mcp.conversation.recorder import Exchange, Recorder, unsaved
+from ctx_mcp.messages.thread import keep_newest
 from ctx_mcp.records import Json, Session
 from ctx_mcp.settings import load_settings, working_project
-from ctx_mcp.sources.thread import keep_newest
-from ctx_mcp.store.bridge import submit, wait_for
-from ctx_mcp.tools.conversation import HOST, check_name
-from ctx_mcp.tools.planning import asked_mode, choose_mode, fetch_definition
+from ctx_mcp.store.bridge import close_stores, has_stores, submit, wait_for
+from ctx_mcp.tools.fetch import fetch_definition
 from ctx_mcp.usage.totals import Grouping, UsageTotals
 
 _REFUSALS = (400, 413, 422)
@@ -60,7 +59,7 @@ class ContextMiddleware(Middleware):
         rolled_back = asked_mode(mode, window) == "managed" != self.mode
         stored_as = Session(session, HOST, working_project())
         self._recorder = Recorder(settings, stored_as, options, rolled_back)
-        self._attempts: dict[str, Step] = {}
+        self._attempts: dict[str, Exchange] = {}
 
         self.fetch_definition = cast(ToolParam, fetch_definition())
         """For the `tools` of your own loop, which passes the calls to `fetch`."""
@@ -71,20 +70,20 @@ class ContextMiddleware(Middleware):
 
     def history(self) -> list[MessageParam]:
         """The conversation as it stands. Raises `CtxError` if the store fails."""
-        return cast(list[MessageParam], wait_for(reading.history(self._recorder)))
+        return cast(list[MessageParam], wait_for(self._recorder.history()))
 
     def messages_for(self, prompt: str | list[Json]) -> list[MessageParam]:
         """The history and a new prompt. A call that was left without a result gets a failed one."""
         message = {"role": "user", "content": prompt}
-        return cast(list[MessageParam], wait_for(reading.history(self._recorder, message)))
+        return cast(list[MessageParam], wait_for(self._recorder.history(message)))
 
     def usage(self, group_by: Grouping = "model") -> UsageTotals:
         """Its `totals`, `last_turn`, `context` size and `groups`, as `ctx-mcp usage` gives them."""
-        return wait_for(reading.usage(self._recorder, group_by))
+        return wait_for(self._recorder.usage(group_by))
 
     def applied_edits(self) -> dict[str, list[AppliedEdit]]:
         """What the API cleared from the prompt, by the id of each reply."""
-        return wait_for(reading.edits(self._recorder))
+        return wait_for(self._recorder.applied_edits())
 
     def fetch(self, call: ToolUseBlock | BetaToolUseBlock) -> ToolResultBlockParam:
         """The result of a call to `fetch_full_result`. A failure is a result too."""
@@ -94,9 +93,9 @@ class ContextMiddleware(Middleware):
     def handle(self, request: APIRequest, call_next: CallNext) -> APIResponse[Any]:
         if not asks_model(request):
             return call_next(request)
-        step = self._earlier_attempt(request) or wait_for(self._begin(request))
-        response = call_next(as_planned(request, step.plan))
-        if recording := self._watch(request, step, response.http_response, Tap):
+        exchange = self._earlier_attempt(request) or wait_for(self._begin(request))
+        response = call_next(as_planned(request, exchange.plan))
+        if recording := self._watch(request, exchange, response.http_response, Tap):
             wait_briefly(recording)
         return response
 
@@ -105,49 +104,53 @@ class ContextMiddleware(Middleware):
     ) -> AsyncAPIResponse[Any]:
         if not asks_model(request):
             return await call_next(request)
-        if (step := self._earlier_attempt(request)) is None:
+        if (exchange := self._earlier_attempt(request)) is None:
             beginning = submit(self._begin(request))
-            step = await finished(beginning)
-        response = await call_next(as_planned(request, step.plan))
-        if recording := self._watch(request, step, response.http_response, AsyncTap):
+            exchange = await finished(beginning)
+        response = await call_next(as_planned(request, exchange.plan))
+        if recording := self._watch(request, exchange, response.http_response, AsyncTap):
             await finished(recording)
         return response
 
     def _fetch(self, arguments: object) -> Future[Json]:
         return submit(fetching.fetch(self._recorder, arguments))
 
-    async def _begin(self, request: APIRequest) -> Step:
-        step = await self._recorder.begin(cast(Json, request.json))
-        self._attempts[call_key(request)] = step
+    async def _begin(self, request: APIRequest) -> Exchange:
+        exchange = await self._recorder.begin(cast(Json, request.json))
+        self._attempts[call_key(request)] = exchange
         keep_newest(self._attempts, _ATTEMPTS_KEPT)
-        return step
+        return exchange
 
-    def _earlier_attempt(self, request: APIRequest) -> Step | None:
+    def _earlier_attempt(self, request: APIRequest) -> Exchange | None:
         """A retry sends the same bytes, however long it waited."""
-        step = self._attempts.get(call_key(request))
-        return step if step and step.given == request.json else None
+        exchange = self._attempts.get(call_key(request))
+        return exchange if exchange and exchange.given == request.json else None
 
     def _watch(
-        self, request: APIRequest, step: Step, response: httpx2.Response, tap: type[Tap | AsyncTap]
+        self,
+        request: APIRequest,
+        exchange: Exchange,
+        response: httpx2.Response,
+        tap: type[Tap | AsyncTap],
     ) -> Future[None] | None:
         """Returns the recording, unless there is none or the reply has yet to be read."""
         if response.status_code in _REFUSALS:
-            return submit(self._recorder.withdraw(step))
+            return submit(self._recorder.withdraw(exchange))
         if not response.is_success:
             return None
         key, headers, streamed = call_key(request), response.headers, request.stream
 
         def record(body: bytes, decoded: bool = False) -> Future[None]:
-            return submit(self._finish(key, step, Received(body, headers, streamed, decoded)))
+            return submit(self._finish(key, exchange, Received(body, headers, streamed, decoded)))
 
         if response.is_closed:
             return record(response.content, decoded=True)
         response.stream = tap(response.stream, record)
         return None
 
-    async def _finish(self, key: str, step: Step, received: Received) -> None:
+    async def _finish(self, key: str, exchange: Exchange, received: Received) -> None:
         self._attempts.pop(key, None)
-        await self._recorder.finish(step, received)
+        await self._recorder.finish(exchange, received.reply)
 
 
 @atexit.register

@@ -6,7 +6,7 @@ from typing import TypeVar
 import anyio
 import anyio.to_thread
 
-from ctx_mcp.agent.guard import PATIENCE_SECONDS
+from ctx_mcp.conversation.guard import PATIENCE_SECONDS
 
 T = TypeVar("T")
 

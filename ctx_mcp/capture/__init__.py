@@ -1,1 +1,1 @@
-"""Keeps what hosts lose (wrap, run, hooks), and sets hosts up."""
+"""Keeps the output that hosts would lose: `run`, `wrap` and hooks."""

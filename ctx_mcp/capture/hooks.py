@@ -61,9 +61,9 @@ def answer(host: str, sent: bytes, settings: Settings) -> bytes:
 
 
 async def _brief(settings: Settings, payload: Payload) -> str:
-    from ctx_mcp.sources.sync import Sync
     from ctx_mcp.store.admission import is_excluded
     from ctx_mcp.store.store import open_store
+    from ctx_mcp.sync.sync import Sync
     from ctx_mcp.tools.summarize import SummarizeArguments, summarize
     from ctx_mcp.tools.tool import Call, Caller
 
@@ -109,7 +109,7 @@ async def _keep_whole(settings: Settings, payload: Payload) -> str:
 
 def _whole_result(response: Raw) -> tuple[bytes, bool]:
     """Its text, unless that only sums up much larger structured content; and whether it failed."""
-    from ctx_mcp.sources.codex.items import output_of
+    from ctx_mcp.sources.codex.results import output_of
     from ctx_mcp.sources.codex.rows import Execution
 
     result = msgspec.json.decode(response, type=dict)

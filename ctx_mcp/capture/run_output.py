@@ -12,11 +12,11 @@ from ctx_mcp.capture.child import Child
 from ctx_mcp.capture.plumbing import patience, warn, write_all
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings, working_project
-from ctx_mcp.sources.spool import SpooledRun
-from ctx_mcp.sources.spool_places import is_temporary
 from ctx_mcp.store.admission import is_excluded
 from ctx_mcp.store.packing import MAX_RESULT_BYTES
 from ctx_mcp.store.store import open_store
+from ctx_mcp.sync.spool import SpooledRun
+from ctx_mcp.sync.spool_places import is_temporary
 from ctx_mcp.text import layout
 from ctx_mcp.text.digest import DEFAULT_BUDGET, digest
 

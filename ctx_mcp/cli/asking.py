@@ -10,9 +10,9 @@ import click
 
 from ctx_mcp.errors import StoreError
 from ctx_mcp.settings import Settings, working_project
-from ctx_mcp.sources.parsing import Step
-from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.store import open_store
+from ctx_mcp.sync.parsing import Step
+from ctx_mcp.sync.sync import Sync
 from ctx_mcp.tools.tool import Call, Caller
 
 T = TypeVar("T")

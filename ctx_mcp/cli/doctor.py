@@ -19,7 +19,7 @@ def doctor_command(settings: Settings, as_json: bool) -> None:
     """
     import asyncio
 
-    from ctx_mcp.capture.doctor import examine
+    from ctx_mcp.setup.doctor import examine
 
     findings = asyncio.run(examine(settings))
     if as_json:

@@ -8,9 +8,9 @@ import click
 from ctx_mcp.cli.asking import ask
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
 from ctx_mcp.errors import CtxError
+from ctx_mcp.messages.entries import media_blocks
 from ctx_mcp.recall.fetch import open_text, read
 from ctx_mcp.settings import Settings
-from ctx_mcp.sources.blocks import media_blocks
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text.lines import shown
 from ctx_mcp.tools.fetch import PARTIAL, FetchArguments, find

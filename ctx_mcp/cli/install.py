@@ -2,10 +2,11 @@
 
 import click
 
-from ctx_mcp.capture.hosts import launch, setup
-from ctx_mcp.capture.hosts.catalog import HOSTS
 from ctx_mcp.cli.options import print_text, with_settings
 from ctx_mcp.settings import Settings
+from ctx_mcp.setup import launch
+from ctx_mcp.setup.catalog import HOSTS
+from ctx_mcp.setup.install import Outcome, install, steps_left, uninstall
 
 _host_argument = click.argument("host_name", type=click.Choice(list(HOSTS)))
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, write nothing.")
@@ -38,14 +39,14 @@ def install_command(
     if more_names and not wrap:
         raise click.UsageError(f"Name one host at a time. To wrap a server: --wrap {more_names[0]}")
     host = HOSTS[host_name]
-    outcome = setup.install(host, settings, wrap + more_names, dry_run=dry_run, direct=direct)
+    outcome = install(host, settings, wrap + more_names, dry_run=dry_run, direct=direct)
     _show(outcome)
     if dry_run and outcome.edits:
         print_text("Dry run: nothing was written.")
         return
     state = "is installed" if outcome.edits else "was already installed"
     print_text(f"ctx-mcp {state} in {host.title}.")
-    if steps := setup.steps_left(host, settings, changed=bool(outcome.edits)):
+    if steps := steps_left(host, settings, changed=bool(outcome.edits)):
         print_text("\nLeft for you:")
         for number, step in enumerate(steps, 1):
             print_text(f"  {number}. {step}")
@@ -59,7 +60,7 @@ def install_command(
 def uninstall_command(settings: Settings, host_name: str, dry_run: bool, direct: bool) -> None:
     """Remove the server and its hooks from a host, and unwrap its servers."""
     host = HOSTS[host_name]
-    outcome = setup.uninstall(host, settings, dry_run=dry_run, direct=direct)
+    outcome = uninstall(host, settings, dry_run=dry_run, direct=direct)
     _show(outcome)
     if not outcome.edits:
         print_text(f"ctx-mcp is not installed in {host.title}.")
@@ -69,7 +70,7 @@ def uninstall_command(settings: Settings, host_name: str, dry_run: bool, direct:
         print_text(f"ctx-mcp is uninstalled. Restart {host.title}. Your store is kept.")
 
 
-def _show(outcome: setup.Outcome) -> None:
+def _show(outcome: Outcome) -> None:
     for edit in outcome.edits:
         note = " (new)" if edit.file.content is None else ""
         print_text(f"{edit.file.path}{' (removed)' if edit.content is None else note}")

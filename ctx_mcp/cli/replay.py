@@ -34,8 +34,8 @@ def replay_command(
 
     PATHS are transcripts, or folders of them. No model is called and nothing is stored.
     """
-    from ctx_mcp.agent.replay import render, replay
     from ctx_mcp.pricing import PriceBook
+    from ctx_mcp.replay import render, replay
 
     report = replay(paths, PriceBook(settings.prices), system_tokens, model, strict=strict)
     if as_json:

@@ -6,10 +6,10 @@ from msgspec import Struct, field
 from ctx_mcp.cli.asking import read_everything
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
 from ctx_mcp.settings import Settings
-from ctx_mcp.sources.parsing import Step
-from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.store.store import open_store
+from ctx_mcp.sync.parsing import Step
+from ctx_mcp.sync.sync import Sync
 from ctx_mcp.text import layout
 from ctx_mcp.tools.subject import EMPTY_STORE
 

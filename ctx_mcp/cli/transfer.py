@@ -15,10 +15,10 @@ from ctx_mcp.private_file import private_file
 from ctx_mcp.recall.markdown import markdown_pages
 from ctx_mcp.settings import Settings
 from ctx_mcp.sources.archive import archive_lines
-from ctx_mcp.sources.importing import find_transcripts, import_found
-from ctx_mcp.sources.parsing import Step
 from ctx_mcp.store.sessions import Scope, count_sessions, latest_sessions
 from ctx_mcp.store.store import open_store
+from ctx_mcp.sync.importing import find_transcripts, import_found
+from ctx_mcp.sync.parsing import Step
 from ctx_mcp.text import layout
 from ctx_mcp.tools.subject import EMPTY_STORE, Reach, find_subject, with_subagents
 from ctx_mcp.tools.tool import Call

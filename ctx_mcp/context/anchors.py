@@ -1,8 +1,8 @@
 """The markers of `managed` mode, which keep part of the cache through a rewrite."""
 
-from ctx_mcp.context.blocks import turn_start
 from ctx_mcp.context.breakpoints import LOOKBACK, SYSTEM, Place, Ttl, pin
 from ctx_mcp.context.state import State
+from ctx_mcp.messages.blocks import turn_start
 from ctx_mcp.records import Json
 
 

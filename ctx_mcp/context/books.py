@@ -5,13 +5,13 @@ from math import inf
 
 from msgspec import Struct
 
-from ctx_mcp.context.blocks import preamble_tokens
 from ctx_mcp.context.costs import Layout, Meter, message_tokens
 from ctx_mcp.context.lifetimes import callers_lifetimes, choose_lifetimes
 from ctx_mcp.context.models import traits
 from ctx_mcp.context.modes import Options
 from ctx_mcp.context.state import Fingerprint, Lifetimes, State, View, Weight, weigh
 from ctx_mcp.context.truncation import with_fetch
+from ctx_mcp.messages.blocks import preamble_tokens
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
 

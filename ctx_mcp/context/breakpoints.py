@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from ctx_mcp.context.blocks import THINKING, as_blocks, blocks_of, first_unsent, turn_start
+from ctx_mcp.messages.blocks import THINKING, as_blocks, blocks_of, first_unsent, turn_start
 from ctx_mcp.records import Json
 
 MAX_MARKERS = 4

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from ctx_mcp.context.blocks import block_tokens
 from ctx_mcp.context.breakpoints import LIFETIME_MS, LOOKBACK, Ttl, markers
 from ctx_mcp.context.models import traits
 from ctx_mcp.context.prompt import Piece, Weigh
+from ctx_mcp.messages.blocks import block_tokens
 from ctx_mcp.records import Json, Usage
 
 

@@ -8,11 +8,12 @@ import json
 from collections import Counter
 from collections.abc import Sequence, Set
 
-from ctx_mcp.context.blocks import THINKING, blocks_of, result_text, strings
 from ctx_mcp.context.names import names
 from ctx_mcp.context.truncation import StoredId
+from ctx_mcp.messages.blocks import THINKING, blocks_of, result_text
 from ctx_mcp.records import Json
 from ctx_mcp.text import layout
+from ctx_mcp.text.json_values import strings
 
 LOG_LABEL = "[ctx-mcp log]"
 

@@ -10,7 +10,6 @@ from math import inf
 
 from msgspec.structs import replace
 
-from ctx_mcp.context.blocks import first_unsent
 from ctx_mcp.context.books import Books, open_books
 from ctx_mcp.context.costs import Layout
 from ctx_mcp.context.modes import SMALLEST_WINDOW, Options
@@ -24,6 +23,7 @@ from ctx_mcp.context.truncation import (
 )
 from ctx_mcp.context.view import digest_huge, move_window
 from ctx_mcp.context.window import Summarize, sent_count, window_start
+from ctx_mcp.messages.blocks import first_unsent
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ctx_mcp.context.blocks import THINKING, blocks_of
+from ctx_mcp.messages.blocks import THINKING, blocks_of
 from ctx_mcp.records import Json
 
 

@@ -15,7 +15,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctx_mcp.context.anchors import pin_managed
-from ctx_mcp.context.blocks import turn_start
 from ctx_mcp.context.breakpoints import cache_automatically, pin_all
 from ctx_mcp.context.costs import USUAL_TARIFF
 from ctx_mcp.context.edits import (
@@ -40,6 +39,7 @@ from ctx_mcp.context.thinking import (
 from ctx_mcp.context.truncation import StoredId, not_stored, with_fetch
 from ctx_mcp.context.view import Removed, render
 from ctx_mcp.context.window import Summarize
+from ctx_mcp.messages.blocks import turn_start
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
 

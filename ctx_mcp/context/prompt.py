@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from ctx_mcp.context.blocks import (
+from ctx_mcp.context.breakpoints import SYSTEM, TOOLS
+from ctx_mcp.context.edits import CLEAR_THINKING, CLEAR_TOOL_USES, AppliedEdit, edits_of
+from ctx_mcp.context.models import traits
+from ctx_mcp.messages.blocks import (
     THINKING,
     as_blocks,
     block_tokens,
@@ -13,9 +16,6 @@ from ctx_mcp.context.blocks import (
     holds,
     turn_start,
 )
-from ctx_mcp.context.breakpoints import SYSTEM, TOOLS
-from ctx_mcp.context.edits import CLEAR_THINKING, CLEAR_TOOL_USES, AppliedEdit, edits_of
-from ctx_mcp.context.models import traits
 from ctx_mcp.records import Json
 
 CLEARED = "[Tool result cleared to save context]"

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ctx_mcp.context.blocks import THINKING, holds, turn_start
 from ctx_mcp.context.edits import CLEAR_TOOL_USES, edits_of
 from ctx_mcp.context.models import traits
 from ctx_mcp.context.modes import DEFAULT_WINDOW, Options
 from ctx_mcp.context.state import View, Weight
 from ctx_mcp.context.truncation import StoredId, can_fetch, recent_start
 from ctx_mcp.context.view import fold_old, stub_old
+from ctx_mcp.messages.blocks import THINKING, holds, turn_start
 from ctx_mcp.records import Json
 
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from ctx_mcp.context.blocks import THINKING, blocks_of, signature
 from ctx_mcp.context.breakpoints import MAX_MARKERS, markable, markers
 from ctx_mcp.context.edits import CLEAR_THINKING, CLEAR_TOOL_USES, EDITS_BETA, edits_of
 from ctx_mcp.context.models import traits
 from ctx_mcp.context.prompt import Piece, pieces
 from ctx_mcp.context.thinking import BINDING_BETA, drops_mismatches, thinking_is_on
+from ctx_mcp.messages.blocks import THINKING, blocks_of, signature
 from ctx_mcp.records import Json
 
 

@@ -6,11 +6,11 @@ from zlib import crc32
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctx_mcp.context.blocks import THINKING, block_tokens, blocks_of, result_text, turn_start
 from ctx_mcp.context.breakpoints import Ttl
 from ctx_mcp.context.fold import foldable, logged_tokens
 from ctx_mcp.context.modes import Options
 from ctx_mcp.context.truncation import only_fetches, recent_start, stub_savings
+from ctx_mcp.messages.blocks import THINKING, block_tokens, blocks_of, result_text, turn_start
 from ctx_mcp.records import Json
 
 _CLEARED_TOKENS = 35

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ctx_mcp.context.blocks import THINKING, holds, text_block
+from ctx_mcp.messages.blocks import THINKING, holds, text_block
 from ctx_mcp.records import Json
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"

@@ -3,16 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ctx_mcp.context.blocks import (
-    as_blocks,
-    blocks_of,
-    first_unsent,
-    result_text,
-    strings,
-    text_block,
-)
+from ctx_mcp.messages.blocks import as_blocks, blocks_of, first_unsent, result_text, text_block
 from ctx_mcp.records import Json
 from ctx_mcp.text.digest import digest
+from ctx_mcp.text.json_values import strings
 from ctx_mcp.text.tokens import estimate_tokens, tokens_in_bytes
 
 FETCH_TOOL = "fetch_full_result"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctx_mcp.context.blocks import block_tokens, blocks_of, result_text, text_block
 from ctx_mcp.context.fold import foldable, round_log
 from ctx_mcp.context.modes import Options
 from ctx_mcp.context.names import names
@@ -19,6 +18,7 @@ from ctx_mcp.context.truncation import (
     stubbed,
 )
 from ctx_mcp.context.window import Summarize, recap
+from ctx_mcp.messages.blocks import block_tokens, blocks_of, result_text, text_block
 from ctx_mcp.records import Json
 
 _FIRST_SEND_PREVIEW = 8_000

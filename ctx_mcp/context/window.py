@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from ctx_mcp.context.blocks import blocks_of, text_block
 from ctx_mcp.context.truncation import StoredId, not_stored
+from ctx_mcp.messages.blocks import blocks_of, text_block
 from ctx_mcp.records import Json
 from ctx_mcp.text import layout
 

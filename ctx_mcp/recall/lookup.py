@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.sources.saved_outputs import path_names
+from ctx_mcp.sources.files.saved_outputs import path_names
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import (
     StoredEntry,
@@ -32,8 +32,13 @@ class Found(Struct):
     """The entry that was asked for, where it only led to this one."""
 
 
+def bare_id(name: str) -> str:
+    """Without the brackets or quotes that a model may copy along with it."""
+    return name.strip().strip("[]\"'`").encode(errors="replace").decode()
+
+
 async def look_up(db: Database, name: str, *, follow_stubs: bool = True) -> Found:
-    key = name.strip().strip("[]\"'`").encode(errors="replace").decode()
+    key = bare_id(name)
     named = await entries_named(db, key, path_names(key)[-1])
     # A call and its result share a call id. The result is what was asked for.
     candidates = (

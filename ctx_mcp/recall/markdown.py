@@ -3,8 +3,8 @@
 import re
 from collections.abc import AsyncIterator
 
+from ctx_mcp.messages.entries import media_blocks
 from ctx_mcp.records import Kind, Session
-from ctx_mcp.sources.blocks import media_blocks
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.store.transfer import entries_with_texts

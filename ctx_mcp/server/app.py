@@ -11,11 +11,11 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from ctx_mcp import __version__
-from ctx_mcp.capture.hosts.launch import run_line
 from ctx_mcp.errors import CtxError
 from ctx_mcp.server import prompts, resources
 from ctx_mcp.server.pipes import standard_pipes
 from ctx_mcp.server.service import Service
+from ctx_mcp.setup.launch import run_line
 from ctx_mcp.tools.tool import Answer, Tool
 
 # Codex shows the model only the first line, up to 250 characters, and `run` is a whole path.

@@ -11,8 +11,8 @@ import anyio
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings, working_project
-from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.store import Store
+from ctx_mcp.sync.sync import Sync
 from ctx_mcp.tools.tool import Call, Caller
 
 _HANDSHAKE_SECONDS = 0.25

@@ -1,1 +1,1 @@
-"""One reader per transcript format, and the sync that feeds the store."""
+"""One reader per transcript format."""

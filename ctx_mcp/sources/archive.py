@@ -11,8 +11,8 @@ from msgspec import Meta, Struct, field
 from msgspec.structs import asdict, astuple
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.messages.entries import block_from_entry
 from ctx_mcp.records import Batch, Entry, Json, Request, Session
-from ctx_mcp.sources.blocks import block_from_entry
 from ctx_mcp.sources.reader import Reader, imported_only
 from ctx_mcp.store.chunks import read_pieces
 from ctx_mcp.store.database import Database

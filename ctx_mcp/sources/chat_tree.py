@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ctx_mcp.messages.entries import entry_from_block
+from ctx_mcp.messages.shapes import Turn
+from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Batch, Session
-from ctx_mcp.sources.blocks import entry_from_block
-from ctx_mcp.sources.message_shapes import Turn
-from ctx_mcp.sources.thread import Thread
 
 
 class Node(Struct):

@@ -7,10 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.messages.blocks import call_block, result_block
+from ctx_mcp.messages.lists import time_of
+from ctx_mcp.messages.shapes import Turn
 from ctx_mcp.records import Batch, Json, Role, Session
 from ctx_mcp.sources.chat_tree import Node, add_tree
-from ctx_mcp.sources.message_shapes import Turn, call_block, result_block
-from ctx_mcp.sources.messages import time_of
 from ctx_mcp.sources.reader import Reader, imported_only
 
 HOST = "claude.ai"

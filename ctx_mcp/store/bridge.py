@@ -7,11 +7,18 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import msgspec
+
+from ctx_mcp.settings import Settings
+from ctx_mcp.store.store import Store
+
 T = TypeVar("T")
 
 _starting = threading.Lock()
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 """By process id, since a forked child has the loop but not its thread."""
+_opened: dict[tuple[int, bytes], asyncio.Task[Store]] = {}
+"""By process id too, since a forked child must not use its parent's connections."""
 
 
 class _Daemons(ThreadPoolExecutor):
@@ -44,3 +51,23 @@ def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     return submit(work).result()
+
+
+async def shared_store(settings: Settings) -> Store:
+    """One open store for all of this process's work on the loop. A failed opening is retried."""
+    key = os.getpid(), msgspec.json.encode(settings)
+    opening = _opened.get(key)
+    if opening is None or (opening.done() and opening.exception()):
+        opening = _opened[key] = asyncio.create_task(Store.open(settings))
+    return opening.result() if opening.done() else await asyncio.shield(opening)
+
+
+def has_stores() -> bool:
+    return any(process == os.getpid() for process, _ in list(_opened))
+
+
+async def close_stores() -> None:
+    for key in [key for key in _opened if key[0] == os.getpid()]:
+        opening = _opened.pop(key)
+        if opening.done() and not opening.exception():
+            await opening.result().close()

@@ -10,13 +10,13 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.records import Batch, Entry, Kind, Request, Role, Session
 from ctx_mcp.store.chunks import Chunk, count_lines, split, unpack
 from ctx_mcp.store.entries import FIELDS, fill_texts
 from ctx_mcp.store.merge import merge
 from ctx_mcp.store.requests import without_repeats
 from ctx_mcp.text import layout
-from ctx_mcp.text.boilerplate import own_words
 
 MAX_RESULT_BYTES = 512_000_000
 _PACK_AHEAD_BYTES = 4_000_000

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from ctx_mcp.messages.entries import media_blocks
 from ctx_mcp.recall.fetch import Selection, Text, open_text, read
 from ctx_mcp.recall.lookup import Found, UnknownIdError, look_up
-from ctx_mcp.sources.blocks import media_blocks
+from ctx_mcp.records import Json
 from ctx_mcp.store.chunks import Piece
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text import layout
@@ -182,3 +183,9 @@ FETCH_FULL_RESULT = Tool(
     FetchArguments,
     _answer,
 )
+
+
+def fetch_definition() -> Json:
+    """`fetch_full_result`, for the `tools` of a Messages request."""
+    tool = FETCH_FULL_RESULT
+    return {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema()}

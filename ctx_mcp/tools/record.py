@@ -5,14 +5,11 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from ctx_mcp.errors import CtxError
-from ctx_mcp.records import Entry, Json, now
-from ctx_mcp.sources.messages import parse_messages
-from ctx_mcp.tools.conversation import UNKNOWN_MODEL, Conversation, SessionName, conversation_of
-from ctx_mcp.tools.placement import Incoming, place
+from ctx_mcp.conversation.agent_tools import START, record
+from ctx_mcp.conversation.conversation import conversation_of
+from ctx_mcp.records import Entry, Json
+from ctx_mcp.tools.subject import SessionName
 from ctx_mcp.tools.tool import Answer, Arguments, Call, Tool
-
-START = "start"
 
 
 class RecordArguments(Arguments):
@@ -30,23 +27,9 @@ class RecordArguments(Arguments):
 
 async def _answer(call: Call, arguments: RecordArguments) -> Answer:
     conversation = conversation_of(call.store, arguments.session, call.caller.folder)
-    messages = parse_messages(arguments.messages)
-    async with conversation.lock:
-        await conversation.refresh()
-        model = arguments.model or conversation.model or UNKNOWN_MODEL
-        incoming = Incoming(messages, arguments.session, now(), model)
-        if arguments.after is None:
-            context = await conversation.context(conversation.last)
-            placed = place(incoming, context, conversation.requests)
-            if placed.shared_with(context) < len(placed.entries):
-                context = context[: placed.start] + placed.entries
-        else:
-            context = await _context_until(conversation, arguments.after)
-            placed = incoming.after(context)
-            context += placed.entries
-        added = conversation.add(placed.entries, placed.requests)
-        conversation.move_to(context)
-        await conversation.commit_or_fail()
+    added, context = await record(
+        conversation, arguments.messages, arguments.model, arguments.after
+    )
     answer = {
         "session": arguments.session,
         "added": _message_count(added),
@@ -54,15 +37,6 @@ async def _answer(call: Call, arguments: RecordArguments) -> Answer:
         "last": context[-1].id if context else START,
     }
     return Answer(msgspec.json.encode(answer).decode())
-
-
-async def _context_until(conversation: Conversation, last: str) -> list[Entry]:
-    if last != START and last not in conversation.stored:
-        raise CtxError(
-            f"`after` is {last[:60]!r}, which is no entry of the session"
-            f' {conversation.session.id}. Give the `last` of an earlier answer, or "{START}".'
-        )
-    return await conversation.context(None if last == START else last)
 
 
 def _message_count(entries: list[Entry]) -> int:

@@ -10,11 +10,11 @@ from msgspec import Meta, Struct
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Session, now
-from ctx_mcp.sources.sync import RECENT_MS
 from ctx_mcp.store import sessions as stored
 from ctx_mcp.store.admission import is_excluded
 from ctx_mcp.store.captures import RUN, WRAP
 from ctx_mcp.store.sessions import Scope
+from ctx_mcp.sync.sync import RECENT_MS
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import mask
 from ctx_mcp.tools.tool import Call
@@ -23,6 +23,7 @@ Reach = Literal["session", "project", "all"]
 SessionArgument = Annotated[
     str | None, Meta(description="Session id or its start. Default: this one")
 ]
+SessionName = Annotated[str, Meta(description="Your own name for the conversation")]
 SinceArgument = Annotated[str | None, Meta(description="2027-01-02, 6h, 7d or today")]
 
 EMPTY_STORE = (

@@ -9,8 +9,8 @@ from msgspec import Struct, field
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Json
-from ctx_mcp.sources.sync import Sync
 from ctx_mcp.store.store import Store
+from ctx_mcp.sync.sync import Sync
 from ctx_mcp.text import layout
 
 DEFAULT_BYTES = 12_000

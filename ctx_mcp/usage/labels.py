@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import msgspec
 
+from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry, call_of, entries_by_id, load_texts
 from ctx_mcp.text import layout
-from ctx_mcp.text.boilerplate import own_words
 from ctx_mcp.text.masking import mask
 
 _LENGTH = 72

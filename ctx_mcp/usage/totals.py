@@ -8,6 +8,7 @@ from typing import Literal, Self
 from msgspec import Struct
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.records import Request, Session
 from ctx_mcp.store.entries import last_prompt_time, load_texts, session_entries
 from ctx_mcp.store.prices import keep_prices_current, tariff_for
@@ -16,7 +17,6 @@ from ctx_mcp.store.sessions import Scope, sessions_by_id, subagent_sessions
 from ctx_mcp.store.store import Store
 from ctx_mcp.store.totals import Sum, last_request, sum_by
 from ctx_mcp.text import layout
-from ctx_mcp.text.boilerplate import own_words
 from ctx_mcp.text.masking import mask
 
 Grouping = Literal["model", "turn", "subagent", "day", "session", "project"]

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from ctx_mcp.agent import recorder
+from ctx_mcp.conversation import recorder
 from tests.agent.agents import (
     READ,
     answer,

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import anthropic
 import pytest
 
-from ctx_mcp.agent import ContextMiddleware, CtxError, recorder
+from ctx_mcp.agent import ContextMiddleware, CtxError
+from ctx_mcp.conversation import recorder
 from tests.agent.agents import (
     MODEL,
     READ,

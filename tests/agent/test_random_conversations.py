@@ -10,13 +10,12 @@ import re
 
 import pytest
 
-from ctx_mcp.agent import recorder
 from ctx_mcp.context.modes import MODES
+from ctx_mcp.conversation import agent_tools, recorder
 from ctx_mcp.records import now
-from ctx_mcp.tools import prepare
 from tests.agent.agents import READ, asking, assistant, fetch, output, result, stored_totals, user
-from tests.agent.test_record_and_prepare import Agent, send
 from tests.clients import connected
+from tests.conversation.test_agent_tools import Agent, send
 from tests.messages_api.prompt import canonical
 from tests.messages_api.rules import blocks
 from tests.messages_api.server import say, think, use
@@ -187,7 +186,7 @@ def test_no_request_is_refused_and_nothing_is_lost(api, start, monkeypatch, capl
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_no_prepared_request_is_refused(api, monkeypatch, seed):
     conversation = Conversation(f"tools {seed}", api)
-    monkeypatch.setattr(prepare, "now", lambda: conversation.at)
+    monkeypatch.setattr(agent_tools, "now", lambda: conversation.at)
     fields = without(conversation.fields, "cache_control")
     fields |= {"max_messages": conversation.window, "betas": conversation.chance(0.5)}
     conversation.prompt()

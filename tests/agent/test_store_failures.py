@@ -8,9 +8,10 @@ from contextlib import contextmanager
 import pytest
 from filelock import FileLock
 
-from ctx_mcp.agent import CtxError, guard
+from ctx_mcp.agent import CtxError
 from ctx_mcp.agent.middleware import shut_down
-from ctx_mcp.context.blocks import blocks_of
+from ctx_mcp.conversation import guard
+from ctx_mcp.messages.blocks import blocks_of
 from ctx_mcp.settings import load_settings, settings_path
 from tests.agent.agents import (
     MODEL,

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from ctx_mcp.cli import main
 from ctx_mcp.settings import load_settings, settings_path
 from ctx_mcp.text.stub import stubbed_entry
-from tests.capture.hosts.configs import save
 from tests.clients import cli
+from tests.setup.configs import save
 
 ROWS = "".join(f"row {number} é\n" for number in range(20_000))
 COMPACTED = {"hook_event_name": "SessionStart", "source": "compact", "session_id": "s1"}

@@ -8,10 +8,11 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from ctx_mcp.context.blocks import THINKING, blocks_of, result_text, strings, turn_start
 from ctx_mcp.context.modes import MODES
 from ctx_mcp.context.plan import Options, plan
 from ctx_mcp.context.truncation import offers_fetch
+from ctx_mcp.messages.blocks import THINKING, blocks_of, result_text, turn_start
+from ctx_mcp.text.json_values import strings
 from tests.context.conversations import (
     BINDING,
     FETCH,

@@ -16,7 +16,7 @@ from ctx_mcp.server.service import Service
 from ctx_mcp.settings import load_settings
 from ctx_mcp.tools.catalog import AGENT_TOOLS, TOOLS
 from tests.clients import COMMAND
-from tests.hosts.drivers import expose, run
+from tests.real_hosts.drivers import expose, run
 from tests.transcripts import ClaudeSession
 
 pytestmark = pytest.mark.hosts

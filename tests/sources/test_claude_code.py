@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
+from ctx_mcp.messages.entries import messages_from_entries
 from ctx_mcp.settings import load_settings
-from ctx_mcp.sources.blocks import messages_from_entries
 from ctx_mcp.store.entries import load_texts, session_entries
 from ctx_mcp.store.requests import session_requests
 from ctx_mcp.store.store import open_store

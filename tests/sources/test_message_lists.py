@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from ctx_mcp.sources.importing import read_path
+from ctx_mcp.sync.importing import read_path
 from tests.clients import cli, cli_json
 from tests.exports import (
     SYSTEM,

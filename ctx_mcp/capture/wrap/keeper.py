@@ -11,10 +11,9 @@ from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch, Entry, Json, Session, entry_id, now
 from ctx_mcp.settings import Settings, working_project
 from ctx_mcp.store.admission import is_excluded
-from ctx_mcp.store.bridge import submit, wait_for
+from ctx_mcp.store.bridge import close_stores, has_stores, shared_store, submit, wait_for
 from ctx_mcp.store.captures import WRAP, WrappedCall, capture_session, note_calls
 from ctx_mcp.store.save import save
-from ctx_mcp.store.store import Store
 from ctx_mcp.text.digest import DEFAULT_BUDGET, digest
 from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
 from ctx_mcp.tools.tool import Answer, Call
@@ -33,8 +32,7 @@ class Keeper:
         """What each calls itself, once it has said."""
         self._settings, self._name, self._project = settings, name, working_project()
         self.is_allowed = not is_excluded(settings, self._project)
-        self._store: Store | None = None
-        self._opening, self._noting = asyncio.Lock(), asyncio.Lock()
+        self._noting = asyncio.Lock()
         self._calls: list[WrappedCall] = []
         self._calls_lock = threading.Lock()
         self._warned = False
@@ -89,18 +87,18 @@ class Keeper:
         return {"content": [{"type": "text", "text": answer.text}, *images], "isError": failed}
 
     def close(self) -> None:
-        if self._calls or self._store:
+        if self._calls or has_stores():
             with suppress(TimeoutError):
                 submit(self._finish()).result(_CLOSING_SECONDS)
 
     async def _fetch(self, arguments: Json) -> Answer:
-        return await FETCH_FULL_RESULT.run(Call(await self._opened()), arguments)
+        return await FETCH_FULL_RESULT.run(Call(await shared_store(self._settings)), arguments)
 
     async def _save(self, batch: Batch) -> None:
         seconds = patience(sum(len(entry.original or b"") for entry in batch.entries))
         try:
             async with asyncio.timeout(seconds):
-                if not await save(await self._opened(), batch):
+                if not await save(await shared_store(self._settings), batch):
                     raise CtxError("it falls under what `ctx-mcp forget` removed")
         except TimeoutError:
             raise CtxError(f"the store was busy for {seconds:.0f} s") from None
@@ -112,7 +110,8 @@ class Keeper:
                 calls, self._calls = self._calls, []
             try:
                 if calls:
-                    await note_calls(await self._opened(), self._session(calls[0].at), calls)
+                    store = await shared_store(self._settings)
+                    await note_calls(store, self._session(calls[0].at), calls)
             except Exception as error:
                 self._warn_not_counted(error)
 
@@ -123,13 +122,7 @@ class Keeper:
 
     async def _finish(self) -> None:
         await self._write_notes(after=0)
-        if self._store:
-            await self._store.close()
-
-    async def _opened(self) -> Store:
-        async with self._opening:
-            self._store = self._store or await Store.open(self._settings)
-        return self._store
+        await close_stores()
 
     def _session(self, at: int) -> Session:
         return capture_session(WRAP, f"Calls to {self._name or self.server}", self._project, at)

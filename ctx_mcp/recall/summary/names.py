@@ -10,10 +10,10 @@ from string import ascii_letters, digits
 
 from msgspec import Struct
 
+from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.prose import ends_of, is_about
 from ctx_mcp.recall.summary.steps import Step
 from ctx_mcp.records import Entry
-from ctx_mcp.text.boilerplate import own_words
 
 _OUTPUTS_READ = 120
 """Of older steps, only the input counts."""

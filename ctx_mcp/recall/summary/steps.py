@@ -1,12 +1,13 @@
 """Tool calls as what they did, whichever host made them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct, field
 
 from ctx_mcp.records import Entry, Json
+from ctx_mcp.text.json_values import strings
 
 _PATH_KEYS = ("file_path", "absolute_path", "notebook_path", "filePath", "filename", "path")
 _EDITS = re.compile(r"edit|write|replace|patch|create|insert|delete|move", re.I)
@@ -93,8 +94,8 @@ def _step(call: Entry, place: int) -> Step:
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         given = call.text
     arguments = given if isinstance(given, dict) else {"input": given}
-    step = Step(call, place, arguments, "\n".join(_strings(arguments)))
-    path = next(_strings([arguments.get(key) for key in _PATH_KEYS]), None)
+    step = Step(call, place, arguments, "\n".join(strings(arguments)))
+    path = next(strings([arguments.get(key) for key in _PATH_KEYS]), None)
     action = step.tool.rpartition("__")[2]
     if path is None:
         step.command = _command(step)
@@ -141,11 +142,3 @@ def _answer(step: Step, result: Entry, running: dict[str, str]) -> None:
 
 def text_of(entry: Entry) -> str:
     return entry.text or bytes(entry.original or b"").decode(errors="replace")
-
-
-def _strings(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _strings(each)

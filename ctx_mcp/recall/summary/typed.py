@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.prose import ends_of, sentences, without_code
 from ctx_mcp.recall.summary.steps import Step
 from ctx_mcp.records import Entry
-from ctx_mcp.text.boilerplate import own_words
 
 _LONGEST_MESSAGE = 40_000
 _MACHINE_LINE = re.compile(

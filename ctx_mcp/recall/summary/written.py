@@ -11,6 +11,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct, field
 
+from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.branch import current_branch
 from ctx_mcp.recall.summary.model import Model, ModelError, connect
 from ctx_mcp.recall.summary.page import cut, shown, size_of
@@ -19,7 +20,6 @@ from ctx_mcp.recall.summary.steps import text_of
 from ctx_mcp.records import Entry, Session, entry_id
 from ctx_mcp.store.state import load_state, save_state
 from ctx_mcp.store.store import Store
-from ctx_mcp.text.boilerplate import own_words
 from ctx_mcp.text.masking import mask
 from ctx_mcp.text.tokens import tokens_in_bytes
 

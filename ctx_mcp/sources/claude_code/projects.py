@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from ctx_mcp.sources.claude_code.results import project_folder
-from ctx_mcp.sources.lines import MAX_LINE_BYTES
+from ctx_mcp.sources.files.lines import MAX_LINE_BYTES
 
 _CWD = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*")')
 _PLAIN_ID = re.compile(r"[\w-]+")

@@ -5,15 +5,15 @@ from pathlib import Path
 import msgspec
 from msgspec import field
 
-from ctx_mcp.context.blocks import as_blocks
+from ctx_mcp.messages.anthropic_usage import AnthropicUsage
+from ctx_mcp.messages.blocks import as_blocks
+from ctx_mcp.messages.entries import entry_from_block
+from ctx_mcp.messages.thread import Thread, keep_newest
 from ctx_mcp.records import Batch, Entry, Json, Role, Session
-from ctx_mcp.sources.anthropic_usage import AnthropicUsage
-from ctx_mcp.sources.blocks import entry_from_block
 from ctx_mcp.sources.claude_code.projects import main_project, parent_project
 from ctx_mcp.sources.claude_code.results import recover
 from ctx_mcp.sources.claude_code.rows import Attachment, Message, Origin, Row, decode_row
 from ctx_mcp.sources.reader import Reader
-from ctx_mcp.sources.thread import Thread, keep_newest
 
 HOST = "claude-code"
 

@@ -5,8 +5,8 @@ from datetime import datetime
 import msgspec
 from msgspec import Raw, Struct
 
+from ctx_mcp.messages.anthropic_usage import AnthropicUsage
 from ctx_mcp.records import Json
-from ctx_mcp.sources.anthropic_usage import AnthropicUsage
 
 
 class Message(Struct):

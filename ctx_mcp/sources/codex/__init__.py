@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ctx_mcp.records import Json
 from ctx_mcp.settings import Settings
-from ctx_mcp.sources.codex.items import result_id
 from ctx_mcp.sources.codex.reader import HOST, CodexReader
+from ctx_mcp.sources.codex.results import result_id
 from ctx_mcp.sources.reader import Format
 
 __all__ = ["CODEX", "result_id"]

@@ -6,13 +6,14 @@ from uuid import UUID
 import msgspec
 from msgspec import Raw, field
 
+from ctx_mcp.messages.entries import entry_from_block
+from ctx_mcp.messages.responses import Item, blocks_of
+from ctx_mcp.messages.thread import Thread, is_own_call
 from ctx_mcp.records import Batch, Entry, Request, Session, Usage, entry_id
-from ctx_mcp.sources.blocks import entry_from_block
 from ctx_mcp.sources.codex import rows
-from ctx_mcp.sources.codex.items import blocks_of, judge_result, output_of, result_id, was_cut
+from ctx_mcp.sources.codex.results import judge_result, output_of, result_id, was_cut
 from ctx_mcp.sources.codex.rows import decode
 from ctx_mcp.sources.reader import Reader
-from ctx_mcp.sources.thread import Thread, is_own_call
 
 HOST = "codex"
 
@@ -65,7 +66,7 @@ class CodexReader(Reader, omit_defaults=True):
         session = batch.sessions.setdefault(self.about.id, msgspec.structs.replace(self.about))
 
         if row.type == "response_item" or (row.type and not row.payload):
-            self._read_item(decode(payload, type=rows.Item), session, batch)
+            self._read_item(decode(payload, type=Item), session, batch)
         elif row.type == "event_msg" and decode(payload, type=rows.Typed).type in _READ_EVENTS:
             self._read_event(decode(payload, type=rows.Event), session, batch)
         elif row.type == "turn_context":
@@ -109,7 +110,7 @@ class CodexReader(Reader, omit_defaults=True):
             if began and forked and began >= forked and self.replay_ends_at is None:
                 self.replaying = False
 
-    def _read_item(self, item: rows.Item, session: Session, batch: Batch) -> None:
+    def _read_item(self, item: Item, session: Session, batch: Batch) -> None:
         self._begin_turn(item.provenance.turn_id)
         role, blocks = blocks_of(item)
         if item.type == "message" and role == "user" and not self.has_turn_ids:

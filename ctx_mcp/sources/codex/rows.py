@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from ctx_mcp.records import Json, Usage
-from ctx_mcp.sources.anthropic_usage import Count
+from ctx_mcp.messages.anthropic_usage import Count
+from ctx_mcp.records import Usage
 
 T = TypeVar("T")
 
@@ -105,34 +105,6 @@ class Event(Execution):
     thread_name: str | None = None
     num_turns: int = 0
     item: Execution | None = None
-
-
-class Provenance(Struct):
-    turn_id: str | None = None
-    content_item_kinds: list[str] | None = None
-
-
-class Item(Struct):
-    """One item of the model's context."""
-
-    type: str
-    role: str = "user"
-    content: list[Json] | str | None = None
-    summary: list[Json] | None = None
-    encrypted_content: str | None = None
-    name: str | None = None
-    namespace: str | None = None
-    call_id: str | None = None
-    arguments: Any = None
-    input: Any = None
-    action: Any = None
-    output: Any = None
-    tools: Any = None
-    internal_chat_message_metadata_passthrough: Provenance | None = None
-
-    @property
-    def provenance(self) -> Provenance:
-        return self.internal_chat_message_metadata_passthrough or Provenance()
 
 
 class Compaction(Struct):

@@ -7,12 +7,12 @@ from pathlib import Path
 import msgspec
 from msgspec import field
 
+from ctx_mcp.messages.entries import entry_from_block
+from ctx_mcp.messages.thread import Thread, keep_newest
 from ctx_mcp.records import Batch, Entry, Json, Request, Role, Session, Usage, entry_id
-from ctx_mcp.sources.blocks import entry_from_block
 from ctx_mcp.sources.gemini.results import media_block, project_of, recover, result_block
 from ctx_mcp.sources.gemini.rows import Message, Part, Row, ToolCall, parts_of
 from ctx_mcp.sources.reader import Reader
-from ctx_mcp.sources.thread import Thread, keep_newest
 
 HOST = "gemini"
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
+from ctx_mcp.messages.blocks import media_from_url
 from ctx_mcp.records import Entry, Json
-from ctx_mcp.sources.blocks import media_from_url
+from ctx_mcp.sources.files.saved_outputs import path_names, read_saved_output
 from ctx_mcp.sources.gemini.rows import Blob, Part
-from ctx_mcp.sources.saved_outputs import path_names, read_saved_output
 
 _CUT_AT_START = re.compile(
     r"(?:Output too large\. .* For full output see|"

@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
+from ctx_mcp.messages.anthropic_usage import Count
 from ctx_mcp.records import Json, Usage
-from ctx_mcp.sources.anthropic_usage import Count
 
 
 class Blob(Struct, rename="camel"):

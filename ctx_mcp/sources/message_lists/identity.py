@@ -8,9 +8,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
+from ctx_mcp.messages.lists import PROVIDERS_IDS, Message, link_messages
+from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Entry, Request, entry_id
-from ctx_mcp.sources.messages import PROVIDERS_IDS, Message, link_messages
-from ctx_mcp.sources.thread import Thread
 
 HOST = "messages"
 _SHORTEST_RANDOM_ID = 12

@@ -8,8 +8,11 @@ import msgspec
 from msgspec import field
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.messages.lists import Message, holds_message, link_messages, parse_messages, time_in
+from ctx_mcp.messages.shapes import Turn
+from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Batch, Json, Request, Session, entry_id
-from ctx_mcp.sources.json_values import Damaged
+from ctx_mcp.sources.files.json_stream import Damaged
 from ctx_mcp.sources.message_lists.identity import (
     HOST,
     Known,
@@ -19,10 +22,7 @@ from ctx_mcp.sources.message_lists.identity import (
     tell_apart,
 )
 from ctx_mcp.sources.message_lists.wrappers import Wrapped, name_in, reply_in, text_in, unwrap
-from ctx_mcp.sources.message_shapes import Turn
-from ctx_mcp.sources.messages import Message, holds_message, link_messages, parse_messages, time_in
 from ctx_mcp.sources.reader import Reader
-from ctx_mcp.sources.thread import Thread
 from ctx_mcp.text import layout
 
 MAX_MESSAGES = 250_000

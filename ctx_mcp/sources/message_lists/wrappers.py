@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from ctx_mcp.messages.lists import holds_message
 from ctx_mcp.records import Json
-from ctx_mcp.sources.messages import holds_message
 
 _LISTS = (
     *("messages", "history", "uiMessages", "chat_history", "conversation", "traj", "trajectory"),

@@ -1,1 +1,0 @@
-"""Puts ctx-mcp into a host's settings, and takes it out again."""

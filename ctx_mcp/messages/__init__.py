@@ -1,0 +1,1 @@
+"""Each API's message and usage shapes, to entries and back."""

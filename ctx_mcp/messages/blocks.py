@@ -1,0 +1,140 @@
+"""Reading the messages and content blocks of a Messages API request."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from ctx_mcp.records import Json
+from ctx_mcp.text.tokens import estimate_tokens, tokens_in_bytes
+
+THINKING = frozenset({"thinking", "redacted_thinking"})
+
+_MEDIA_TOKENS = 1_600
+"""A full-size image. Its bytes say little about its tokens."""
+_TOOL_FRAME_TOKENS = 25
+"""The markup around a call or a result."""
+_SIGNATURE_FRAME = 300
+"""The characters of a signature that hold no thought."""
+
+
+def as_blocks(content: str | list[Json] | None) -> list[Json]:
+    """The API reads a string as one text block."""
+    if isinstance(content, str):
+        return [text_block(content)] if content else []
+    return content or []
+
+
+def blocks_of(message: Json) -> list[Json]:
+    return as_blocks(message["content"])
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def result_text(result: Json) -> str:
+    content = result.get("content")
+    if isinstance(content, str):
+        return content
+    return "\n".join(part["text"] for part in content or () if part["type"] == "text")
+
+
+def signature(thought: Json) -> str:
+    return str(thought.get("signature") or thought.get("data") or "")
+
+
+def holds(message: Json, kinds: frozenset[str] | set[str]) -> bool:
+    content = message["content"]
+    return not isinstance(content, str) and any(block["type"] in kinds for block in content)
+
+
+def turn_start(messages: Sequence[Json]) -> int:
+    """Where the turn in progress begins: after the last user message that answers no call."""
+    answering = False
+    for index in range(len(messages) - 1, -1, -1):
+        message = messages[index]
+        if message["role"] == "user":
+            answering = answering or holds(message, {"tool_result"})
+            # The API joins consecutive user messages, so only the first of them settles it.
+            if not answering and (index == 0 or messages[index - 1]["role"] == "assistant"):
+                return index + 1
+        elif message["role"] == "assistant":
+            answering = False
+    return 0
+
+
+def first_unsent(messages: Sequence[Json]) -> int:
+    """The first message that the model has not answered yet."""
+    for index in range(len(messages) - 1, -1, -1):
+        if messages[index]["role"] == "assistant":
+            return index + 1
+    return 0
+
+
+def block_tokens(block: Json) -> int:
+    """An estimate."""
+    kind = block.get("type")
+    if kind == "text":
+        return estimate_tokens(block["text"])
+    if kind == "tool_result":
+        return _TOOL_FRAME_TOKENS + content_tokens(block.get("content"))
+    if kind == "tool_use":
+        return _TOOL_FRAME_TOKENS + json_tokens(block["input"])
+    if kind in THINKING:
+        # The text is often a summary or absent. The signature is the whole thought, in base64.
+        sealed = len(signature(block)) - _SIGNATURE_FRAME
+        return max(estimate_tokens(block.get("thinking", "")), tokens_in_bytes(sealed * 3 // 4))
+    if kind == "image" or (kind == "document" and block["source"]["type"] != "text"):
+        return _MEDIA_TOKENS
+    return json_tokens(block)
+
+
+def content_tokens(content: str | list[Json] | None) -> int:
+    if isinstance(content, str):
+        return estimate_tokens(content)
+    return sum(map(block_tokens, content or ()))
+
+
+def preamble_tokens(body: Json) -> int:
+    """The tools and the system prompt."""
+    return sum(map(json_tokens, body.get("tools") or ())) + content_tokens(body.get("system"))
+
+
+def json_tokens(value: object) -> int:
+    return tokens_in_bytes(len(msgspec.json.encode(value)))
+
+
+def media_from_url(url: str) -> Json:
+    """An image or document block for a `data:` URL or a link."""
+    header, found, data = url.partition(";base64,")
+    if not (found and header.startswith("data:")):
+        return {"type": "image", "source": {"type": "url", "url": url}}
+    media_type = header.removeprefix("data:")
+    source = {"type": "base64", "media_type": media_type, "data": data}
+    return {"type": "image" if media_type.startswith("image/") else "document", "source": source}
+
+
+def call_block(id: Any, name: Any, given: Any) -> Json:
+    if isinstance(given, str):
+        try:
+            parsed = msgspec.json.decode(given or "{}")
+        except (ValueError, RecursionError):
+            parsed = None
+        given = parsed if isinstance(parsed, dict) else {"input": given}
+    return {"type": "tool_use", "id": id or "", "name": name or "", "input": given or {}}
+
+
+class StructuredResult(Json):
+    """A result's block whose text was made from `value`, and so depends on the order of keys."""
+
+    value: Any
+
+
+def result_block(id: Any, output: Any, failed: bool = False) -> Json:
+    block = {"type": "tool_result", "tool_use_id": id or "", "content": output, "is_error": failed}
+    if isinstance(output, str):
+        return block
+    structured = StructuredResult(block, content=msgspec.json.encode(output).decode())
+    structured.value = output
+    return structured

@@ -1,0 +1,100 @@
+"""A `usage` object as OpenAI, the gateways that copy it and the Vercel AI SDK report it."""
+
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ctx_mcp.messages.anthropic_usage import AnthropicUsage, Count
+from ctx_mcp.records import Json, Request, Usage
+
+Dollars = Annotated[float, Meta(ge=0, le=10**9)] | None
+
+# Where each count may stand. The first that is there wins.
+_INPUT = ("prompt_tokens", "input_tokens", "inputTokens", "promptTokens")
+_OUTPUT = ("completion_tokens", "output_tokens", "outputTokens", "completionTokens")
+_TOTAL = ("total_tokens", "totalTokens")
+_UNCACHED = ("noCacheTokens",)
+_READ = (
+    *("cached_tokens", "cacheReadTokens", "cachedInputTokens", "prompt_cache_hit_tokens"),
+    *("cache_read_input_tokens", "cached_input_tokens", "cacheReadInputTokens"),
+)
+_WRITTEN = (
+    *("cache_write_tokens", "cacheWriteTokens"),
+    *("cache_creation_input_tokens", "cacheWriteInputTokens"),
+)
+_REASONING = ("reasoning_tokens", "reasoningTokens")
+_ANTHROPICS_OWN = set(AnthropicUsage.__struct_fields__) - {"input_tokens", "output_tokens"}
+_OTHERS_OWN = {"prompt_tokens", "input_tokens_details", "inputTokens"}
+
+
+class _CostDetails(Struct):
+    upstream_inference_cost: Dollars = None
+
+
+class _Bill(Struct):
+    cost: Dollars = None
+    is_byok: bool | None = None
+    cost_details: _CostDetails | None = None
+
+
+def reported_requests(usage: Json, request: Request) -> list[Request]:
+    """`request` with this usage, then any work that was billed apart from it.
+
+    Raises `msgspec.ValidationError` for a count or a cost that cannot be one.
+    """
+    if _OTHERS_OWN.isdisjoint(usage) and not _ANTHROPICS_OWN.isdisjoint(usage):
+        requests = msgspec.convert(usage, AnthropicUsage, strict=False).requests(
+            request.id, request.session, request.at, request.model, request.after
+        )
+        requests[0].tier, requests[0].context = requests[0].tier or request.tier, request.context
+    else:
+        requests = [msgspec.structs.replace(request, usage=_inclusive_usage(usage))]
+    billed = request.billed_usd if request.billed_usd is not None else _billed(usage)
+    if billed is not None:
+        for each in requests:
+            each.billed_usd, billed = billed, 0.0
+    first = requests[0]
+    return requests if first.usage != Usage() or first.billed_usd or requests[1:] else []
+
+
+def checked(name: str, number: Any, kind: Any) -> Any:
+    try:
+        return msgspec.convert(number, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise msgspec.ValidationError(f"its `{name}` cannot be {number!r:.40}") from error
+
+
+def _billed(usage: Json) -> float | None:
+    if isinstance(usage.get("cost"), dict):
+        usage = {"cost": usage["cost"].get("total_cost", usage["cost"].get("total"))}
+    bill = msgspec.convert(usage, _Bill, strict=False)
+    if bill.is_byok:
+        # With the user's own key, `cost` is only the gateway's fee.
+        upstream = bill.cost_details and bill.cost_details.upstream_inference_cost
+        return upstream + (bill.cost or 0) if upstream else None
+    return bill.cost
+
+
+def _inclusive_usage(usage: Json) -> Usage:
+    """Here the input count takes in what was read from the cache and written to it."""
+    flat = dict(usage)
+    for name, details in usage.items():
+        if isinstance(details, dict) and name.lower().endswith("details"):
+            flat |= {key: count for key, count in details.items() if count is not None}
+
+    def count(names: tuple[str, ...]) -> int | None:
+        stated = (name for name in names if flat.get(name) is not None)
+        return next((checked(name, flat[name], Count) for name in stated), None)
+
+    every, output, total, read, written, reasoning = (
+        count(names) or 0 for names in (_INPUT, _OUTPUT, _TOTAL, _READ, _WRITTEN, _REASONING)
+    )
+    uncached = count(_UNCACHED)
+    if uncached is None:
+        # Some providers leave the cache out of the input count, and it shows.
+        apart = every < read + written or total == every + read + written + output
+        uncached = every if apart else every - read - written
+    if total == every + output + reasoning:
+        output += reasoning
+    return Usage(uncached, read, written, output=output)

@@ -1,0 +1,79 @@
+"""Follows one conversation as a reader goes through it, and links its entries."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from msgspec import Struct, field
+
+from ctx_mcp.records import Entry, Role
+from ctx_mcp.text.stub import stubbed_entry
+
+_OWN_TOOLS = "fetch_full_result|search_history|summarize_history|get_session_usage|list_sessions"
+_OWN_TOOL = re.compile(rf"(?:^|[_./])(?:{_OWN_TOOLS})$")
+_OWN_COMMAND = re.compile(
+    r'\{"(?:command|cmd)":"(?:\S*/)?ctx-mcp (?:fetch|search|summarize|usage|sessions)\b'
+    r'(?:\\[^n]|[^"\\;&])*"'
+)
+_OWN_TOOL_IN_SCRIPT = re.compile(rf"tools\.\w+_(?:{_OWN_TOOLS})\(")
+_OPEN_CALLS_KEPT = 256
+
+
+def is_own_call(tool: str, text: str) -> bool:
+    """Whether a call asks ctx-mcp. Its answer only repeats what is stored, so search skips both."""
+    in_script = tool == "exec" and _OWN_TOOL_IN_SCRIPT.search(text)
+    return bool(in_script or _OWN_TOOL.search(tool) or _OWN_COMMAND.match(text))
+
+
+def keep_newest(recent: dict[str, Any], most: int) -> None:
+    """Bounds a part of a reader's state, which is saved with every read."""
+    if len(recent) > most:
+        for key in list(islice(recent, len(recent) - most)):
+            del recent[key]
+
+
+class Thread(Struct, omit_defaults=True):
+    last: str | None = None
+    """The newest entry in the model's context."""
+    last_role: Role | None = None
+    answering: str | None = None
+    """The last entry that the model had seen when it began its newest reply."""
+    open_calls: dict[str, tuple[str, bool]] = field(default_factory=dict)
+    """By call id: the tool, and whether the call is searchable."""
+
+    def add(self, entry: Entry) -> Entry:
+        if entry.role == "assistant" and self.last_role != "assistant":
+            self.answering = self.last
+        entry.parent, self.last, self.last_role = self.last, entry.id, entry.role
+        if entry.kind == "call" and entry.call_id is not None:
+            tool = entry.tool or ""
+            entry.searchable = not is_own_call(tool, entry.text)
+            self.open_calls[entry.call_id] = (tool, entry.searchable)
+            keep_newest(self.open_calls, _OPEN_CALLS_KEPT)
+        elif entry.kind == "result":
+            if entry.call_id in self.open_calls:
+                entry.tool, entry.searchable = self.open_calls.pop(entry.call_id)
+            if entry.searchable:
+                entry.stub_of = stubbed_entry(entry.text)
+        return entry
+
+    def restart(self, after: str | None = None) -> None:
+        """The context begins again: empty after a compaction, or from an entry after a rewind."""
+        self.last, self.last_role = after, None
+
+
+def thread_after(context: Sequence[Entry]) -> Thread:
+    """What the messages that follow `context` are linked from."""
+    if not context:
+        return Thread()
+    thread = Thread(context[-1].id, context[-1].role)
+    replying = False
+    for entry in reversed(context):
+        if replying and entry.role != "assistant":
+            thread.answering = entry.id
+            break
+        replying = entry.role == "assistant"
+        if entry.kind == "call" and entry.call_id:
+            thread.open_calls[entry.call_id] = (entry.tool or "", entry.searchable)
+    return thread

@@ -1,0 +1,96 @@
+"""Prices recorded conversations under each way of sending them. It is a simulation."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import zstandard
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.pricing import PriceBook, Tariff
+from ctx_mcp.records import Batch, now
+from ctx_mcp.replay.policies import POLICIES, AsRecorded, Policies
+from ctx_mcp.replay.recording import Conversation, conversations
+from ctx_mcp.replay.report import Replay, render
+from ctx_mcp.replay.scale import calibrate
+from ctx_mcp.replay.simulate import Script, simulate
+from ctx_mcp.sources.files.documents import read_transcript
+from ctx_mcp.store.files import Cursor
+from ctx_mcp.sync.importing import find_transcripts
+
+__all__ = ["Replay", "render", "replay"]
+
+
+def replay(
+    paths: Sequence[Path],
+    prices: PriceBook,
+    system_tokens: int | None = None,
+    model: str | None = None,
+    policies: Policies = POLICIES,
+    strict: bool = False,
+) -> Replay:
+    """`system_tokens` and `model` replace the recorded ones. No store is opened.
+
+    `strict` also charges a recovery for the removed lines that an edit quotes.
+    """
+    if model and prices.tariff(model, now()) is None:
+        raise CtxError(f"No price is known for {model}. Add one under [prices] in the settings.")
+    if model and "claude" not in model:
+        raise CtxError(f"{model} does not follow Claude's cache rules. Name a Claude model.")
+    report = Replay(system_tokens=system_tokens, model=model, strict=strict)
+    for conversation in _read(paths, report):
+        try:
+            _compare(conversation, prices, policies, report)
+        except CtxError as error:
+            report.skipped[conversation.name] = str(error)
+    if not report.conversations:
+        why = next((f"{name}: {why}" for name, why in report.skipped.items()), None)
+        raise CtxError(
+            f"Nothing to replay in {', '.join(map(str, paths))}: "
+            + (why or "it needs transcripts that record each request's usage, as Claude Code's do.")
+        )
+    return report
+
+
+def _compare(
+    conversation: Conversation, prices: PriceBook, policies: Policies, report: Replay
+) -> None:
+    tariffs = _tariffs(conversation, prices, report.model)
+    scale = calibrate(conversation)
+    script = Script(conversation, scale, tariffs, report.system_tokens, report.model, report.strict)
+    runs = {name: simulate(script, policy()) for name, policy in policies.items()}
+    billed = [step.request.usage for step in conversation.steps]
+    host = AsRecorded("1h" if any(usage.cache_write_1h for usage in billed) else "5m")
+    report.fit.add(billed, simulate(Script(conversation, scale, tariffs), host).usages)
+    report.add(conversation.name, len(billed), runs)
+
+
+def _read(paths: Sequence[Path], report: Replay) -> Iterator[Conversation]:
+    found = find_transcripts(paths)
+    report.skipped |= found.problems
+    taken: set[str] = set()
+    # A subagent's own file is fuller than the reports of it in its session's file.
+    for path in sorted(found.transcripts, key=lambda path: (-len(Path(path).parts), path)):
+        batch = Batch()
+        try:
+            for _ in read_transcript(found.transcripts[path].format, Cursor(path), batch):
+                pass
+        except (OSError, CtxError, zstandard.ZstdError) as error:
+            report.skipped[path] = str(error)
+        else:
+            yield from conversations(batch, taken)
+
+
+def _tariffs(conversation: Conversation, prices: PriceBook, model: str | None) -> list[Tariff]:
+    tariffs = []
+    for step in conversation.steps:
+        request = step.request
+        if not model and "claude" not in request.model:
+            raise CtxError(
+                f"{request.model} does not follow Claude's cache rules. "
+                "Name a model to price it as, with --model."
+            )
+        tariff = prices.tariff(model, now()) if model else prices.tariff_of(request)
+        if tariff is None:
+            raise CtxError(f"no price is known for {request.model}. Name another with --model.")
+        tariffs.append(tariff)
+    return tariffs

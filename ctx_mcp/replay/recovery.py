@@ -1,0 +1,81 @@
+"""Finds what a recorded action needed and a policy had removed, and what fetching it takes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from ctx_mcp.context.names import names
+from ctx_mcp.context.prompt import Piece
+from ctx_mcp.messages.blocks import THINKING, result_text
+from ctx_mcp.records import Json
+from ctx_mcp.text.json_values import strings
+from ctx_mcp.tools.tool import DEFAULT_BYTES
+
+_REPLACED = ("old_string", "old_str")
+"""What editing tools call the text to replace."""
+
+
+def text_of(block: Json) -> str:
+    kind = block.get("type")
+    if kind == "tool_result":
+        return result_text(block)
+    if kind == "tool_use":
+        return "\n".join(strings(block["input"]))
+    return str(block.get("text") or block.get("thinking") or "")
+
+
+def names_used(reply: Iterable[Json]) -> set[str]:
+    """In the calls and in the words to the user alike."""
+    said = (text_of(block) for block in reply if block["type"] not in THINKING)
+    return set(names("\n".join(said)))
+
+
+def lines_absent(reply: Iterable[Json], prompt: Sequence[Piece]) -> set[str]:
+    """An edit has to quote the lines that it replaces. These are the ones that `prompt` lacks."""
+    inputs = [block["input"] for block in reply if block["type"] == "tool_use"]
+    lines = {line.strip() for quote in _replaced(inputs) for line in quote.splitlines()}
+    shown = "\n".join(text_of(piece.block) for piece in prompt) if lines else ""
+    return {line for line in lines if line not in shown}
+
+
+def _replaced(value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        for each in value:
+            yield from _replaced(each)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            yield from strings(each) if key in _REPLACED else _replaced(each)
+
+
+class Mentions:
+    """Which blocks mention which names. Each distinct block is read once."""
+
+    def __init__(self) -> None:
+        self._read: set[int] = set()
+        self._holders: dict[str, set[int]] = defaultdict(set)
+
+    def absent(self, wanted: set[str], prompt: Sequence[Piece]) -> set[str]:
+        keys = {piece.key for piece in prompt}
+        if unread := keys - self._read:
+            self._read |= unread
+            for piece in prompt:
+                if piece.key in unread:
+                    for name in set(names(text_of(piece.block))):
+                        self._holders[name].add(piece.key)
+        return {name for name in wanted if keys.isdisjoint(self._holders[name])}
+
+
+def pages_with(lost: set[str], history: Sequence[Piece]) -> list[str]:
+    """What the fetches return: a default page of the newest block that has each lost text.
+
+    The model cannot grep for what it does not know, so it pays for whole pages.
+    """
+    texts = [text_of(piece.block) for piece in reversed(history)] if lost else []
+    pages: list[str] = []
+    for wanted in sorted(lost):
+        if any(wanted in page for page in pages):
+            continue
+        if text := next((text for text in texts if wanted in text), None):
+            found = text.index(wanted)
+            start = found - found % DEFAULT_BYTES
+            pages.append(text[start : max(start + DEFAULT_BYTES, found + len(wanted))])
+    return pages

@@ -1,0 +1,111 @@
+"""Sends one recorded conversation, under one policy, to a model of the API."""
+
+from msgspec import Struct, field
+
+from ctx_mcp.context.cache import Cache, bill
+from ctx_mcp.context.prompt import Piece, as_read
+from ctx_mcp.context.rules import Binding, bind, check
+from ctx_mcp.context.truncation import FETCH_TOOL
+from ctx_mcp.errors import CtxError
+from ctx_mcp.messages.blocks import THINKING
+from ctx_mcp.pricing import Tariff
+from ctx_mcp.records import Json, Usage, entry_id
+from ctx_mcp.replay.policies import Policy
+from ctx_mcp.replay.recording import Conversation, Step
+from ctx_mcp.replay.recovery import Mentions, lines_absent, names_used, pages_with
+from ctx_mcp.replay.scale import Scale
+
+_STAND_IN_TOOLS = [{"name": "t"}]
+"""The real definitions are counted with the system prompt."""
+
+
+class Run(Struct):
+    usages: list[Usage] = field(default_factory=list)
+    """Of every request, recoveries included."""
+    cost: float = 0
+    recoveries: int = 0
+
+
+class Script(Struct, frozen=True):
+    """What every policy is given for one conversation."""
+
+    conversation: Conversation
+    scale: Scale
+    tariffs: list[Tariff]
+    """For each step."""
+    system_tokens: int | None = None
+    model: str | None = None
+    strict: bool = False
+    mentions: Mentions = field(default_factory=Mentions)
+
+
+def simulate(script: Script, policy: Policy) -> Run:
+    api = _Api(script, policy)
+    settings = _settings(script)
+    fetches: dict[int, list[Json]] = {}
+    """The recoveries so far, which stay in the history, by the message that they follow."""
+
+    def history(step: Step) -> Json:
+        messages = [each for own in step.messages for each in (own, *fetches.get(id(own), ()))]
+        return {**settings, "model": script.model or step.request.model, "messages": messages}
+
+    for step, tariff in zip(script.conversation.steps, script.tariffs, strict=True):
+        prompt = api.send(history(step), step.at, tariff)
+        if policy.removes and (pages := _missed(script, step, prompt)):
+            api.run.recoveries += 1
+            fetches.setdefault(id(step.messages[-1]), []).extend(_fetch(pages, api.run.recoveries))
+            api.send(history(step), step.at, tariff)
+        api.answer(step.reply)
+    return api.run
+
+
+def _settings(script: Script) -> Json:
+    system = script.scale.system if script.system_tokens is None else script.system_tokens
+    settings: Json = {"tools": _STAND_IN_TOOLS, "system": [script.scale.filler(system)]}
+    if any(block["type"] in THINKING for step in script.conversation.steps for block in step.reply):
+        settings["thinking"] = {"type": "adaptive"}
+    return settings
+
+
+def _missed(script: Script, step: Step, prompt: list[Piece]) -> list[str]:
+    """The pages to fetch for what the reply took from text which `prompt` lacks."""
+    absent = script.mentions.absent(names_used(step.reply), prompt)
+    lines = lines_absent(step.reply, prompt) if script.strict else set()
+    if not absent and not lines:
+        return []
+    whole, _ = as_read({"model": script.model or step.request.model, "messages": step.messages})
+    return pages_with(absent - script.mentions.absent(absent, whole) | lines, whole)
+
+
+class _Api:
+    def __init__(self, script: Script, policy: Policy) -> None:
+        self.run = Run()
+        self._script, self._policy = script, policy
+        self._cache: Cache = {}
+        self._bindings: dict[str, Binding] = {}
+
+    def send(self, body: Json, at: int, tariff: Tariff) -> list[Piece]:
+        self._sent, betas = self._policy.shape(body, at, tariff)
+        errors, self._dropped = check(self._sent, betas, self._bindings)
+        if errors:
+            raise CtxError(f"the API would refuse a request ({errors[0]})")
+        weigh = self._script.scale.weigh
+        prompt, applied = as_read(self._sent, self._dropped, weigh)
+        self._policy.note_cleared(sum(edit.cleared_tool_uses for edit in applied))
+        usage, self._cache = bill(self._sent, prompt, self._cache, at, weigh)
+        self.run.usages.append(usage)
+        self.run.cost += tariff.cost(usage)
+        return prompt
+
+    def answer(self, reply: list[Json]) -> None:
+        self._bindings |= bind(self._sent, reply, self._dropped)
+
+
+def _fetch(pages: list[str], number: int) -> list[Json]:
+    ids = [entry_id("recovery", number, index) for index in range(len(pages))]
+    calls = [{"type": "tool_use", "id": id, "name": FETCH_TOOL, "input": {"id": id}} for id in ids]
+    results = [
+        {"type": "tool_result", "tool_use_id": id, "content": page}
+        for id, page in zip(ids, pages, strict=True)
+    ]
+    return [{"role": "assistant", "content": calls}, {"role": "user", "content": results}]

@@ -1,0 +1,1 @@
+"""How the formats that are kept in files are read."""

@@ -1,0 +1,235 @@
+"""Streams the JSON values in a file, however it is laid out, encoded or packed."""
+
+import gzip
+import io
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Generator, Iterator
+from enum import Enum
+from typing import IO, Any, BinaryIO
+
+import msgspec
+import zstandard
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.sources.files import lines
+from ctx_mcp.text import layout
+
+MAX_DEPTH = 200
+MAX_VALUES = 5_000_000
+"""In one record. Parsed, a value takes many times the room of its text."""
+
+ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+GZIP = b"\x1f\x8b"
+
+_CHUNK = 1 << 16
+_LONGEST_TOKEN = len('"\\ud83d\\ude00"')
+_NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
+_STRING = re.compile(r'"(?:[^"\\]++|\\.?)*+"?')
+_CONVERSATIONS = re.compile(r"(?:^|/)conversations(?:-\d+)?\.json$")
+_UNPACKING_ERRORS = (
+    *(zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, zstandard.ZstdError),
+    *(EOFError, NotImplementedError, UnicodeDecodeError),
+)
+_parse = json.JSONDecoder().raw_decode
+
+
+class Mark(Enum):
+    BAD_LINE = "a line that is not JSON"
+    END_OF_LIST = "the end of a list whose items came one by one"
+
+
+class Damaged(CtxError):
+    """The file starts as JSON, but does not go on so or is past a limit."""
+
+
+def json_values(file: BinaryIO) -> Generator[Any, None, None]:
+    """Each top-level value or `Mark`. A top-level list gives its items, so memory stays flat."""
+    try:
+        for stream, most in _unpacked(file):
+            encoding = json.detect_encoding(stream.peek(4)[:4])
+            text = io.TextIOWrapper(stream, encoding, errors="replace")
+            try:
+                yield from _Scanner(text, most).values()
+            finally:
+                if not text.closed:
+                    text.detach()
+    except _UNPACKING_ERRORS as error:
+        raise Damaged(f"it cannot be unpacked ({error}). Download or copy it again") from error
+
+
+def encoded(value: Any) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return msgspec.json.encode(json.loads(lines.repaired(json.dumps(value).encode())))
+
+
+def _unpacked(file: BinaryIO) -> Iterator[tuple[Any, int | None]]:
+    """The streams in the file, each with the most characters that it may give."""
+    magic = file.read(4)
+    file.seek(0)
+    if magic.startswith(ZIP):
+        with zipfile.ZipFile(file) as archive:
+            for member in _conversations_in(archive):
+                with archive.open(member) as stream:
+                    yield stream, None
+    elif magic.startswith(GZIP):
+        with gzip.open(file) as stream:
+            yield stream, lines.MAX_UNZIPPED_BYTES
+    elif magic == zstandard.FRAME_HEADER:
+        yield lines.decompressed(file), lines.MAX_UNZIPPED_BYTES
+    else:
+        yield file, None
+
+
+def _conversations_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    files = [each for each in archive.infolist() if not each.is_dir()]
+    files = [each for each in files if not each.filename.startswith("__MACOSX/")]
+    members = [each for each in files if len(files) == 1 or _CONVERSATIONS.search(each.filename)]
+    if not members:
+        raise CtxError("it is a zip with no conversations.json. Unzip it and import the folder")
+    if any(each.flag_bits & 1 for each in members):
+        raise CtxError("it is a zip with a password. Unzip it and import the folder")
+    # `zipfile` gives no more than the stated size, so that can be trusted.
+    if sum(each.file_size for each in members) > lines.MAX_UNZIPPED_BYTES:
+        raise _too_much_unpacked()
+    return members
+
+
+def _too_much_unpacked() -> Damaged:
+    most = layout.size(lines.MAX_UNZIPPED_BYTES)
+    return Damaged(f"it unpacks to over {most}. Unpack it yourself and import that")
+
+
+class _Scanner:
+    def __init__(self, file: IO[str], most: int | None) -> None:
+        self.file, self.left = file, most
+        self.text, self.at, self.lines_before = "", 0, 0
+        self.since_value = 0
+        """The characters read since the last value ended."""
+
+    def values(self) -> Iterator[Any]:
+        while first := self._next_character():
+            if first == "[":
+                yield from self._items()
+            elif first == "{":
+                yield self._record()
+            else:
+                yield self._skip_line()
+
+    def _items(self) -> Iterator[Any]:
+        self.at += 1
+        try:
+            while self._next_character() != "]":
+                yield self._value()
+                if self._next_character() == ",":
+                    self.at += 1
+                elif self._next_character() != "]":
+                    raise _damage(self._line(), "Expecting ',' or ']'")
+        except json.JSONDecodeError as error:
+            raise _damage(error.lineno, error.msg) from error
+        self.at += 1
+        yield Mark.END_OF_LIST
+
+    def _record(self) -> Any:
+        try:
+            return self._value()
+        except json.JSONDecodeError as error:
+            # In JSON Lines the next record starts at the margin, and one bad line costs no other.
+            is_only_line = not self.lines_before and not self.at
+            self._skip_line()
+            following = self.text[self.at : self.at + 1] if self._has_more() else ""
+            if following not in ' \t"}' or not (following or is_only_line):
+                return Mark.BAD_LINE
+            raise _damage(error.lineno, error.msg) from error
+
+    def _value(self) -> Any:
+        while True:
+            try:
+                value, end = _parse(self.text, self.at)
+            except json.JSONDecodeError as error:
+                at_end = error.pos + _LONGEST_TOKEN > len(self.text)
+                if (at_end or error.msg.startswith("Unterminated")) and self._read_more():
+                    continue
+                error.lineno += self.lines_before
+                raise
+            except RecursionError:
+                raise self._too_deep() from None
+            except ValueError as error:
+                raise Damaged(f"line {self._line():,} has a number that is too long") from error
+            if end - self.at > 2 * MAX_DEPTH and _is_too_deep(value):
+                raise self._too_deep()
+            self.at, self.since_value = end, len(self.text) - end
+            return value
+
+    def _next_character(self) -> str:
+        while not (found := _NOT_SPACE.search(self.text, self.at)):
+            self.at = len(self.text)
+            if not self._read_more():
+                return ""
+        self.at = found.start()
+        return found[0]
+
+    def _skip_line(self) -> Mark:
+        while (end := self.text.find("\n", self.at)) < 0:
+            self.at = len(self.text)
+            if not self._read_more():
+                return Mark.BAD_LINE
+        self.at = end + 1
+        return Mark.BAD_LINE
+
+    def _has_more(self) -> bool:
+        return self.at < len(self.text) or self._read_more()
+
+    def _read_more(self) -> bool:
+        room = lines.MAX_LINE_BYTES - self.since_value
+        if room <= 0:
+            most = layout.size(lines.MAX_LINE_BYTES)
+            raise Damaged(f"the record at line {self._line():,} is over {most}. Split it up")
+        more = self.file.read(min(max(len(self.text) - self.at, _CHUNK), room))
+        self.since_value += len(more)
+        if not more:
+            return False
+        if self.left is not None:
+            self.left -= len(more)
+            if self.left < 0:
+                raise _too_much_unpacked()
+        self.lines_before = self._line() - 1
+        self.text, self.at = self.text[self.at :] + more, 0
+        if _count_values(self.text) > MAX_VALUES < _count_values(_STRING.sub("", self.text)):
+            raise Damaged(
+                f"the record at line {self._line():,} holds over {MAX_VALUES:,} values. Split it up"
+            )
+        return True
+
+    def _line(self) -> int:
+        return self.lines_before + self.text.count("\n", 0, self.at) + 1
+
+    def _too_deep(self) -> Damaged:
+        return Damaged(f"the record at line {self._line():,} nests over {MAX_DEPTH} levels deep")
+
+
+def _damage(line: int, why: str) -> Damaged:
+    why = why.removesuffix(" at").removesuffix(" starting").lower()
+    return Damaged(f"its JSON is cut off or damaged at line {line:,} ({why})")
+
+
+def _count_values(text: str) -> int:
+    return sum(map(text.count, ",[{")) if len(text) > MAX_VALUES else 0
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            return False
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if type(outer) is dict else outer)
+            if type(inner) is dict or type(inner) is list
+        ]
+    return bool(level)

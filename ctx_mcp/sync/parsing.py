@@ -1,0 +1,128 @@
+"""Parses transcript files into steps that are ready to write.
+
+A large backlog is parsed by a child process. In a thread, the parser and the writer spend most of
+their time waiting for each other's turn at the interpreter.
+"""
+
+import gc
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+
+import msgspec
+import zstandard
+from msgspec import Struct, field
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.pricing import load_price_table
+from ctx_mcp.records import Batch
+from ctx_mcp.sources.files.documents import read_transcript
+from ctx_mcp.sources.files.lines import STEP_BYTES
+from ctx_mcp.sources.formats import FORMATS
+from ctx_mcp.store.files import Cursor
+from ctx_mcp.store.packing import Packed, pack
+from ctx_mcp.sync.watch import Transcript
+
+_WORTH_A_PROCESS_BYTES = 25_000_000
+_PIPE_BYTES = 1 << 20
+
+
+class Step(Struct):
+    """What one transaction stored."""
+
+    bytes_read: int = 0
+    bad_lines: int = 0
+    kept_out: bool = False
+    """Some records were not stored, because they are excluded or were forgotten."""
+    cursors: dict[str, Cursor] = field(default_factory=dict)
+    problems: dict[str, str] = field(default_factory=dict)
+    """Why a file could not be read, by its path."""
+
+
+Files = Sequence[tuple[Transcript, Cursor]]
+Steps = Generator[tuple[Step, Packed], None, None]
+
+
+def parse(files: Files) -> Steps:
+    unread = sum(max(transcript.stamp[0] - cursor.offset, 0) for transcript, cursor in files)
+    # The formats that are only imported can refer to things that another process cannot be sent.
+    if unread > _WORTH_A_PROCESS_BYTES and all(each.format in FORMATS for each, _ in files):
+        return _parse_in_a_child(files)
+    return _parse_here(files)
+
+
+def _parse_here(files: Files, portable: bool = False) -> Steps:
+    step, batch = Step(), Batch()
+
+    def take() -> Packed:
+        packed = pack(batch, portable=portable)
+        batch.sessions, batch.entries, batch.requests, batch.saved_bytes = {}, [], [], 0
+        return packed
+
+    for transcript, cursor in files:
+        path, bad_before = transcript.path, cursor.bad_lines
+        if cursor.stamp == transcript.stamp:
+            # Another process has read it. Without a state, the cursor is not saved again.
+            step.cursors[path] = Cursor(path, cursor.stamp)
+            continue
+        try:
+            for so_far, size in read_transcript(transcript.format, cursor, batch):
+                step.cursors[path] = so_far
+                step.bytes_read += size
+                step.bad_lines += max(so_far.bad_lines - bad_before, 0)
+                bad_before = so_far.bad_lines
+                if step.bytes_read + batch.saved_bytes > STEP_BYTES:
+                    yield step, take()
+                    step = Step()
+        except OSError as error:
+            step.problems[path] = error.strerror or str(error)
+        except (CtxError, zstandard.ZstdError) as error:
+            step.problems[path] = str(error)
+    yield step, take()
+
+
+def _parse_in_a_child(files: Files) -> Steps:
+    """The child ends with this process, at the latest when it next writes to its closed pipe."""
+    with subprocess.Popen(
+        [sys.executable, "-P", "-c", f"from {__name__} import serve_parent; serve_parent()"],
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        pipesize=_PIPE_BYTES,
+    ) as child:
+        assert child.stdin and child.stdout
+        try:
+            with child.stdin:
+                pickle.dump(files, child.stdin)
+            load_price_table()  # The first step will need it, and is a moment away.
+            while message := pickle.load(child.stdout):
+                step, packed = message[0], msgspec.msgpack.decode(message[1], type=Packed)
+                del message
+                yield step, packed
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError) as error:
+            raise CtxError(
+                "The process that parses transcripts ended early. What it had read is stored;"
+                " run `ctx-mcp sync` for the rest."
+            ) from error
+        finally:
+            child.kill()
+
+
+def serve_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(100_000)
+    if sys.platform == "linux":
+        # Linux wakes a pipe's other end on the same core, and the two then take turns there.
+        with suppress(OSError):
+            cores = sorted(os.sched_getaffinity(0))
+            os.sched_setaffinity(0, cores[len(cores) // 2 :])
+    with suppress(BrokenPipeError, EOFError), open(1, "wb", closefd=False) as parent:
+        for step, packed in _parse_here(pickle.load(sys.stdin.buffer), portable=True):
+            pickle.dump((step, msgspec.msgpack.encode(packed)), parent)
+            parent.flush()
+            del packed
+        pickle.dump(None, parent)

@@ -1,0 +1,84 @@
+"""Tells a file's format from its content."""
+
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import zstandard
+from msgspec.structs import replace
+
+from ctx_mcp.errors import CtxError
+from ctx_mcp.sources.files.json_stream import GZIP, ZIP, Damaged, Mark, json_values
+from ctx_mcp.sources.reader import Format
+from ctx_mcp.text import layout
+
+_ROWS_TRIED = 50
+_HEAD_BYTES = 1 << 16
+_OPENS_A_LINE = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{ ?"[^\r\n]*\}[ \t\r]*\n')
+_OPENS_JSON = re.compile(rb'[^\[{\w]*[\[{][\s\0]*["\[{]')
+_LOOKS_LIKE_ONE = re.compile(
+    rb'\A\W*[\[{].*"(?:chat_messages|messages|mapping|role|sessionId)" ?:', re.S
+)
+
+
+class NoTranscript(CtxError):
+    """The file holds something else."""
+
+
+def recognise(path: Path, formats: Sequence[Format]) -> Format | None:
+    """The first of `formats` that one of the first rows shows. None for an empty list."""
+    with path.open("rb") as file:
+        head, rows = file.read(_HEAD_BYTES), []
+        file.seek(0)
+        try:
+            with closing(json_values(file)) as values:
+                for row in islice(values, _ROWS_TRIED):
+                    rows.append(row)
+                    if format := _format_of(row, formats):
+                        break
+        except CtxError as error:
+            raise _refusal(error, head, path) from error
+    if rows and format:
+        return replace(format, whole=format.whole or not _is_in_lines(path, head))
+    if rows == [Mark.END_OF_LIST]:
+        return None
+    raise NoTranscript(_what_it_is(head, rows))
+
+
+def _refusal(error: CtxError, head: bytes, path: Path) -> CtxError:
+    """A damaged transcript is reported even in a folder, where other files are passed over."""
+    is_packed = head.startswith((*ZIP, GZIP, zstandard.FRAME_HEADER))
+    is_packed_json = is_packed and (".json" in path.name or b"conversations" in head)
+    if isinstance(error, Damaged) and (is_packed_json or _LOOKS_LIKE_ONE.match(head)):
+        return error
+    if is_packed or _OPENS_JSON.match(head):
+        return NoTranscript(str(error))
+    return NoTranscript(_what_it_is(head, [Mark.BAD_LINE]))
+
+
+def _format_of(row: Any, formats: Sequence[Format]) -> Format | None:
+    first = row[0] if isinstance(row, list) and row else row
+    if not isinstance(first, dict):
+        return None
+    return next((format for format in formats if format.recognises(first)), None)
+
+
+def _is_in_lines(path: Path, head: bytes) -> bool:
+    """Whether it is as its host wrote it, so that a later read can go on from where this stops."""
+    if path.suffix == ".zst":
+        return head.startswith(zstandard.FRAME_HEADER)
+    with path.open("rb") as file:
+        return _OPENS_A_LINE.match(file.readline(_HEAD_BYTES << 6)) is not None
+
+
+def _what_it_is(head: bytes, rows: list[Any]) -> str:
+    if not rows:
+        return "it is empty"
+    if all(row is Mark.BAD_LINE for row in rows):
+        return "it is binary, not JSON" if b"\0\0" in head else "it is not JSON or JSON Lines"
+    record = next((row for row in rows if isinstance(row, dict) and row), None)
+    keys = f" (its keys: {layout.one_line(', '.join(record), 80)})" if record else ""
+    return f"it is JSON, but holds no messages in a known shape{keys}"

@@ -1,0 +1,3 @@
+from tests.agent.conftest import api
+
+__all__ = ["api"]
