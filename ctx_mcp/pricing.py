@@ -67,6 +67,10 @@ class Tariff(Struct, frozen=True):
         return self.rates(usage.context).cost(usage)
 
 
+USUAL_TARIFF = Tariff((Rates(1, 0.1, 1.25, 2, 5),), 200_000)
+"""The proportions that most models' prices have, for where only ratios matter or none is known."""
+
+
 class PriceBook:
     """Looks tariffs up, once per model, day and kind of service. None means an unknown price."""
 
@@ -104,9 +108,7 @@ class PriceBook:
         if request.billed_usd is not None:
             return request.billed_usd
         tariff = self.tariff_of(request)
-        usage = request.usage
-        context = min(usage.context, request.context or usage.context)
-        return tariff.rates(context).cost(usage) if tariff else None
+        return tariff.rates(request.context_tokens).cost(request.usage) if tariff else None
 
 
 def tariff_key(request: Request) -> str:

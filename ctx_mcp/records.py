@@ -3,9 +3,11 @@
 import time
 from hashlib import blake2b
 from mmap import mmap
+from operator import add
 from typing import Any, Literal, Self
 
 from msgspec import Struct, field
+from msgspec.structs import astuple
 
 Role = Literal["user", "assistant", "system"]
 Kind = Literal["user", "assistant", "thinking", "call", "result", "summary", "system"]
@@ -14,6 +16,9 @@ Kind = Literal["user", "assistant", "thinking", "call", "result", "summary", "sy
 Json = dict[str, Any]
 
 ID_LENGTH = 14
+
+LATEST_TIME = 32_503_680_000_000
+"""The year 3000. A later time is taken for damage."""
 
 
 def now() -> int:
@@ -101,6 +106,9 @@ class Usage(Struct, gc=False):
         """All input, cached or not."""
         return self.input + self.cache_read + self.cache_write
 
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(add, astuple(self), astuple(other)))
+
 
 class Request(Struct, gc=False):
     """One call to a model."""
@@ -126,6 +134,11 @@ class Request(Struct, gc=False):
     """Filled in by the store. None when the price is unknown."""
     context: int | None = None
     """The context's size, where `usage` may sum several steps and the source states it apart."""
+
+    @property
+    def context_tokens(self) -> int:
+        """The size of the prompt, which decides the price tier."""
+        return min(self.usage.context, self.context or self.usage.context)
 
 
 class Batch(Struct):

@@ -1,6 +1,5 @@
 """Options and output that commands share."""
 
-import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -9,8 +8,7 @@ import click
 import msgspec
 
 from ctx_mcp.settings import Settings, load_settings
-
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from ctx_mcp.text.terminal import CONTROL_CHARACTERS
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 config_option = click.option("--config", metavar="FILE", help="The settings file to use.")
@@ -36,7 +34,7 @@ def chosen_settings(db: str | None, config: str | None) -> Settings:
 
 def print_text(text: str, *, err: bool = False) -> None:
     """Transcript text must not drive the terminal, so control characters are made visible."""
-    click.echo(_CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text), err=err)
+    click.echo(CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text), err=err)
 
 
 def print_json(value: object) -> None:

@@ -7,11 +7,8 @@ from msgspec import Struct
 
 from ctx_mcp.context.breakpoints import LIFETIME_MS
 from ctx_mcp.context.state import Lifetimes, View, Weight
-from ctx_mcp.pricing import Rates, Tariff
+from ctx_mcp.pricing import Tariff
 from ctx_mcp.text.tokens import estimate_tokens
-
-USUAL_TARIFF = Tariff((Rates(1, 0.1, 1.25, 2, 5),), 200_000)
-"""Only the ratios matter to the planner, and most models have these."""
 
 
 class Layout(NamedTuple):

@@ -8,12 +8,13 @@ import json
 from collections import Counter
 from collections.abc import Sequence, Set
 
-from ctx_mcp.context.names import names
 from ctx_mcp.context.truncation import StoredId
+from ctx_mcp.hosts.actions import Action
 from ctx_mcp.messages.blocks import THINKING, blocks_of, result_text
 from ctx_mcp.records import Json
 from ctx_mcp.text import layout
 from ctx_mcp.text.json_values import strings
+from ctx_mcp.text.names import names
 
 LOG_LABEL = "[ctx-mcp log]"
 
@@ -67,7 +68,7 @@ def round_log(
             if not (call_id and result_id):
                 return None
             line = _call(block, call_id, known) + " -> "
-            lines.append(_with_outcome(line, answers[place], result_id, known))
+            lines.append(_with_outcome(line, block, answers[place], result_id, known))
     return LOG_LABEL + " " + "\n".join(lines)
 
 
@@ -89,10 +90,11 @@ def _call(call: Json, entry: str, known: Set[str]) -> str:
     return _with_reference(line, entry, "\n".join(strings(call["input"])), known)
 
 
-def _with_outcome(line: str, result: Json, entry: str, known: Set[str]) -> str:
+def _with_outcome(line: str, call: Json, result: Json, entry: str, known: Set[str]) -> str:
     text = result_text(result)
     shown = _brief(text, _RESULT_CHARACTERS)
-    failed = result.get("is_error") or result.get("status") == "failed"
+    is_error = bool(result.get("is_error")) or result.get("status") == "failed"
+    failed = Action(call["name"], call["input"]).end(text, is_error) in ("failed", "refused")
     line += f"failed: {_json(shown)}" if failed else _json(shown)
     if any(part["type"] == "image" for part in _parts(result)):
         line += " and an image"

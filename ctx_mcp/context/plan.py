@@ -16,7 +16,6 @@ from msgspec.structs import replace
 
 from ctx_mcp.context.anchors import pin_managed
 from ctx_mcp.context.breakpoints import cache_automatically, pin_all
-from ctx_mcp.context.costs import USUAL_TARIFF
 from ctx_mcp.context.edits import (
     EDITS_BETA,
     clear_oldest_tool_uses,
@@ -40,7 +39,7 @@ from ctx_mcp.context.truncation import StoredId, not_stored, with_fetch
 from ctx_mcp.context.view import Removed, render
 from ctx_mcp.context.window import Summarize
 from ctx_mcp.messages.blocks import turn_start
-from ctx_mcp.pricing import Tariff
+from ctx_mcp.pricing import USUAL_TARIFF, Tariff
 from ctx_mcp.records import Json
 
 __all__ = ["Options", "Plan", "Removed", "State", "StoredId", "Summarize", "plan", "plan_whole"]

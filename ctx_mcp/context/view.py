@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from ctx_mcp.context.fold import foldable, round_log
 from ctx_mcp.context.modes import Options
-from ctx_mcp.context.names import names
 from ctx_mcp.context.state import Fold, Stub, View
 from ctx_mcp.context.thinking import without_thinking
 from ctx_mcp.context.truncation import (
@@ -20,6 +19,7 @@ from ctx_mcp.context.truncation import (
 from ctx_mcp.context.window import Summarize, recap
 from ctx_mcp.messages.blocks import block_tokens, blocks_of, result_text, text_block
 from ctx_mcp.records import Json
+from ctx_mcp.text.names import names
 
 _FIRST_SEND_PREVIEW = 8_000
 """The model has yet to act on such a result, so it gets far more than an old one's stub."""

@@ -19,12 +19,11 @@ from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.reported_usage import Dollars, checked, reported_requests
 from ctx_mcp.messages.shapes import Turn, is_message, turns_of
 from ctx_mcp.messages.thread import Thread
-from ctx_mcp.records import Entry, Json, Request, Usage, entry_id
+from ctx_mcp.records import LATEST_TIME, Entry, Json, Request, Usage, entry_id
 
 _TIMES = ("timestamp", "created_at", "createdAt", "created")
 _FIRST_IN_MILLISECONDS = 10**11
 """As seconds, it would be the year 5138."""
-_LATEST_TIME = 32_503_680_000_000
 PROVIDERS_IDS = ("msg_", "chatcmpl-", "resp_", "gen-")
 _SHORTEST_UNIQUE_ID = 20
 
@@ -117,7 +116,7 @@ def time_of(value: Any) -> int | None:
         at = round(number if number >= _FIRST_IN_MILLISECONDS else number * 1000)
     except (TypeError, ValueError, OverflowError):
         return None
-    return at if 0 < at < _LATEST_TIME else None
+    return at if 0 < at < LATEST_TIME else None
 
 
 def _bad_message(index: int, error: Exception) -> CtxError:

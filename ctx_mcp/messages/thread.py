@@ -1,29 +1,16 @@
 """Follows one conversation as a reader goes through it, and links its entries."""
 
-import re
 from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
 from msgspec import Struct, field
 
+from ctx_mcp.hosts.actions import is_own_call
 from ctx_mcp.records import Entry, Role
 from ctx_mcp.text.stub import stubbed_entry
 
-_OWN_TOOLS = "fetch_full_result|search_history|summarize_history|get_session_usage|list_sessions"
-_OWN_TOOL = re.compile(rf"(?:^|[_./])(?:{_OWN_TOOLS})$")
-_OWN_COMMAND = re.compile(
-    r'\{"(?:command|cmd)":"(?:\S*/)?ctx-mcp (?:fetch|search|summarize|usage|sessions)\b'
-    r'(?:\\[^n]|[^"\\;&])*"'
-)
-_OWN_TOOL_IN_SCRIPT = re.compile(rf"tools\.\w+_(?:{_OWN_TOOLS})\(")
 _OPEN_CALLS_KEPT = 256
-
-
-def is_own_call(tool: str, text: str) -> bool:
-    """Whether a call asks ctx-mcp. Its answer only repeats what is stored, so search skips both."""
-    in_script = tool == "exec" and _OWN_TOOL_IN_SCRIPT.search(text)
-    return bool(in_script or _OWN_TOOL.search(tool) or _OWN_COMMAND.match(text))
 
 
 def keep_newest(recent: dict[str, Any], most: int) -> None:

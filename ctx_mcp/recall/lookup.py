@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.sources.files.saved_outputs import path_names
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import (
     StoredEntry,
@@ -14,6 +13,7 @@ from ctx_mcp.store.entries import (
     stubs_of,
 )
 from ctx_mcp.text import layout
+from ctx_mcp.text.names import base_name
 
 _CANDIDATES_LISTED = 20
 _STUB_DEPTH = 3
@@ -39,7 +39,7 @@ def bare_id(name: str) -> str:
 
 async def look_up(db: Database, name: str, *, follow_stubs: bool = True) -> Found:
     key = bare_id(name)
-    named = await entries_named(db, key, path_names(key)[-1])
+    named = await entries_named(db, key, base_name(key))
     # A call and its result share a call id. The result is what was asked for.
     candidates = (
         [entry for entry in named if entry.id == key]

@@ -1,17 +1,15 @@
 """Finds what a recorded action needed and a policy had removed, and what fetching it takes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from ctx_mcp.context.names import names
 from ctx_mcp.context.prompt import Piece
+from ctx_mcp.hosts.actions import Action
 from ctx_mcp.messages.blocks import THINKING, result_text
 from ctx_mcp.records import Json
 from ctx_mcp.text.json_values import strings
+from ctx_mcp.text.names import names
 from ctx_mcp.tools.tool import DEFAULT_BYTES
-
-_REPLACED = ("old_string", "old_str")
-"""What editing tools call the text to replace."""
 
 
 def text_of(block: Json) -> str:
@@ -31,19 +29,11 @@ def names_used(reply: Iterable[Json]) -> set[str]:
 
 def lines_absent(reply: Iterable[Json], prompt: Sequence[Piece]) -> set[str]:
     """An edit has to quote the lines that it replaces. These are the ones that `prompt` lacks."""
-    inputs = [block["input"] for block in reply if block["type"] == "tool_use"]
-    lines = {line.strip() for quote in _replaced(inputs) for line in quote.splitlines()}
+    actions = [Action(each["name"], each["input"]) for each in reply if each["type"] == "tool_use"]
+    quotes = [quote for action in actions for quote in action.replaced_texts]
+    lines = {line.strip() for quote in quotes for line in quote.splitlines()}
     shown = "\n".join(text_of(piece.block) for piece in prompt) if lines else ""
     return {line for line in lines if line not in shown}
-
-
-def _replaced(value: object) -> Iterator[str]:
-    if isinstance(value, list):
-        for each in value:
-            yield from _replaced(each)
-    elif isinstance(value, dict):
-        for key, each in value.items():
-            yield from strings(each) if key in _REPLACED else _replaced(each)
 
 
 class Mentions:

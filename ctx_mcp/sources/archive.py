@@ -12,7 +12,7 @@ from msgspec.structs import asdict, astuple
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.entries import block_from_entry
-from ctx_mcp.records import Batch, Entry, Json, Request, Session
+from ctx_mcp.records import LATEST_TIME, Batch, Entry, Json, Request, Session
 from ctx_mcp.sources.reader import Reader, imported_only
 from ctx_mcp.store.chunks import read_pieces
 from ctx_mcp.store.database import Database
@@ -24,8 +24,6 @@ from ctx_mcp.text import layout
 
 VERSION = 1
 _PIECE_BYTES = 4_000_000
-_LARGEST_NUMBER = 32_503_680_000_000
-"""As a time, the year 3000."""
 
 
 class _Piece(Struct, omit_defaults=True):
@@ -162,7 +160,7 @@ class _ArchiveReader(Reader):
 def _check_numbers(*records: Struct) -> None:
     for record in records:
         for value in astuple(record):
-            if isinstance(value, int | float) and not 0 <= value <= _LARGEST_NUMBER:
+            if isinstance(value, int | float) and not 0 <= value <= LATEST_TIME:
                 raise ValueError(f"the number {value} is out of range")
 
 

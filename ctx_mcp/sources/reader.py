@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ctx_mcp.records import Batch, Json
+from ctx_mcp.records import LATEST_TIME, Batch, Json
 from ctx_mcp.settings import Settings
 
 
@@ -29,10 +29,7 @@ class Reader(Struct, omit_defaults=True):
         if time is not None:
             utc = time if time.tzinfo else time.replace(tzinfo=UTC)
             at = round(utc.timestamp() * 1000)
-            self.at = at if 0 <= at <= _LATEST_TIME else self.at
-
-
-_LATEST_TIME = round(datetime(3000, 1, 1, tzinfo=UTC).timestamp() * 1000)
+            self.at = at if 0 <= at <= LATEST_TIME else self.at
 
 
 class Format(Struct, frozen=True):

@@ -6,6 +6,7 @@ from datetime import date
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from ctx_mcp.hosts.catalog import TRANSCRIBING_CLIENTS
 from ctx_mcp.records import Session, entry_id
 from ctx_mcp.store.admission import admitted_from
 from ctx_mcp.store.database import EACH, Database, listed
@@ -15,9 +16,6 @@ from ctx_mcp.store.store import Store
 
 RUN, WRAP = "run", "wrap"
 """The `host` of a capture's session. Such a session is no conversation."""
-
-TRANSCRIBING_CLIENTS = ("claude-code", "codex-mcp-client", "gemini-cli-mcp-client")
-"""How the hosts that keep transcripts name themselves to a server."""
 
 
 class WrappedCall(Struct, gc=False):

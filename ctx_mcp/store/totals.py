@@ -1,9 +1,10 @@
 """Sums of requests."""
 
+from operator import add
 from typing import Literal, Self
 
-from msgspec import Struct
-from msgspec.structs import asdict, astuple
+from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from ctx_mcp.records import Request, Usage
 from ctx_mcp.store.admission import NEVER
@@ -26,30 +27,18 @@ _SUMS_OF_SUMS = ", ".join(
 
 class Sum(Struct, gc=False):
     requests: int = 0
-    input: int = 0
-    cache_read: int = 0
-    cache_write_5m: int = 0
-    cache_write_1h: int = 0
-    output: int = 0
-    web_searches: int = 0
+    usage: Usage = field(default_factory=Usage)
     known_cost: float = 0.0
     unpriced: int = 0
     billed: int = 0
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        cost = request.cost_usd
-        unpriced, billed = int(cost is None), int(request.billed_usd is not None)
-        return cls(
-            1, **asdict(request.usage), known_cost=cost or 0.0, unpriced=unpriced, billed=billed
-        )
+        cost, billed = request.cost_usd, request.billed_usd is not None
+        return cls(1, request.usage, cost or 0.0, int(cost is None), int(billed))
 
     def __add__(self, other: "Sum") -> "Sum":
-        return Sum(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
-
-    @property
-    def usage(self) -> Usage:
-        return Usage(*astuple(self)[1 : 1 + len(UNITS)])
+        return Sum(*map(add, astuple(self), astuple(other)))
 
     @property
     def cost_usd(self) -> float | None:
@@ -81,8 +70,9 @@ async def sum_by(
             [*parameters, *span, *parameters, *span, *span, *span],
         )
     sums: dict[str, Sum] = {}
-    for name, *values in rows:
-        sums[name] = sums[name] + Sum(*values) if name in sums else Sum(*values)
+    for name, requests, *units, cost, unpriced, billed in rows:
+        part = Sum(requests, Usage(*units), cost, unpriced, billed)
+        sums[name] = sums[name] + part if name in sums else part
     return sums
 
 

@@ -20,7 +20,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ctx_mcp.errors import CtxError, StoreError
-from ctx_mcp.records import Batch, Entry, entry_id, now
+from ctx_mcp.records import LATEST_TIME, Batch, Entry, entry_id, now
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.captures import RUN, capture_session
 from ctx_mcp.store.locks import ProcessLock
@@ -36,7 +36,7 @@ _RESIDENT_BYTES = 8_000_000
 class About(Struct):
     """What is known of a run. Until it ends, its output counts as partial."""
 
-    at: Annotated[int, Meta(ge=0, le=2**43)]
+    at: Annotated[int, Meta(ge=0, le=LATEST_TIME)]
     project: str | None
     stub: str | None = None
     """What was printed in place of the output."""

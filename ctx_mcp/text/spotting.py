@@ -7,7 +7,8 @@ from itertools import islice
 
 from msgspec import Struct
 
-from ctx_mcp.text.words import TERMINAL_STYLE, UNSPACED, looks_like_json
+from ctx_mcp.text.terminal import CODES
+from ctx_mcp.text.words import UNSPACED, looks_like_json
 
 _PLACES_TRIED = 12
 _WINDOW = 200
@@ -99,7 +100,7 @@ def densest(data: bytes, wanted: Sequence[tuple[Sequence[str], float]]) -> tuple
         for escape in (b"\\\\", *_ESCAPES):
             data = data.replace(escape, b"  ")
     if b"\x1b" in data:
-        data = TERMINAL_STYLE.sub(lambda style: b" " * len(style[0]), data)
+        data = CODES.sub(lambda code: b" " * len(code[0]), data)
     if all(cue.isascii() for cues, _ in wanted for cue in cues):
         at, weight = _densest(data.translate(_PLAIN_BYTES).decode(), wanted)
         if weight or data.isascii():

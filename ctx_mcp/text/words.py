@@ -2,6 +2,8 @@
 
 import re
 
+from ctx_mcp.text.terminal import STYLE
+
 UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Burmese, Khmer
     "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # kana, Han, Hangul
@@ -10,7 +12,7 @@ UNSPACED = re.compile(
 _UNSPACED_FIRST_BYTES = b"\xe0\xe1\xe3\xe4\xe5\xe6\xe7\xe8\xe9\xea\xeb\xec\xed\xef\xf0"
 _OTHER_BYTES = bytes(set(range(256)) - set(_UNSPACED_FIRST_BYTES))
 
-TERMINAL_STYLE = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
+_STYLE = re.compile(STYLE.encode())
 _ESCAPED_CHARACTER = re.compile(rb"\\u([0-9a-fA-F]{4})")
 
 
@@ -25,7 +27,7 @@ def indexable(text: bytes, *, is_json: bool = False) -> bytes:
         text = text.replace(b"\\\\", b" ").replace(b"\\n", b" ").replace(b"\\t", b" ")
         text = _ESCAPED_CHARACTER.sub(_unescaped, text.replace(b"\\r", b" "))
     if b"\x1b" in text:
-        text = TERMINAL_STYLE.sub(b"", text)
+        text = _STYLE.sub(b"", text)
     if not text.isascii() and text.translate(None, _OTHER_BYTES):
         text = UNSPACED.sub(_spaced, text.decode(errors="replace")).encode()
     return text

@@ -3,14 +3,9 @@
 All that is known there is what passed through `ctx-mcp wrap`.
 """
 
+from ctx_mcp.hosts.catalog import DESKTOP_CHAT, TRANSCRIBING_CLIENTS
 from ctx_mcp.store.admission import NEVER
-from ctx_mcp.store.captures import (
-    TRANSCRIBING_CLIENTS,
-    WRAP,
-    ToolTally,
-    latest_captures,
-    tally_calls,
-)
+from ctx_mcp.store.captures import WRAP, ToolTally, latest_captures, tally_calls
 from ctx_mcp.store.entries import load_texts
 from ctx_mcp.store.sessions import Scope, sessions_named
 from ctx_mcp.text import layout
@@ -21,7 +16,6 @@ from ctx_mcp.text.tokens import BYTES_PER_TOKEN, tokens_in_bytes
 from ctx_mcp.tools.subject import active_conversations, has_session, project_of
 from ctx_mcp.tools.tool import DEFAULT_BYTES, Answer, Call, rows_that_fit
 
-_DESKTOP_CHAT = "claude-ai"
 _NOTHING = (
     "Nothing has been captured. `ctx-mcp install claude-desktop --wrap NAME` has a server's large"
     " results stored, and all of its results counted."
@@ -75,7 +69,7 @@ async def _covered(call: Call, session: str | None) -> Scope | None:
         return Scope((named[0].id,)) if [each.host for each in named] == [WRAP] else None
     if has_session(call) or call.caller.client in (None, *TRANSCRIBING_CLIENTS):
         return None
-    if call.caller.client != _DESKTOP_CHAT:
+    if call.caller.client != DESKTOP_CHAT:
         await call.freshen()
         if (project := await project_of(call)) and await active_conversations(call, project):
             return None
@@ -84,7 +78,7 @@ async def _covered(call: Call, session: str | None) -> Scope | None:
 
 def _overview(call: Call, covered: Scope, tallies: list[ToolTally]) -> list[str]:
     """Empty for an unknown host from which nothing was captured: it may record its messages."""
-    is_desktop = call.caller.client == _DESKTOP_CHAT
+    is_desktop = call.caller.client == DESKTOP_CHAT
     if not (tallies or is_desktop or covered.sessions):
         return []
     host = "Claude Desktop's chat" if is_desktop else "This host"

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ctx_mcp.context.breakpoints import LIFETIME_MS
+from ctx_mcp.hosts.actions import kind_of
+from ctx_mcp.hosts.catalog import ActionKind
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import mask
 from ctx_mcp.usage.attribution import Ledger, Load
@@ -19,17 +21,11 @@ _COMPACT_AT_TOKENS = 100_000
 _LARGE_PROMPT_TOKENS = 25_000
 _TRIMMED_TOKENS = 5000
 
-_SHELLS = ("Bash", "PowerShell", "bash", "shell", "shell_command", "exec_command", "exec")
-_REMEDIES = {
-    **dict.fromkeys(
-        (*_SHELLS, "run_shell_command", "write_stdin"),
-        "Run noisy commands as `ctx-mcp run -- COMMAND`, which prints a digest and keeps the rest.",
-    ),
-    **dict.fromkeys(
-        ("Read", "read_file", "read_many_files"),
-        "Search large files first, and read only the lines needed.",
-    ),
-    **dict.fromkeys(("Task", "Agent", "TaskOutput"), "Ask subagents for shorter reports."),
+_REMEDIES: dict[ActionKind, str] = {
+    "run": "Run noisy commands as `ctx-mcp run -- COMMAND`, which prints a digest and keeps"
+    " the rest.",
+    "read": "Search large files first, and read only the lines needed.",
+    "delegate": "Ask subagents for shorter reports.",
 }
 _REBUILD_REMEDIES: dict[Cause, str] = {
     "model change": "Switch models only at a session's start or after a compaction.",
@@ -75,7 +71,9 @@ def _remedy(load: Load) -> str:
     if tool.startswith("mcp__") and not tool.endswith("fetch_full_result"):
         server = tool_name(tool.split("__")[1])
         return f"Start the MCP server {server} with `ctx-mcp wrap --threshold 8000`, for digests."
-    return _REMEDIES.get(tool) or f"Have {tool_name(tool)} return less, or call it in a subagent."
+    return _REMEDIES.get(
+        kind_of(tool), f"Have {tool_name(tool)} return less, or call it in a subagent."
+    )
 
 
 def _rebuilds(ledgers: Sequence[Ledger], cause: Cause) -> list[tuple[Miss, float]]:

@@ -2,12 +2,8 @@
 
 from msgspec import Struct
 
-from ctx_mcp.pricing import Rates, Tariff
+from ctx_mcp.pricing import USUAL_TARIFF, Tariff
 from ctx_mcp.records import Request
-from ctx_mcp.usage.steps import context_of
-
-_USUAL = Tariff((Rates(input=1, cache_read=0.1, cache_write_5m=1.25, cache_write_1h=2, output=5),))
-"""Proportions, not prices: for splitting a billed amount, or for shares where none is known."""
 
 
 class Charge(Struct, gc=False):
@@ -30,8 +26,8 @@ def charge_of(request: Request, tariff: Tariff | None, in_dollars: bool) -> Char
     """Scaled to the request's bill. Without `in_dollars`, mere weights for ranking."""
     usage = request.usage
     if tariff is None or not tariff.cost(usage):
-        tariff = _USUAL
-    rates = tariff.rates(context_of(request))
+        tariff = USUAL_TARIFF
+    rates = tariff.rates(request.context_tokens)
     listed = rates.cost(usage)
     total = (request.cost_usd or 0.0) if in_dollars else listed
     scale = total / listed if listed else 0.0

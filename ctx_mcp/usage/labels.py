@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable
 
-import msgspec
-
+from ctx_mcp.hosts.actions import Action, arguments_of
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry, call_of, entries_by_id, load_texts
@@ -15,10 +14,6 @@ _LENGTH = 72
 _MASKED_LENGTH = 4000
 """Far more than is shown, so that no cut takes a credential's shape away."""
 _PATH = re.compile(r"(?:[A-Za-z]:)?[/\\]\S+")
-_TELLING_ARGUMENTS = (
-    *("command", "cmd", "pattern", "query", "url", "file_path", "absolute_path", "path"),
-    *("description", "skill", "input"),
-)
 
 
 async def labels_of(db: Database, ids: Iterable[str]) -> dict[str, str]:
@@ -34,7 +29,8 @@ async def labels_of(db: Database, ids: Iterable[str]) -> dict[str, str]:
 def _label(entry: StoredEntry) -> str:
     text = entry.text
     if entry.kind == "call":
-        text = _main_argument(text)
+        arguments = arguments_of(text)
+        text = Action(entry.tool or "", arguments).subject or (text if arguments else "")
     elif entry.kind == "user":
         text = own_words(text)
     is_whole = len(text) <= _MASKED_LENGTH
@@ -42,14 +38,3 @@ def _label(entry: StoredEntry) -> str:
     if is_whole and len(text) > _LENGTH and _PATH.fullmatch(text):
         return "…" + text[1 - _LENGTH :]  # A path says most at its end.
     return layout.one_line(text, _LENGTH)
-
-
-def _main_argument(call: str) -> str:
-    try:
-        arguments = msgspec.json.decode(call)
-    except msgspec.DecodeError:
-        return call
-    if not arguments or not isinstance(arguments, dict):
-        return str(arguments or "")
-    value = next((arguments[name] for name in _TELLING_ARGUMENTS if arguments.get(name)), call)
-    return " ".join(map(str, value)) if isinstance(value, list) else str(value)

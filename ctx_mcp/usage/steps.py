@@ -43,10 +43,6 @@ def is_step(request: Request) -> bool:
     return not request.purpose and request.usage.context > 0
 
 
-def context_of(request: Request) -> int:
-    return min(request.usage.context, request.context or request.usage.context)
-
-
 def link_steps(requests: Iterable[Request], items: Mapping[str, Item]) -> list[Step]:
     """`requests` are in order of time. Each walk stops where an earlier context ended."""
     steps = []
@@ -61,7 +57,7 @@ def link_steps(requests: Iterable[Request], items: Mapping[str, Item]) -> list[S
             id = items[id].parent
         placed = request.after in items
         base = ending_at.get(id) if placed else previous
-        step = Step(request, context_of(request), base, previous, list(reversed(added.values())))
+        step = Step(request, request.context_tokens, base, previous, list(reversed(added.values())))
         steps.append(step)
         latest[request.agent] = step
         if placed:

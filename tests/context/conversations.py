@@ -5,11 +5,11 @@ import copy
 import msgspec
 
 from ctx_mcp.context.cache import bill
-from ctx_mcp.context.costs import USUAL_TARIFF
 from ctx_mcp.context.plan import Options, State, plan, plan_whole
 from ctx_mcp.context.prompt import as_read
 from ctx_mcp.context.rules import bind, check
 from ctx_mcp.messages.blocks import blocks_of, text_block
+from ctx_mcp.pricing import USUAL_TARIFF
 from ctx_mcp.records import entry_id
 
 BINDING, UNBOUND = "claude-opus-5-5", "claude-opus-4-8"

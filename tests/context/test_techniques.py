@@ -13,7 +13,6 @@ from ctx_mcp.context.edits import (
 from ctx_mcp.context.fold import foldable, round_log
 from ctx_mcp.context.mirror import mirror_trim
 from ctx_mcp.context.modes import Options, resolve_mode
-from ctx_mcp.context.names import names
 from ctx_mcp.context.prompt import CLEARED, as_read
 from ctx_mcp.context.truncation import truncate
 from ctx_mcp.context.window import recap, slide, window_start
@@ -142,17 +141,18 @@ def test_a_log_has_what_was_said_and_done_and_how_to_get_the_rest():
     assert round_log(messages, 1, lambda message, block: None) is None
 
 
+def test_a_log_knows_a_failure_by_its_exit_code():
+    ran = assistant(call("a", "bash", command="make"))
+    log = round_log([user("go"), ran, user(result("a", "Exit Code: 2"))], 1, stored_id)
+    assert log.endswith('-> failed: "Exit Code: 2"')
+
+
 @pytest.mark.parametrize(
     "answer",
     [result("a") | {"status": "running"}, result("a", [{"type": "tool_reference"}])],
 )
 def test_a_round_that_later_ones_depend_on_is_not_folded(answer):
     assert not foldable([user("go"), assistant(call("a")), user(answer)], 1)
-
-
-def test_names_are_paths_and_identifiers_but_not_prose():
-    found = names(r"Please open src/a.py. Then C:\Users\me, maxRetries and 9fceb02 matter.")
-    assert set(found) == {"src/a.py", r"C:\Users\me", "maxRetries", "9fceb02"}
 
 
 def test_the_environment_overrides_the_codes_mode():

@@ -268,3 +268,8 @@ def test_any_content_fits_its_budget_and_is_recognised_as_a_stub(content, times,
 @pytest.mark.parametrize("depth", [300, 100_000])
 def test_deeply_nested_json_is_digested(depth):
     assert stubbed_entry(digest("[" * depth + " " * 3000 + "]" * depth, ENTRY)) == ENTRY
+
+
+def test_two_pieces_of_one_long_line_may_be_equally_odd():
+    pieces = [f"{words} ".ljust(64 * 1024, ".") for words in ("wry wolf hops", "shy lynx runs")]
+    assert stubbed_entry(digest("".join(pieces), ENTRY)) == ENTRY

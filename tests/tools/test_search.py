@@ -176,7 +176,7 @@ def test_the_command_takes_flags_and_several_words_as_its_query(home):
 def test_transcript_text_does_not_drive_the_terminal(home):
     ClaudeSession(home).bash("make", "\x1b[31mred alert\x1b[0m \x1b]0;title\x07")
     printed = cli("search", "alert").stdout
-    assert "  red alert " in printed
+    assert printed.endswith("\n  red alert\n")
     assert "\x1b" not in printed
 
 

@@ -10,7 +10,7 @@ from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text.lines import character_start
 from ctx_mcp.text.masking import mask_part
-from ctx_mcp.text.words import TERMINAL_STYLE
+from ctx_mcp.text.terminal import bytes_without_codes
 
 _LEAD_BYTES = 80
 _SNIPPET_BYTES = 240
@@ -74,7 +74,7 @@ def _masked(data: bytes, start: int, end: int) -> bytes:
         left = key
     right = end + _run_length(data[end : end + _LONGEST_SECRET]) + 1
     # A colour code hides a shape too. Latin-1 keeps every byte in its place.
-    before, through, whole = (TERMINAL_STYLE.sub(b"", data[left:to]) for to in (start, end, right))
+    before, through, whole = (bytes_without_codes(data[left:to]) for to in (start, end, right))
     return mask_part(whole.decode("latin-1"), len(before), len(through)).encode("latin-1")
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ctx_mcp.recall.summary.names import base_name
 from ctx_mcp.recall.summary.page import Quote, shown
 from ctx_mcp.recall.summary.prose import ends_of
 from ctx_mcp.recall.summary.runs import Run, runs_in
 from ctx_mcp.recall.summary.steps import Step
-from ctx_mcp.text.digest.signals import FAILURE, weigh
+from ctx_mcp.text.failures import FAILURE, has_verdict, weigh
 from ctx_mcp.text.masking import mask
+from ctx_mcp.text.names import base_name
 
 _PASSING_STEPS = 3
 """A slip, such as a bad path or an edit that did not apply, matters for only so many steps."""
@@ -21,13 +21,6 @@ _MOST_OPEN = 50
 _LONGEST_COMMAND = 110
 _CHAINED = re.compile(r" && |; |\n")
 _MISTYPED = re.compile(r"(?:parse|syntax) error near|unexpected EOF while looking")
-_EXIT_CODE = re.compile(r"(?:^Exit Code: |<returncode>|<exit_code>|\"exit_code\": ?)-?[1-9]", re.M)
-# A pipe into `tail` hides the exit code, but not the runner's verdict.
-_VERDICT = re.compile(
-    r"\n(?:(?:--- )?FAIL(?:ED)?\b|[= ]*(?:Tests?:? +)?[1-9]\d* (?:failed|failing)\b|panic: "
-    r"|\d+ (?:tests|examples), [1-9]\d* failure|test result: FAILED|error(?:\[E\d+\]:|: could not)"
-    r"|Found [1-9]\d* error|make: \*\*\*|npm (?:ERR!|error)|BUILD FAIL|\S+ ?error TS\d)"
-)
 _FAILED_TEST = re.compile(r"FAIL|[1-9]\d* fail")
 _HOSTS_LINES = ("Exit code", "Exit Code", "Chunk ID", "Wall time", "Process ex", "Original tok")
 _ERROR_TAGS = re.compile(r"</?tool_use_error>")
@@ -59,7 +52,8 @@ def open_failures(steps: Sequence[Step]) -> tuple[list[Quote], list[Quote]]:
             continue
         runs = runs_in(step.command) if step.command else [_as_run(step)]
         checks = [run for run in runs if run.purpose]
-        failed = step.failed or (bool(step.command) and _says_it_failed(step, bool(checks)))
+        # A pipe into `tail` hides a check's exit code, but not the runner's verdict.
+        failed = step.ending == "failed" or (bool(checks) and has_verdict(step.output[-3000:]))
         if failed and checks:
             runs = _culprits(checks, step)
         if failing:
@@ -113,13 +107,6 @@ def _why(failure: _Failure) -> str:
 def _as_run(step: Step) -> Run:
     """An edit that failed is often made again with another of the host's tools."""
     return Run(("edit" if step.edits else step.tool,), frozenset())
-
-
-def _says_it_failed(step: Step, is_check: bool) -> bool:
-    output = step.output
-    if _EXIT_CODE.search(output[:200]) or "\nExit Code: " in output[-200:]:
-        return bool(_EXIT_CODE.search(f"{output[:200]}\n{output[-200:]}"))
-    return is_check and bool(_VERDICT.search("\n" + ends_of(output[-3000:], 3000)))
 
 
 def _culprits(checks: list[Run], step: Step) -> list[Run]:

@@ -5,10 +5,11 @@ from itertools import groupby
 
 from msgspec import Struct, field
 
-from ctx_mcp.recall.summary.names import Name, base_name
+from ctx_mcp.recall.summary.names import Name
 from ctx_mcp.recall.summary.page import heading_size, shown, size_of, titled
 from ctx_mcp.recall.summary.steps import Step
 from ctx_mcp.text.masking import mask
+from ctx_mcp.text.names import base_name
 
 _CHANGED = "Files changed, and names in them"
 _READ = "Files read or run"

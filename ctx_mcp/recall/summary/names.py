@@ -14,6 +14,7 @@ from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.prose import ends_of, is_about
 from ctx_mcp.recall.summary.steps import Step
 from ctx_mcp.records import Entry
+from ctx_mcp.text.names import base_name, is_file_name
 
 _OUTPUTS_READ = 120
 """Of older steps, only the input counts."""
@@ -25,15 +26,6 @@ _WEIGHTS = {"change": 1, "call": 1.6, "result": 0.5, "user": 2, "assistant": 0.8
 _FILE_WEIGHT = 2.4
 _FOCUSED = 30
 
-_EXTENSIONS = (
-    "astro|bash|bat|c|cc|cfg|cjs|clj|cmake|conf|cpp|cs|csproj|css|csv|dart|eex|erl|ex|exs|go|gradle"
-    "|graphql|h|heex|hpp|hs|html|ini|ipynb|java|jl|js|json|jsonc|jsonl|jsx|kt|kts|lock|log|lua|md"
-    "|mdx|mjs|ml|mod|nix|pdf|php|png|prisma|proto|ps1|py|pyi|rb|rs|rst|scala|scss|sh|sol|sql|svelte"
-    "|svg|swift|tex|tf|toml|ts|tsv|tsx|txt|vue|xlsx|xml|yaml|yml|zig"
-)
-_FILE = re.compile(
-    rf"(?!_test\.|\.(?:min|d|test|spec)\.|[A-Z][a-z]+\.js$)\.?\w[\w.-]{{0,70}}\.(?:{_EXTENSIONS})|Makefile|Dockerfile"
-)
 _IDENTIFIER = re.compile(r"\b(?=\w*?(?:[a-z0-9][A-Z]|[^\W_]_[^\W_]))[A-Za-z_]\w{5,69}\b")
 _MEANINGLESS = re.compile(
     r"(?:\d[A-Za-z]+){3}|\d{6}|^(?:toolu|call|msg|tool_use|retrieval|untrusted)_"
@@ -105,10 +97,6 @@ def ranked_names(
     return sorted(names.values(), key=lambda name: (-name.strength, name.text))
 
 
-def base_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
-
-
 def _mentions(entries: Sequence[Entry], steps: Sequence[Step], whole: bool) -> Iterator[_Mention]:
     """The newest first. An age is a number of calls."""
     own = [step for step in steps if not step.call.agent]
@@ -132,7 +120,7 @@ def _mentions(entries: Sequence[Entry], steps: Sequence[Step], whole: bool) -> I
 
 def _only_file(command: str) -> str:
     words = command[:1000].encode(errors="replace").translate(_SPACED).decode().split()
-    files = {word for word in words if "." in word and _FILE.fullmatch(base_name(word))}
+    files = {word for word in words if "." in word and is_file_name(base_name(word))}
     return files.pop() if len(files) == 1 and "*" not in command else ""
 
 
@@ -143,7 +131,7 @@ def _parse(token: str, names: dict[str, Name]) -> list[Name]:
     if _ELSEWHERE.search(token):
         return []
     base = token.rpartition("/")[2]
-    if _FILE.fullmatch(base):
+    if is_file_name(base):
         name = names.get(base) or names.setdefault(base, Name(base, is_file=True))
         if "/" not in name.path:
             name.path = token

@@ -1,6 +1,5 @@
 """Fits quotations into sections, inside a number of bytes."""
 
-import re
 from collections.abc import Iterable
 from itertools import groupby
 
@@ -8,11 +7,9 @@ from msgspec import Struct, field
 
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import mask
+from ctx_mcp.text.terminal import CONTROL_CHARACTERS, without_codes
 
 _GAP = " … "
-_CONTROLS = re.compile(
-    r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0e-\x1b\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-)
 _STOPS = tuple(".!?:;,…。！？")
 _SHORTEST_CUT = 60
 _MISSES = 20
@@ -82,7 +79,7 @@ class Section(Struct):
 
 def shown(text: str, limit: int) -> str:
     """One masked line. It is cut well past `limit` first, so that a credential is masked whole."""
-    line = " ".join(_CONTROLS.sub("", text).split())
+    line = CONTROL_CHARACTERS.sub("", " ".join(without_codes(text).split()))
     return layout.one_line(mask(line[: limit + 4000]), limit)
 
 

@@ -42,7 +42,7 @@ def notes_in(
     last = messages[-1][1] if messages else None
     for step in steps:
         plan = step.arguments.get("plan")
-        if step.tool == "ExitPlanMode" and isinstance(plan, str) and step.finished:
+        if step.kind == "propose" and isinstance(plan, str) and step.finished:
             messages.insert(0, (step.place, step.call.id, plan, True))
 
     earlier, closing = [], []
@@ -105,7 +105,7 @@ def plan_in(steps: Sequence[Step], prompts: Sequence[int]) -> list[Quote]:
     for step in steps:
         given = step.arguments
         listed = given.get("todos", given.get("plan"))
-        if step.call.agent or step.failed:
+        if step.call.agent or step.ending in ("failed", "refused"):
             continue
         if isinstance(listed, list):
             items = {str(at): _item(each) for at, each in enumerate(listed)}

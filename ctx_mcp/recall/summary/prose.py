@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from math import log
 
+from ctx_mcp.text.english import FUNCTION_WORDS
 from ctx_mcp.text.masking import mask
+from ctx_mcp.text.terminal import without_codes
 from ctx_mcp.text.words import UNSPACED
 
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:\1[ \t]*$|\Z)", re.S | re.M)
-_TERMINAL_STYLE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\([^)\s]{1,300}\)")
 _BULLET = re.compile(r"\s*(?:[-*•+]|\d{1,2}[.)]|#{1,6})\s+(?:\[[ xX]\] )?")
 _SENTENCE_END = re.compile(
@@ -18,25 +19,21 @@ _SENTENCE_END = re.compile(
 _BREAK = re.compile(r"\n|\. |。")
 _WORD = re.compile(r"[^\W_]{2,}|\d")
 _LETTER = re.compile(r"[^\W\d_]")
-_COMMON = """
-    a about actually after again all also always am an and any anymore are as at avoid be because
-    been before but by can could did do does doesn don dont each ever every file files fine for
-    forget from get go had has have here how if in instead into is isn it its just keep let lets
-    like ll longer make may me more must my need never no not now of ok okay on one only or our out
-    please re remember said should so stop sure than thanks that the their them then there these
-    they this to too under up us use used uses using ve want was we were what when where which why
-    will with would yes you your
+# Words that any instruction may have, whatever it is about, and other languages' function words.
+_FILLERS = """
+    actually again always anymore avoid dont ever file files fine forget get go instead keep let
+    lets like longer make need never now ok okay one only please remember said stop sure thanks use
+    used uses using want yes
     das de del der des die el en es est la las le les los nicht no para pas por que und une не на
 """
-_COMMON_WORDS = frozenset(_COMMON.split())
+_COMMON_WORDS = FUNCTION_WORDS.union(_FILLERS.split())
 _STEM = 5
 _LONGEST_FOCUS = 500
 
 
 def ends_of(text: str, most: int) -> str:
     """A long text's start and end. A key block is masked first, while it can be recognised."""
-    if "\x1b" in text:
-        text = _TERMINAL_STYLE.sub("", text)
+    text = without_codes(text)
     if "PRIVATE KEY" in text:
         text = mask(text)
     if len(text) <= most:

@@ -37,7 +37,6 @@ _REJECTION = re.compile(
     r"\AThe user doesn't want to .{0,400}?(?:the user said|reason for the rejection):\s*(.+)", re.S
 )
 _HOSTS_POSTSCRIPT = re.compile(r"\n\nNote: The user's next message.*", re.S)
-_ASKING_TOOLS = ("AskUserQuestion", "ask_user", "request_user_input")
 _ANSWER = re.compile(r'"([^\n]{1,500}?)"="([^\n]{1,2000}?)"(?=[,.]| user notes|$)')
 _LISTED_ANSWERS = re.compile(r'"answers": ?(?:\[(.*?)\]|\{("\d.*?)\})')
 
@@ -74,7 +73,7 @@ def _reported(step: Step, result: Entry) -> Iterator[Message]:
             message = _message(result, step.place, _HOSTS_POSTSCRIPT.sub("", reason[1]))
             message.remark = " (on refusing a call)"
             yield message
-    elif step.tool in _ASKING_TOOLS:
+    elif step.kind == "ask":
         text = result.text[:_LONGEST_MESSAGE]
         answers = [f"{answer} (asked: {question})" for question, answer in _ANSWER.findall(text)]
         answers += [f"{a or b} (an answer)" for a, b in _LISTED_ANSWERS.findall(text)]

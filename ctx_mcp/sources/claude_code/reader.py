@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 from msgspec import field
 
+from ctx_mcp.hosts.catalog import CLAUDE_CODE
 from ctx_mcp.messages.anthropic_usage import AnthropicUsage
 from ctx_mcp.messages.blocks import as_blocks
 from ctx_mcp.messages.entries import entry_from_block
@@ -15,7 +16,7 @@ from ctx_mcp.sources.claude_code.results import recover
 from ctx_mcp.sources.claude_code.rows import Attachment, Message, Origin, Row, decode_row
 from ctx_mcp.sources.reader import Reader
 
-HOST = "claude-code"
+HOST = CLAUDE_CODE.name
 
 _HOSTS_OWN_CALLS = "model-calls"
 """The name that Claude Code files its own model calls under, as if they were a subagent's."""

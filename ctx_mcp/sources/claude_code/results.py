@@ -7,7 +7,8 @@ import msgspec
 from msgspec import Raw
 
 from ctx_mcp.records import Entry
-from ctx_mcp.sources.files.saved_outputs import path_names, read_saved_output
+from ctx_mcp.sources.files.saved_outputs import read_saved_output
+from ctx_mcp.text.names import path_names
 
 _STUB_OPENINGS = ("<persisted-output>", "Error: result (", "Output too large (")
 _SAVED_TO = re.compile(r"saved to:? (.+?)\.?$", re.M)

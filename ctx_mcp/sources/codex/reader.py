@@ -6,16 +6,18 @@ from uuid import UUID
 import msgspec
 from msgspec import Raw, field
 
+from ctx_mcp.hosts.actions import is_own_call
+from ctx_mcp.hosts.catalog import CODEX
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.responses import Item, blocks_of
-from ctx_mcp.messages.thread import Thread, is_own_call
+from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Batch, Entry, Request, Session, Usage, entry_id
 from ctx_mcp.sources.codex import rows
 from ctx_mcp.sources.codex.results import judge_result, output_of, result_id, was_cut
 from ctx_mcp.sources.codex.rows import decode
 from ctx_mcp.sources.reader import Reader
 
-HOST = "codex"
+HOST = CODEX.name
 
 _READ_EVENTS = (
     *("token_count", "task_started", "exec_command_end", "item_completed"),

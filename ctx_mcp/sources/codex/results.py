@@ -4,6 +4,7 @@ import re
 
 import msgspec
 
+from ctx_mcp.hosts.catalog import CODEX
 from ctx_mcp.records import Entry, entry_id
 from ctx_mcp.sources.codex.rows import Execution
 from ctx_mcp.text.json_values import json_or_none
@@ -14,7 +15,6 @@ _CUT = re.compile(
     r"|^\[\.\.\. (?:omitted \d+ of \d+ lines|output truncated to fit)",
     re.M,
 )
-_FAILED = re.compile(r"^(?:Process exited with code|Exit code:) -?[1-9]|\AScript failed", re.M)
 
 
 def result_id(turn: str, call_id: str, repeat: int = 0) -> str:
@@ -30,8 +30,7 @@ def judge_result(result: Entry) -> None:
             case {"output": str(text), "metadata": {"exit_code": int(exit_code)}}:
                 result.original, result.failed = text.encode() or None, exit_code != 0
     else:
-        header = text[:2000].partition("Output:")[0]
-        result.failed = _FAILED.search(header) is not None
+        result.failed = CODEX.says_failed(text)
     result.partial = was_cut(text)
 
 

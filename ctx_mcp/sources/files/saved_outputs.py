@@ -11,11 +11,6 @@ _READ_WHOLE_BYTES = 4_000_000
 _PLAIN_NAME = re.compile(r"\.?\w[\w.-]*")
 
 
-def path_names(path: str) -> list[str]:
-    """The names in a path that may come from any system."""
-    return re.split(r"[\\/]+", path)
-
-
 def read_saved_output(folder: Path, *names: str) -> bytes | mmap.mmap | None:
     """The file that plain `names` lead to from the host's `folder`, through no link.
 

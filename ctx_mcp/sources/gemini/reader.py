@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec import field
 
+from ctx_mcp.hosts.catalog import GEMINI
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.thread import Thread, keep_newest
 from ctx_mcp.records import Batch, Entry, Json, Request, Role, Session, Usage, entry_id
@@ -14,7 +15,7 @@ from ctx_mcp.sources.gemini.results import media_block, project_of, recover, res
 from ctx_mcp.sources.gemini.rows import Message, Part, Row, ToolCall, parts_of
 from ctx_mcp.sources.reader import Reader
 
-HOST = "gemini"
+HOST = GEMINI.name
 
 _KEPT = 256
 _SUMMARY = "<state_snapshot>"

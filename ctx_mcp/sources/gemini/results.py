@@ -7,10 +7,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
+from ctx_mcp.hosts.actions import kind_of
+from ctx_mcp.hosts.catalog import GEMINI
 from ctx_mcp.messages.blocks import media_from_url
 from ctx_mcp.records import Entry, Json
-from ctx_mcp.sources.files.saved_outputs import path_names, read_saved_output
+from ctx_mcp.sources.files.saved_outputs import read_saved_output
 from ctx_mcp.sources.gemini.rows import Blob, Part
+from ctx_mcp.text.names import path_names
 
 _CUT_AT_START = re.compile(
     r"(?:Output too large\. .* For full output see|"
@@ -18,7 +21,6 @@ _CUT_AT_START = re.compile(
 )
 _CUT_AT_END = re.compile(r"\[Tool output truncated[^\n\]]*?(?:For full output see: (.+))?\]\Z")
 _FIRST_PAGE_ONLY = "\nIMPORTANT: The file content has been truncated."
-_FAILED = re.compile(r"^Exit Code: -?[1-9]", re.M)
 _EDGE = 2000
 _LONGEST_PATH = 4096
 
@@ -53,7 +55,7 @@ def result_block(call_id: str, parts: list[Part]) -> Json:
 def recover(result: Entry, shown_to_user: Raw, transcript: Path) -> None:
     """Give the result its original, or mark it partial; and mark a failed command."""
     text = result.text
-    if result.tool == "run_shell_command" and _FAILED.search(text[-300:]):
+    if kind_of(result.tool or "") == "run" and GEMINI.says_failed(text):
         result.failed = True
     if cut := _CUT_AT_START.match(text[:_EDGE]) or _CUT_AT_END.search(text[-_EDGE:]):
         _recover_saved(result, path_names(cut[1] or ""), _project_folder(transcript))

@@ -5,11 +5,12 @@ from mmap import mmap
 from ctx_mcp.text.digest.diffs import diff_digest
 from ctx_mcp.text.digest.logs import HEADING, log_digest
 from ctx_mcp.text.digest.outlines import outline_digest
-from ctx_mcp.text.digest.page import Text, readable
-from ctx_mcp.text.digest.signals import FAILURE, weigh
+from ctx_mcp.text.digest.page import Text
 from ctx_mcp.text.digest.structured import json_digest
 from ctx_mcp.text.digest.tables import table_digest
+from ctx_mcp.text.failures import FAILURE, weigh
 from ctx_mcp.text.stub import footer
+from ctx_mcp.text.terminal import readable
 
 __all__ = ["DEFAULT_BUDGET", "digest", "gist"]
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from ctx_mcp.text import layout
-from ctx_mcp.text.digest.page import Page, Text, clip, readable
+from ctx_mcp.text.digest.page import Page, Text, clip
+from ctx_mcp.text.terminal import readable
 
 _HUNK = re.compile(rb"@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@")
 _OPENINGS = ("diff ", "--- ", "commit ", "From ", "Index: ")

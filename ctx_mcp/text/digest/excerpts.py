@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
-from ctx_mcp.text.digest.page import Text, clip, readable
-from ctx_mcp.text.digest.signals import TROUBLE, weigh
+from ctx_mcp.text.digest.page import Text, clip
+from ctx_mcp.text.failures import TROUBLE, weigh
+from ctx_mcp.text.terminal import readable
 
 _STAMP = re.compile(
     r"(?:\[[^\]]{0,40}\d\d:\d\d:\d\d[^\]]{0,20}\] ?"

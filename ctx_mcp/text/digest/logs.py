@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from itertools import islice
 
 from ctx_mcp.text.digest.excerpts import details, has_words, plain, shorten
-from ctx_mcp.text.digest.page import Page, Text, readable
+from ctx_mcp.text.digest.page import Page, Text
 from ctx_mcp.text.digest.repeats import Repeated, fold
-from ctx_mcp.text.digest.signals import DIAGNOSIS, TROUBLE
 from ctx_mcp.text.digest.suspects import likeness, oddities, rank, words
+from ctx_mcp.text.failures import DIAGNOSIS, TROUBLE
+from ctx_mcp.text.terminal import readable
 
 HEADING = "Selected lines, by number. [×N] counts lines alike."
 _CAUSE_WIDTH, _WIDTH = 300, 160

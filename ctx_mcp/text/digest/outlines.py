@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterator
 
 from ctx_mcp.text.digest.excerpts import has_words
-from ctx_mcp.text.digest.page import Page, Text, clip, readable, spread
+from ctx_mcp.text.digest.page import Page, Text, clip, spread
+from ctx_mcp.text.failures import has_diagnostics
+from ctx_mcp.text.terminal import readable
 
 _LARGEST = 4_000_000
 _WIDTH = 90
@@ -35,12 +37,6 @@ _HTML_HEADING = re.compile(
     rb"<(?P<level>title|h[1-4])\b[^<>]*>(?P<title>(?:(?!<h\d|<title).){1,1000}?)</(?P=level)>",
     re.I | re.DOTALL,
 )
-# Test runners and compilers quote much source, but source has no such lines at its margin.
-_FAILED_RUN = re.compile(
-    rb"\n(?:E {3}|FAIL|ERROR\b|FATAL\b|fatal: |npm error|panic: |make.{0,4}: \*|not ok "
-    rb"|Traceback \(|error(?:\[\w+\])?: |\w*Error: | {0,8}\xe2\x97\x8f "
-    rb"|\S{1,200}:\d+(?::\d+)?: |[ \t]{1,8}at \S.{0,300}:\d+\)?\r?\n|thread '|={5,80} .{1,80} ={5})"
-)
 _TAG = re.compile(r"<[^<>]*>")
 
 _Heading = tuple[int, int, str]
@@ -60,7 +56,7 @@ def outline_digest(text: Text, room: int) -> str | None:
         kind, headings = "Source", _definitions(text)
     else:
         return None
-    if kind != "HTML" and _FAILED_RUN.search(text.data):
+    if kind != "HTML" and has_diagnostics(text.data):
         return None
 
     by_depth: dict[int, list[_Heading]] = {}

@@ -1,24 +1,14 @@
 """The text that a digest reads, and the page that it fills."""
 
-import re
 from bisect import bisect_right
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from mmap import mmap
 
+from ctx_mcp.text.terminal import bytes_without_codes, readable
+
 _BLOCK_BYTES = 64 * 1024
 _SAMPLE_BYTES = 16 * 1024
-
-_TERMINAL_CODES = re.compile(rb"\x1b(?:\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B)")
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def uncoloured(raw: bytes) -> bytes:
-    return _TERMINAL_CODES.sub(b"", raw) if b"\x1b" in raw else raw
-
-
-def readable(raw: bytes) -> str:
-    return _CONTROL_CHARACTERS.sub("", uncoloured(raw).decode("utf-8-sig", "replace"))
 
 
 def clip(text: str, width: int) -> str:
@@ -88,7 +78,7 @@ class Text:
 
     def _block(self, index: int) -> bytes:
         block = self.data[self._starts[index] : self._starts[index + 1]]
-        return uncoloured(block.removeprefix(BOM_UTF8))
+        return bytes_without_codes(block.removeprefix(BOM_UTF8))
 
 
 class Page:

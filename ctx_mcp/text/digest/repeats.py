@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from msgspec import Struct
 
 from ctx_mcp.text.digest.page import Text
-from ctx_mcp.text.digest.signals import FAILURE, Signal, read_signal, strongest_signal
+from ctx_mcp.text.failures import FAILURE, Signal, read_signal, strongest_signal
 
 _BLOCKS_AT_EACH_END = 64
 _CROWD, _FLOOD = 15_000, 5_000

@@ -12,8 +12,9 @@ import msgspec
 from msgspec import Raw
 
 from ctx_mcp.text import layout
-from ctx_mcp.text.digest.page import Text, clip, fitting, readable
-from ctx_mcp.text.digest.signals import weigh
+from ctx_mcp.text.digest.page import Text, clip, fitting
+from ctx_mcp.text.failures import weigh
+from ctx_mcp.text.terminal import readable
 
 _LARGEST = 64_000_000
 

@@ -9,11 +9,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from heapq import nlargest
 from math import log2
+from operator import itemgetter
 
 from msgspec import Struct
 
 from ctx_mcp.text.digest.repeats import Repeated, thin_out
-from ctx_mcp.text.digest.signals import TROUBLE
+from ctx_mcp.text.failures import TROUBLE
 
 _SHORTLIST = 150
 
@@ -61,7 +62,7 @@ def oddities(lines: list[Repeated], among: list[Repeated]) -> list[Repeated]:
         its_words = words(line.line)
         if line.count < 3 and (new := len(its_words - usual)) > 1 + len(its_words) // 5:
             odd.append((min(new, 5) + new / len(its_words), line.first, line))
-    return [line for *_, line in sorted(odd, reverse=True)]
+    return [line for *_, line in sorted(odd, key=itemgetter(0, 1), reverse=True)]
 
 
 def _shortlist(lines: list[Repeated], line_count: int) -> list[Suspect]:

@@ -5,10 +5,11 @@ import re
 from itertools import chain, islice
 
 from ctx_mcp.text import layout
-from ctx_mcp.text.digest.page import Page, Text, clip, readable, spread
+from ctx_mcp.text.digest.page import Page, Text, clip, spread
 from ctx_mcp.text.digest.repeats import fold
-from ctx_mcp.text.digest.signals import TROUBLE
 from ctx_mcp.text.digest.suspects import rank
+from ctx_mcp.text.failures import TROUBLE
+from ctx_mcp.text.terminal import readable
 
 _DELIMITERS = "\t,;|"
 _QUOTED = re.compile(rb'"[^"]*"')

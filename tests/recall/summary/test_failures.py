@@ -58,6 +58,12 @@ def test_a_pipe_does_not_hide_a_failure(home):
     assert "--- FAIL: TestRound" in failing(session)
 
 
+def test_a_pipe_does_not_hide_a_failure_in_tap(home):
+    session = begin(home)
+    session.bash("npm test | tail", "ok 2 - adds\nnot ok 3 - rounds the total")
+    assert "not ok 3 - rounds the total" in failing(session)
+
+
 def test_a_run_in_the_background_settles_nothing(home):
     session = begin(home)
     session.bash("pytest", FAILED, failed=True)

@@ -1,7 +1,11 @@
-"""How much one line, read alone, looks like the reason for a failure."""
+"""What a failure looks like in a program's output: a whole run's verdict, and a line's weight."""
 
+import re
 from functools import cache
+from mmap import mmap
 from typing import Any, NamedTuple
+
+from ctx_mcp.text.terminal import without_codes
 
 CERTAIN, DIAGNOSIS, FAILURE, TROUBLE, MENTION, WARNING = 11, 10, 7, 5, 3, 2
 
@@ -10,6 +14,19 @@ _BEFORE_WORD = r"(?:^|[\s\[(<|:,;\"'=*])"
 _AFTER_WORD = r"(?:$|[\s\])>|:!,;\"']|\.(?:$|[\s.]))"
 # Where a tool's own line starts: at the margin, or after a time stamp or a label.
 _MARGIN = r"(?:^|[\]Z|] )"
+
+# How test runners, compilers and build tools say, at the start of a line, that the run failed.
+_VERDICT = (
+    r"(?:--- )?FAIL(?:ED\b|URE:|\b)|not ok |panic: |BUILD FAIL|test result: FAILED"
+    r"|[= ]*(?:Tests?:? +)?[1-9]\d* (?:failed|failing)\b|\d+ (?:tests|examples), [1-9]\d* failure"
+    r"|error(?:\[E\d+\]:|: could not)|\S+ ?error TS\d|Found [1-9]\d* error|make(?:\[\d+\])?: \*\*\*"
+    r"|npm (?:ERR!|error)"
+)
+# What else they print at the start of a line. Runs that pass may print these too.
+_DIAGNOSTIC = (
+    r"E {3}|ERROR\b|FATAL\b|fatal: |Traceback \(|error(?:\[\w+\])?: |\w*Error: | {0,8}● |thread '"
+    r"|\S{1,200}:\d+(?::\d+)?: |[ \t]{1,8}at \S.{0,300}:\d+\)?\r?\n|={5,80} .{1,80} ={5}"
+)
 
 
 def _words(choices: str) -> str:
@@ -45,6 +62,7 @@ _SIGNS = (
     (FAILURE, _words("ERROR|ERR|SEVERE") + f"|{_MARGIN}(?:E: |npm error |E\\d{{4}} )"),
     (FAILURE, r"(?i:[\[:=\"](?:error|fatal|crit|emerg)[\]\" ])|\s\d+:\d+ +error "),
     (FAILURE, r"(?i:\b(?:got|want|expected|actual)\b.*\b(?:got|found|but|received)\b|, want\b)"),
+    (FAILURE, f"^(?:{_VERDICT})"),
     (TROUBLE, _any_case("cannot|can't|could ?not|couldn't|unable to|failed to|not found")),
     (TROUBLE, _any_case("no such|does not exist|denied|refused|timed out|exceeded|aborted")),
     (TROUBLE, _any_case("mismatch|conflict|deadlock|corrupt(?:ed)?|uncaught|unhandled")),
@@ -92,6 +110,16 @@ class Signal(NamedTuple):
 
 
 _NO_SIGNAL = Signal(0, -1)
+
+
+def has_verdict(output: str) -> bool:
+    """Whether a tool says here that its run failed. TAP marks a failure that is meant with TODO."""
+    return bool(re.search(rf"\n(?:{_VERDICT})(?!.*# TODO)", "\n" + without_codes(output)))
+
+
+def has_diagnostics(data: bytes | mmap) -> bool:
+    """Whether it is a run's output. That may quote much source, but source has no such lines."""
+    return bool(re.search(rf"\n(?:{_VERDICT}|{_DIAGNOSTIC})".encode(), data))
 
 
 def read_signal(line: bytes) -> Signal:

@@ -1,0 +1,164 @@
+"""What a tool call did and how it ended, whatever its host calls the tool."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct, field
+
+from ctx_mcp.hosts.catalog import HOSTS, ActionKind
+from ctx_mcp.records import Json
+from ctx_mcp.text.json_values import json_or_none, strings
+
+Ending = Literal["done", "failed", "refused", "running"]
+
+_KINDS = {
+    tool: kind for host in HOSTS for kind, tools in host.tools.items() for tool in tools.split()
+}
+_REFUSALS = tuple(opening for host in HOSTS for opening in host.refusals)
+_ERRORS = tuple(opening for host in HOSTS for opening in host.errors)
+_RUNNING = re.compile("|".join(pattern for host in HOSTS for pattern in host.running), re.M)
+_STATUS_CHARACTERS = 600
+
+# Hosts and MCP servers agree on the names of arguments far more than on those of tools.
+_PATH_KEYS = ("file_path", "absolute_path", "notebook_path", "filePath", "filename", "path")
+_SEARCH_KEYS = ("pattern", "query", "url")
+_DESCRIPTION_KEYS = ("description", "skill", "input")
+_JOB_KEYS = ("session_id", "task_id", "bash_id", "shell_id", "cell_id")
+_REPLACED_KEYS = ("old_string", "old_str")
+
+_CHANGING_NAME = re.compile(r"edit|write|replace|patch|create|insert|delete|move", re.I)
+_READING_NAME = re.compile(r"read|view|open|editor|edit_tool", re.I)
+_PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?=\\n|$)", re.M)
+_SHELL_WRITE = re.compile(
+    r"""(?:\b(?:cat|echo|printf)\b(?:"[^"]*"|'[^']*'|[^\n|;&>"']){0,200}(?<!\d)>>? ?"""
+    r"|\btee (?:-a )?"
+    r"|\bsed -i\S* (?:'' )?(?:'[^'\n]*'|\"[^\"\n]*\") )([\w./~-]+\.\w+)(?=[\s;&|)]|$)"
+)
+_SCRIPTED_COMMAND = re.compile(r"""\bcmd"?: ?("(?:[^"\\\n]|\\.)*")""")
+
+_OWN_TOOLS = "fetch_full_result|search_history|summarize_history|get_session_usage|list_sessions"
+_OWN_TOOL = re.compile(rf"(?:^|[_./])(?:{_OWN_TOOLS})$")
+_OWN_COMMAND = re.compile(
+    r'\{"(?:command|cmd)":"(?:\S*/)?ctx-mcp (?:fetch|search|summarize|usage|sessions)\b'
+    r'(?:\\[^n]|[^"\\;&])*"'
+)
+_OWN_TOOL_IN_SCRIPT = re.compile(rf"tools\.\w+_(?:{_OWN_TOOLS})\(")
+
+
+def kind_of(tool: str) -> ActionKind:
+    """From the tool's name alone. An `Action` can also tell an unknown tool by its arguments."""
+    return _KINDS.get(tool, "other")
+
+
+def is_own_call(tool: str, text: str) -> bool:
+    """Whether a call asks ctx-mcp. Its answer only repeats what is stored, so search skips both."""
+    in_script = tool == "exec" and _OWN_TOOL_IN_SCRIPT.search(text)
+    return bool(in_script or _OWN_TOOL.search(tool) or _OWN_COMMAND.match(text))
+
+
+def arguments_of(call: str) -> Json:
+    """From a call's stored text. Input that is no JSON object stands under "input"."""
+    given = json_or_none(call)
+    return given if isinstance(given, dict) else {"input": call if given is None else given}
+
+
+class Action(Struct, gc=False):
+    """Give the tool and its arguments. The other fields are worked out from them, and by `end`."""
+
+    tool: str
+    arguments: Json
+    kind: ActionKind = "other"
+    input: str = ""
+    """Every string among the arguments."""
+    command: str = ""
+    read: str | None = None
+    changed: dict[str, str] = field(default_factory=dict)
+    """For each file's path, the part of the input that concerns it."""
+    edits: bool = False
+    """The call set out to change a file, whether or not it did."""
+    ending: Ending | None = None
+    """None until it has a result."""
+    job: str | None = None
+    """The id of the background job that it left running, or that it waits for."""
+
+    def __post_init__(self) -> None:
+        self.input = "\n".join(strings(self.arguments))
+        path = self._first(_PATH_KEYS)
+        self.kind = _KINDS.get(self.tool) or (self._kind_of_file_tool() if path else "other")
+        if path is None or self.kind == "run":
+            self.command = self._command()
+            self.changed = self._patched_files() or self._files_written_by_command()
+        elif self.kind == "change":
+            self.changed = {path: self.input}
+        elif self.kind == "read":
+            self.read = path
+        self.edits = bool(self.changed)
+        self.job = next((str(self.arguments[k]) for k in _JOB_KEYS if k in self.arguments), None)
+
+    def end(self, result: str, is_error: bool) -> Ending:
+        """Note the call's result. A refused call, or a failed edit or read, did nothing."""
+        start = result[:_STATUS_CHARACTERS]
+        if start.startswith(_REFUSALS):
+            self.ending = "refused"
+        elif running := _RUNNING.search(start):
+            self.ending, self.job = "running", next(filter(None, running.groups()), self.job)
+        else:
+            exited_badly = self.command and any(host.says_failed(result) for host in HOSTS)
+            failed = is_error or exited_badly or start.startswith(_ERRORS)
+            self.ending = "failed" if failed else "done"
+        if self.ending == "refused" or (self.ending == "failed" and not self.command):
+            self.changed, self.read = {}, None
+        return self.ending
+
+    @property
+    def subject(self) -> str:
+        """What the call was about: its command, search or files. Empty if that is not known."""
+        patched = "" if self.kind == "run" else " ".join(self.changed)
+        named = self._first(_SEARCH_KEYS) or patched or self._first(_PATH_KEYS + _DESCRIPTION_KEYS)
+        return self.command or named or ""
+
+    @property
+    def replaced_texts(self) -> list[str]:
+        """What an edit quotes from a file, in order to replace it."""
+        return list(_replaced(self.arguments))
+
+    def _first(self, keys: tuple[str, ...]) -> str | None:
+        return next(filter(None, strings([self.arguments.get(key) for key in keys])), None)
+
+    def _kind_of_file_tool(self) -> ActionKind:
+        name = self.tool.rpartition("__")[2]
+        only_looks = self.arguments.get("command") == "view" or "dir" in name
+        if _CHANGING_NAME.search(name) and not only_looks:
+            return "change"
+        return "read" if _READING_NAME.search(name) else "other"
+
+    def _command(self) -> str:
+        match self.arguments.get("command") or self.arguments.get("cmd"):
+            case str(command) | [_, "-lc" | "-c" | "-Command", str(command)]:
+                return command
+            case list(words):
+                return " ".join(map(str, words))
+        # In Codex's code mode the model writes a script, which quotes the commands that it runs.
+        quoted = _SCRIPTED_COMMAND.findall(self.input) if self.tool == "exec" else ()
+        return "; ".join(json_or_none(each) or each[1:-1] for each in quoted)
+
+    def _patched_files(self) -> dict[str, str]:
+        _, *parts = _PATCHED.split(self.input) if "*** Begin Patch" in self.input else [""]
+        return dict(zip(parts[::2], parts[1::2], strict=True))
+
+    def _files_written_by_command(self) -> dict[str, str]:
+        if not any(sign in self.command for sign in (">", "sed -i", "tee ")):
+            return {}
+        commands, heredoc, rest = self.command[:4000].partition("<<")
+        written = _SHELL_WRITE.findall(commands + heredoc + rest.partition("\n")[0])
+        return {path: self.input for path in written if not path.startswith("/tmp/")}
+
+
+def _replaced(value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        for each in value:
+            yield from _replaced(each)
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            yield from strings(each) if key in _REPLACED_KEYS else _replaced(each)

@@ -1,0 +1,127 @@
+"""What differs from host to host, as data. A new host is an entry here and a reader."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+ActionKind = Literal["run", "read", "change", "delegate", "ask", "propose", "other"]
+"""Run or wait for a command, read or change files, use a subagent, ask the user, propose a plan."""
+
+DESKTOP_CHAT = "claude-ai"
+"""The name that Claude Desktop's chat gives to an MCP server. It keeps no transcript."""
+
+
+class Host(Struct, frozen=True):
+    """Tuples of text hold plain openings, unless the field says that they are patterns."""
+
+    name: str
+    """The `host` of its sessions."""
+    client: str
+    """The name that it gives to an MCP server."""
+    tools: dict[ActionKind, str]
+    """The names of its tools, separated by spaces."""
+    tags: str = ""
+    """Patterns, separated by spaces, for the tags around text that it adds to the user's turn."""
+    openings: tuple[str, ...] = ()
+    """How the messages that it writes in the user's turn begin."""
+    refusals: tuple[str, ...] = ()
+    """How a result begins when the user refused or interrupted the call."""
+    errors: tuple[str, ...] = ()
+    """How a result begins when the call failed, although it is not marked as an error."""
+    running: tuple[str, ...] = ()
+    """Patterns for a result whose command is still running. A group captures the job's id."""
+    failure_header: re.Pattern[str] | None = None
+    failure_trailer: re.Pattern[str] | None = None
+    """The exit code of a failed command, where it stands before or after the output."""
+
+    def says_failed(self, result: str) -> bool:
+        """Whether the text that the host put around a command's output reports a failure."""
+        if self.failure_header and self.failure_header.search(
+            result[:2000].partition("Output:")[0]
+        ):
+            return True
+        return bool(self.failure_trailer and self.failure_trailer.search(result[-300:]))
+
+
+CLAUDE_CODE = Host(
+    "claude-code",
+    client="claude-code",
+    tools={
+        "run": "Bash PowerShell BashOutput",
+        "read": "Read",
+        "change": "Edit MultiEdit Write NotebookEdit",
+        "delegate": "Task Agent TaskOutput",
+        "ask": "AskUserQuestion",
+        "propose": "ExitPlanMode",
+    },
+    tags="system-reminder task-notification teammate-message user-prompt-submit-hook"
+    " local-command-[a-z]+ bash-[a-z]+ ide_[a-z_]+ uploaded_files",
+    openings=(
+        "Caveat: The messages below were generated",
+        "[Request interrupted by user",
+        "This session is being continued from a previous",
+        "Base directory for this skill:",
+        "Stop hook feedback:",
+        "<task-notification>",  # More of the host's text follows the closing tag.
+        "<command-name>",  # A command that the host runs itself, such as /clear.
+    ),
+    refusals=("The user doesn't want to ", "[Request interrupted by user"),
+    running=(r"^Command running in background with ID: (\w+)", "<status>running<"),
+)
+
+CODEX = Host(
+    "codex",
+    client="codex-mcp-client",
+    tools={
+        "run": "shell shell_command exec_command exec write_stdin",
+        "change": "apply_patch",
+        "delegate": "spawn_agent wait_agent",
+        "ask": "request_user_input",
+    },
+    tags="environment_context user_instructions user_action user_shell_command skill"
+    " subagent_notification turn_aborted recommended_plugins hook_prompt",
+    openings=(
+        "# AGENTS.md instructions",
+        "Another language model started to solve this problem",
+        "<image name=",
+        "</image>",
+    ),
+    refusals=("exec command rejected by user", "patch rejected by user", "aborted by user"),
+    errors=("apply_patch verification failed",),
+    running=(r"^(?:Process|Script) running with (?:(?:session|cell) ID (\w+))?",),
+    failure_header=re.compile(
+        r"^(?:Process exited with code|Exit code:) -?[1-9]|\AScript failed", re.M
+    ),
+)
+
+GEMINI = Host(
+    "gemini",
+    client="gemini-cli-mcp-client",
+    tools={
+        "run": "run_shell_command",
+        "read": "read_file read_many_files",
+        "change": "replace write_file",
+        "ask": "ask_user",
+    },
+    tags="session_context hook_context state_snapshot",
+    openings=("This is the Gemini CLI. We are setting up the context", "System: Please continue."),
+    refusals=("[Operation Cancelled]",),
+    failure_trailer=re.compile(r"^Exit Code: -?[1-9]", re.M),
+)
+
+_OTHER_AGENTS = Host(
+    "",
+    client="",
+    tools={"run": "bash"},
+    tags="tool_response tool_result",
+    openings=("<returncode>",),
+    failure_header=re.compile(
+        r'\A.{0,200}(?:^Exit Code: |<returncode>|<exit_code>|"exit_code": ?)-?[1-9]', re.M | re.S
+    ),
+)
+
+HOSTS = (CLAUDE_CODE, CODEX, GEMINI, _OTHER_AGENTS)
+"""An imported or recorded conversation does not say which host made it, so all of them apply."""
+
+TRANSCRIBING_CLIENTS = tuple(host.client for host in HOSTS if host.client)

@@ -1,0 +1,78 @@
+import pytest
+
+from ctx_mcp.hosts.actions import Action, arguments_of, kind_of
+
+PATCH = "*** Begin Patch\n*** Update File: cart.py\n-a\n+b\n*** End Patch"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("Bash", {"command": "make test", "description": "Run the tests"}),
+        ("exec_command", {"cmd": "make test"}),
+        ("shell", {"command": ["bash", "-lc", "make test"]}),
+        ("exec", {"input": 'await tools.exec_command({"cmd": "make test"})'}),
+        ("run_shell_command", {"command": "make test", "path": "shop"}),
+    ],
+)
+def test_a_command_is_the_same_action_in_every_host(tool, arguments):
+    action = Action(tool, arguments)
+    assert (kind_of(tool), action.command, action.subject) == ("run", "make test", "make test")
+
+
+def test_a_scripts_commands_are_unescaped_exactly():
+    script = r"""tools.exec_command({"cmd": "printf '%s\\n' \"a\""})"""
+    assert Action("exec", {"input": script}).command == r"""printf '%s\n' "a" """.strip()
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("Edit", {"file_path": "cart.py", "old_string": "a", "new_string": "b"}),
+        ("replace", {"file_path": "cart.py", "old_string": "a", "new_string": "b"}),
+        ("apply_patch", {"input": PATCH}),
+        ("mcp__files__write_file", {"path": "cart.py", "content": "b"}),
+        ("str_replace_editor", {"command": "str_replace", "path": "cart.py", "old_str": "a"}),
+    ],
+)
+def test_an_edit_names_its_file_unless_it_failed(tool, arguments):
+    action = Action(tool, arguments)
+    assert (action.kind, list(action.changed), action.subject) == ("change", ["cart.py"], "cart.py")
+    assert action.end("No such file", is_error=True) == "failed"
+    assert (action.changed, action.edits) == ({}, True)
+
+
+def test_an_editor_that_views_reads():
+    action = Action("str_replace_editor", {"command": "view", "path": "cart.py"})
+    assert (action.kind, action.read, action.changed) == ("read", "cart.py", {})
+
+
+@pytest.mark.parametrize(
+    ("result", "ending", "job"),
+    [
+        ("40 passed", "done", None),
+        ("Process exited with code 0\nOutput:\nProcess exited with code 1", "done", None),
+        ("Wall time: 1 s\nProcess exited with code 2\nOutput:\n", "failed", None),
+        ("Output: boom\nExit Code: 1\nSignal: (none)", "failed", None),
+        ("<returncode>1</returncode>\n<output>boom</output>", "failed", None),
+        ("The user doesn't want to proceed with this tool use.", "refused", None),
+        ("exec command rejected by user", "refused", None),
+        ("Command running in background with ID: b7", "running", "b7"),
+        ("Wall time: 9 s\nProcess running with session ID 42\nOutput:\n", "running", "42"),
+    ],
+)
+def test_how_a_command_ended(result, ending, job):
+    action = Action("bash", {"command": "make test"})
+    assert (action.end(result, is_error=False), action.job) == (ending, job)
+
+
+def test_a_file_that_quotes_an_exit_code_was_read_well():
+    assert Action("Read", {"file_path": "log.txt"}).end("Exit Code: 1", is_error=False) == "done"
+
+
+@pytest.mark.parametrize(
+    ("call", "arguments"),
+    [('{"a": 1}', {"a": 1}), ("[1]", {"input": [1]}), ("ls", {"input": "ls"})],
+)
+def test_any_input_gives_arguments(call, arguments):
+    assert arguments_of(call) == arguments

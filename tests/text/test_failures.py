@@ -1,0 +1,35 @@
+import pytest
+
+from ctx_mcp.text.digest import digest
+from ctx_mcp.text.failures import TROUBLE, has_diagnostics, has_verdict, weigh
+
+VERDICTS = [
+    "not ok 3 - rounds the total",
+    "--- FAIL: TestTotal (0.00s)",
+    "FAILURE: Build failed with an exception.",
+    "Tests: 2 failed, 40 passed",
+    "12 examples, 1 failure",
+    "Found 3 errors in 2 files",
+    "src/cart.ts(4,1): error TS2304: Cannot find name 'x'.",
+    "npm ERR! code ELIFECYCLE",
+]
+SOURCE = "".join(f"def step_{number}(x):\n    y = x + {number}\n" for number in range(400))
+
+
+@pytest.mark.parametrize("line", VERDICTS)
+def test_every_feature_takes_a_verdict_for_a_failure(line):
+    assert has_verdict(f"started\n\x1b[31m{line}\x1b[0m\n")
+    assert has_diagnostics(f"started\n{line}\n".encode())
+    assert weigh(line.encode()) >= TROUBLE
+    assert line in digest(f"{SOURCE}{line}\n{SOURCE}", "id")
+
+
+@pytest.mark.parametrize(
+    "line", ["ok 3", "not ok 4 # TODO later", "Tests: 0 failed", "ERROR retrying", "    FAILED,"]
+)
+def test_a_run_that_passed_has_no_verdict(line):
+    assert not has_verdict(f"started\n{line}\n")
+
+
+def test_a_constant_named_for_failure_leaves_source_as_source():
+    assert digest(f"{SOURCE}FAILURES = 7\n", "id").startswith("Source.")
