@@ -16,8 +16,7 @@ import msgspec
 
 from ctx_mcp.context.plan import Options, State, plan
 from ctx_mcp.records import entry_id
-from ctx_mcp.replay.recording import conversations
-from ctx_mcp.sync.importing import read_path
+from ctx_mcp.replay.recording import read_recordings
 from ctx_mcp.text import layout
 
 MESSAGES = 1_000
@@ -34,7 +33,7 @@ CASES = {
 
 def long_history(corpus):
     history = []
-    for conversation in conversations(read_path(corpus / "public" / "claude-code"), set()):
+    for conversation in read_recordings([corpus / "public" / "claude-code"], {}):
         history += max((step.messages for step in conversation.steps), key=len)
         history.append({"role": "assistant", "content": "Done."})
     return history[: MESSAGES + TIMED_STEPS + 1]

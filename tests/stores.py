@@ -4,10 +4,12 @@ import asyncio
 import sqlite3
 from contextlib import closing
 
+from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import load_settings
 from ctx_mcp.store.chunks import unpack
 from ctx_mcp.store.entries import load_texts, session_entries
 from ctx_mcp.store.store import open_store
+from ctx_mcp.sync.importing import find_transcripts, read_records
 from ctx_mcp.sync.sync import Sync
 
 
@@ -58,3 +60,12 @@ def assert_intact():
     assert query("SELECT count(*) FROM requests") == query(
         "SELECT coalesce(sum(requests), 0) FROM session_usage"
     )
+
+
+def read_path(path):
+    """The records that an import would find in one file."""
+    found = find_transcripts([path])
+    for why in found.problems.values():
+        raise CtxError(why)
+    [transcript] = found.transcripts.values()
+    return read_records(transcript)

@@ -79,8 +79,9 @@ async def _brief(settings: Settings, payload: Payload) -> str:
 
 async def _keep_whole(settings: Settings, payload: Payload) -> str:
     """Store the result under the id of its cut copy in the transcript, and tell the model."""
+    from ctx_mcp.hosts.catalog import CODEX
     from ctx_mcp.records import Batch, Entry, Session, now
-    from ctx_mcp.sources.codex import CODEX, result_id
+    from ctx_mcp.sources.codex.results import result_id
     from ctx_mcp.store.chunks import count_lines
     from ctx_mcp.store.save import save
     from ctx_mcp.store.store import open_store
@@ -101,7 +102,7 @@ async def _keep_whole(settings: Settings, payload: Payload) -> str:
         failed=failed,
     )
     async with open_store(settings) as store:
-        kept = await save(store, Batch.of(Session(payload.thread, CODEX.host, payload.cwd), entry))
+        kept = await save(store, Batch.of(Session(payload.thread, CODEX.name, payload.cwd), entry))
     if not kept or len(whole) <= _CUT_BYTES:
         return ""
     return f"{payload.tool_name}, uncut: {footer(entry.id, len(whole), count_lines(whole))}"

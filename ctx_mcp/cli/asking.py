@@ -11,7 +11,7 @@ import click
 from ctx_mcp.errors import StoreError
 from ctx_mcp.settings import Settings, working_project
 from ctx_mcp.store.store import open_store
-from ctx_mcp.sync.parsing import Step
+from ctx_mcp.sync.parsing import Progress
 from ctx_mcp.sync.sync import Sync
 from ctx_mcp.tools.tool import Call, Caller
 
@@ -37,14 +37,16 @@ def ask(settings: Settings, question: Callable[[Call], Awaitable[T]]) -> T:
     return asyncio.run(synced_and_asked())
 
 
-async def read_everything(sync: Sync, on_step: Callable[[Step], None] | None = None) -> None:
+async def read_everything(
+    sync: Sync, on_progress: Callable[[Progress], None] | None = None
+) -> None:
     await sync.look()
     with progress_bar(sync.unread_bytes()) as advance:
 
-        def stepped(step: Step) -> None:
-            advance(step.bytes_read)
-            if on_step:
-                on_step(step)
+        def stepped(progress: Progress) -> None:
+            advance(progress.bytes_read)
+            if on_progress:
+                on_progress(progress)
 
         await sync.read_all(stepped)
 
@@ -55,10 +57,11 @@ def progress_bar(total_bytes: int) -> Iterator[Callable[[int], None]]:
     if total_bytes < _LONG_SYNC_BYTES or not sys.stderr.isatty():
         yield lambda _: None
         return
-    from rich import console, progress
+    from rich import console
+    from rich import progress as widgets
 
-    columns = (progress.BarColumn(), progress.DownloadColumn(), progress.TimeRemainingColumn())
+    columns = (widgets.BarColumn(), widgets.DownloadColumn(), widgets.TimeRemainingColumn())
     errors = console.Console(stderr=True)
-    with progress.Progress("Reading transcripts", *columns, console=errors, transient=True) as bar:
+    with widgets.Progress("Reading transcripts", *columns, console=errors, transient=True) as bar:
         task = bar.add_task("", total=total_bytes)
         yield lambda size: bar.advance(task, size)

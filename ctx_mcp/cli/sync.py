@@ -8,7 +8,7 @@ from ctx_mcp.cli.options import json_option, print_json, print_text, with_settin
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.store.store import open_store
-from ctx_mcp.sync.parsing import Step
+from ctx_mcp.sync.parsing import Progress
 from ctx_mcp.sync.sync import Sync
 from ctx_mcp.text import layout
 from ctx_mcp.tools.subject import EMPTY_STORE
@@ -23,11 +23,11 @@ class Reading(Struct):
     problems: dict[str, str] = field(default_factory=dict)
     sessions_stored: int = 0
 
-    def add(self, step: Step) -> None:
-        self.files.update(step.cursors)
-        self.bytes_read += step.bytes_read
-        self.bad_lines += step.bad_lines
-        self.problems |= step.problems
+    def add(self, progress: Progress) -> None:
+        self.files.update(progress.cursors)
+        self.bytes_read += progress.bytes_read
+        self.bad_lines += progress.bad_lines
+        self.problems |= progress.problems
 
     def show(self, as_json: bool) -> None:
         """Print it, and fail if a file could not be read."""

@@ -12,13 +12,13 @@ from ctx_mcp.cli.options import json_option, print_text, with_settings
 from ctx_mcp.cli.sync import Reading
 from ctx_mcp.errors import CtxError
 from ctx_mcp.private_file import private_file
+from ctx_mcp.recall.archive import archive_lines
 from ctx_mcp.recall.markdown import markdown_pages
 from ctx_mcp.settings import Settings
-from ctx_mcp.sources.archive import archive_lines
 from ctx_mcp.store.sessions import Scope, count_sessions, latest_sessions
 from ctx_mcp.store.store import open_store
 from ctx_mcp.sync.importing import find_transcripts, import_found
-from ctx_mcp.sync.parsing import Step
+from ctx_mcp.sync.parsing import Progress
 from ctx_mcp.text import layout
 from ctx_mcp.tools.subject import EMPTY_STORE, Reach, find_subject, with_subagents
 from ctx_mcp.tools.tool import Call
@@ -54,10 +54,10 @@ def import_command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -
         async with open_store(settings) as store:
             with progress_bar(sum(each.stamp[0] for each in found.transcripts.values())) as advance:
 
-                def stepped(step: Step) -> None:
-                    advance(step.bytes_read)
-                    reading.add(step)
-                    reading.kept_out |= step.kept_out
+                def stepped(progress: Progress) -> None:
+                    advance(progress.bytes_read)
+                    reading.add(progress)
+                    reading.kept_out |= progress.kept_out
 
                 await import_found(store, found, stepped)
             reading.sessions_stored = await count_sessions(store.db, Scope())

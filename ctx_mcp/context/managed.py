@@ -1,8 +1,8 @@
 """One step of `managed` mode: whether to rewrite the history now.
 
-A rewrite breaks the cache. So it waits until the cache is cold anyway, or until carrying what it
-would remove has cost as much as the rewrite will: the rule for when to stop renting and buy.
-It also waits until the conversation can afford it, in case this request is the last.
+A rewrite breaks the cache. So it waits until the cache is cold anyway, or until sending the text
+that it would remove has cost as much as the rewrite will. It also waits until the conversation
+would stay within `risk` even if this request were its last.
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from ctx_mcp.context.books import Books, open_books
-from ctx_mcp.context.costs import Layout
+from ctx_mcp.context.costs import Costs, SizedView
 from ctx_mcp.context.modes import SMALLEST_WINDOW, Options
 from ctx_mcp.context.rewrite import carry_out, is_long, must_keep_prefix, propose
 from ctx_mcp.context.state import Fingerprint, State, View, follow
@@ -47,60 +46,62 @@ def advance(
     messages = body["messages"]
     fetchable = can_fetch(body, options.fetch_tool)
     state = follow(previous, messages, fingerprints, options, fetchable)
-    books = open_books(body, fingerprints, options, state, at, tariff)
-    seen, view = len(state.weights), state.view
+    costs = Costs(body, fingerprints, options, state, at, tariff)
+    seen, view = len(state.sizes), state.view
 
     if fetchable and not seen:
         # Adding the tool later breaks the whole cache, but a short conversation never needs it.
         ready = replace(view, fetch=True)
-        if offers_fetch(body) or must_keep_prefix(body, options) or books.affords(ready):
+        if offers_fetch(body) or must_keep_prefix(body, options) or costs.affords(ready):
             view = ready
     if fetchable and (digests := digest_huge(messages, seen, options, stored_id)):
         digested = replace(view, fetch=True, stubs=view.stubs + digests)
-        if view.fetch or books.affords(digested):
+        if view.fetch or costs.affords(digested):
             view = digested
     if (start := _window_jump(messages, view, options)) > view.start:
         view = move_window(view, messages, start, summarize, stored_id)
 
-    layout = books.lay_out(view)
-    proposed = books.lay_out(propose(body, view, books.weights, options, seen))
-    carried = max(layout.tokens - proposed.tokens, 0)
-    rent = state.rent + carried * tariff.rates(layout.tokens).cache_read
-    if _is_due(books, layout, proposed, rent, is_long(messages)):
+    sized = costs.sized(view)
+    proposed = costs.sized(propose(body, view, costs.sizes, options, seen))
+    carried = max(sized.tokens - proposed.tokens, 0)
+    carrying_cost = state.carrying_cost + carried * tariff.rates(sized.tokens).cache_read
+    if _is_due(costs, sized, proposed, carrying_cost, is_long(messages)):
         view = carry_out(proposed.view, view, messages, options, stored_id)
-        layout, rent = books.lay_out(view), 0
+        sized, carrying_cost = costs.sized(view), 0
 
     edited = _edits_prefix(state.view, view, first_unsent(messages))
-    lifetimes = books.lifetimes(layout)
+    lifetimes = costs.lifetimes(sized)
     return State(
         model=body["model"],
         at=at,
-        weights=books.weights,
+        sizes=costs.sizes,
         view=view,
         stale_until=len(messages) if edited else state.stale_until,
         unplanned_until=state.unplanned_until,
-        rent=rent,
-        slack=books.budget - books.meter.cost(layout, lifetimes),
+        carrying_cost=carrying_cost,
+        savings=costs.budget - costs.of(sized, lifetimes),
         lifetimes=lifetimes,
-        read_until=books.meter.read_messages(layout),
+        read_until=costs.cache.read_messages(sized),
     )
 
 
-def _is_due(books: Books, kept: Layout, proposed: Layout, rent: float, long: bool) -> bool:
-    tariff, saving = books.meter.tariff, kept.tokens - proposed.tokens
+def _is_due(
+    costs: Costs, kept: SizedView, proposed: SizedView, carrying_cost: float, long: bool
+) -> bool:
+    tariff, saving = costs.tariff, kept.tokens - proposed.tokens
     if saving < _LEAST_SAVING:
         return False
     if kept.tokens > _CROWDED * (tariff.window or inf) and saving > kept.tokens / 10:
         return True
-    if books.weights[-1].fetch:
+    if costs.sizes[-1].fetch:
         # The model has just shown that it needs what is old.
         return False
-    cost = at_risk = books.cost(proposed)
-    if not long and books.meter.read_messages(kept) > kept.view.settled_until:
+    cost = at_risk = costs.of(proposed)
+    if not long and costs.cache.read_messages(kept) > kept.view.settled_until:
         # A short conversation has no time to earn a loss back, so it must afford to fetch it all.
-        removed = books.pinned_tokens - proposed.tokens
+        removed = costs.pinned.tokens - proposed.tokens
         at_risk += removed * tariff.rates(kept.tokens).cache_write_5m
-    return cost - books.cost(kept) <= rent and at_risk <= max(books.budget, books.cost(kept))
+    return cost - costs.of(kept) <= carrying_cost and at_risk <= max(costs.budget, costs.of(kept))
 
 
 def _window_jump(messages: list[Json], view: View, options: Options) -> int:

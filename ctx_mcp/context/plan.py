@@ -14,8 +14,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctx_mcp.context.anchors import pin_managed
 from ctx_mcp.context.breakpoints import cache_automatically, pin_all
+from ctx_mcp.context.costs import pin_managed
 from ctx_mcp.context.edits import (
     EDITS_BETA,
     clear_oldest_tool_uses,
@@ -129,7 +129,7 @@ def _mark(body: Json, options: Options) -> Json:
 
 def _released(state: State, count: int) -> State:
     """After a rollback from `managed`, all thinking so far was produced under another view."""
-    return State(stale_until=count) if state.weights else state
+    return State(stale_until=count) if state.sizes else state
 
 
 def _omit_stale(body: Json, state: State) -> State:

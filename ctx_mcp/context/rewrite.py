@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ctx_mcp.context.edits import CLEAR_TOOL_USES, edits_of
 from ctx_mcp.context.models import traits
 from ctx_mcp.context.modes import DEFAULT_WINDOW, Options
-from ctx_mcp.context.state import View, Weight
+from ctx_mcp.context.state import MessageSize, View
 from ctx_mcp.context.truncation import StoredId, can_fetch, recent_start
 from ctx_mcp.context.view import fold_old, stub_old
 from ctx_mcp.messages.blocks import THINKING, holds, turn_start
@@ -29,13 +29,15 @@ def is_long(messages: Sequence[Json]) -> bool:
     return len(messages) > DEFAULT_WINDOW
 
 
-def propose(body: Json, view: View, weights: Sequence[Weight], options: Options, seen: int) -> View:
+def propose(
+    body: Json, view: View, sizes: Sequence[MessageSize], options: Options, seen: int
+) -> View:
     """A view with its frontiers moved, but without the stubs and logs, which take work."""
     messages = body["messages"]
     turn, recent = turn_start(messages), recent_start(messages, options.keep_results)
     view = replace(view, thinking_from=max(turn, view.thinking_from))
-    old = weights[view.start : recent]
-    if not can_fetch(body, options.fetch_tool) or not any(weight.clearable for weight in old):
+    old = sizes[view.start : recent]
+    if not can_fetch(body, options.fetch_tool) or not any(size.clearable for size in old):
         return view
 
     thinking = any(holds(message, THINKING) for message in messages[max(turn, view.start) :])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from zlib import crc32
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ctx_mcp.context.breakpoints import Ttl
@@ -21,7 +21,7 @@ Fingerprint = int | str
 """It changes when its message does, but not with the markers."""
 
 
-class Weight(Struct, frozen=True, array_like=True, gc=False):
+class MessageSize(Struct, frozen=True, array_like=True, gc=False):
     """One message, in estimated tokens."""
 
     fingerprint: Fingerprint
@@ -89,32 +89,35 @@ class Lifetimes(Struct, frozen=True, omit_defaults=True):
 
 
 class State(Struct, frozen=True, omit_defaults=True):
-    """Opaque to callers. Save it with `msgspec.json.encode`, and decode it with `type=State`."""
+    """Opaque to callers. Save it with `msgspec.json.encode`, and decode it with `type=State`.
+
+    Stores hold these, so a field that is renamed keeps its saved `name`.
+    """
 
     model: str = ""
     at: int = 0
-    weights: tuple[Weight, ...] = ()
+    sizes: tuple[MessageSize, ...] = field(default=(), name="weights")
     view: View = View()
     stale_until: int = 0
     """Thinking before this message was produced under another view."""
     unplanned_until: int = 0
     """Thinking before this one may have been: it answered a request that was not planned here."""
-    rent: float = 0
-    """What it has cost, since the last rewrite, to carry what the next would remove."""
-    slack: float = 0
+    carrying_cost: float = field(default=0, name="rent")
+    """What it has cost, since the last rewrite, to send the text that the next would remove."""
+    savings: float = field(default=0, name="slack")
     """What has been saved against `pinned`, and so may be risked."""
     lifetimes: Lifetimes = Lifetimes()
     read_until: int = 0
     """The request expects to find the messages before this one in the cache."""
 
 
-def weigh(
+def measure(
     messages: Sequence[Json],
     index: int,
     fingerprint: Fingerprint,
     options: Options,
     keeps_thinking: bool,
-) -> Weight:
+) -> MessageSize:
     tokens = thinking = clearable = stubbable = folded = 0
     for block in blocks_of(messages[index]):
         if block["type"] in THINKING and not keeps_thinking:
@@ -131,7 +134,7 @@ def weigh(
     in_round = foldable(messages, index) or foldable(messages, index - 1)
     fetch = only_fetches(message if message["role"] == "assistant" else messages[max(index - 1, 0)])
     left = folded if in_round else None
-    return Weight(fingerprint, tokens, thinking, clearable, stubbable, left, fetch)
+    return MessageSize(fingerprint, tokens, thinking, clearable, stubbable, left, fetch)
 
 
 def follow(
@@ -143,8 +146,8 @@ def follow(
 ) -> State:
     """The part of `state` that still holds for `messages`, which may be rewound or replaced."""
     shared = 0
-    for weight, fingerprint in zip(state.weights, fingerprints, strict=False):
-        if weight.fingerprint != fingerprint:
+    for size, fingerprint in zip(state.sizes, fingerprints, strict=False):
+        if size.fingerprint != fingerprint:
             break
         shared += 1
     view = state.view
@@ -158,12 +161,12 @@ def follow(
     ):
         # The tools and the system prompt may still be cached.
         fresh = View(fetch=view.fetch and fetchable)
-        return replace(state, weights=(), view=fresh, stale_until=len(messages), rent=0)
+        return replace(state, sizes=(), view=fresh, stale_until=len(messages), carrying_cost=0)
     # Only the first new reply answers a request that was planned here.
     unplanned = sum(message["role"] == "assistant" for message in messages[shared:]) > 1
     return replace(
         state,
-        weights=state.weights[:shared],
+        sizes=state.sizes[:shared],
         view=replace(view, stubs=tuple(stub for stub in view.stubs if stub.message < shared)),
         stale_until=min(state.stale_until, len(messages)),
         unplanned_until=len(messages) if unplanned else min(state.unplanned_until, len(messages)),

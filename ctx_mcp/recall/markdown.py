@@ -6,8 +6,7 @@ from collections.abc import AsyncIterator
 from ctx_mcp.messages.entries import media_blocks
 from ctx_mcp.records import Kind, Session
 from ctx_mcp.store.database import Database
-from ctx_mcp.store.entries import StoredEntry
-from ctx_mcp.store.transfer import entries_with_texts
+from ctx_mcp.store.entries import StoredEntry, entries_with_texts
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import mask
 

@@ -1,21 +1,16 @@
 """Prices recorded conversations under each way of sending them. It is a simulation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-
-import zstandard
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.pricing import PriceBook, Tariff
-from ctx_mcp.records import Batch, now
+from ctx_mcp.records import now
 from ctx_mcp.replay.policies import POLICIES, AsRecorded, Policies
-from ctx_mcp.replay.recording import Conversation, conversations
+from ctx_mcp.replay.recording import Conversation, read_recordings
 from ctx_mcp.replay.report import Replay, render
 from ctx_mcp.replay.scale import calibrate
 from ctx_mcp.replay.simulate import Script, simulate
-from ctx_mcp.sources.files.documents import read_transcript
-from ctx_mcp.store.files import Cursor
-from ctx_mcp.sync.importing import find_transcripts
 
 __all__ = ["Replay", "render", "replay"]
 
@@ -37,7 +32,7 @@ def replay(
     if model and "claude" not in model:
         raise CtxError(f"{model} does not follow Claude's cache rules. Name a Claude model.")
     report = Replay(system_tokens=system_tokens, model=model, strict=strict)
-    for conversation in _read(paths, report):
+    for conversation in read_recordings(paths, report.skipped):
         try:
             _compare(conversation, prices, policies, report)
         except CtxError as error:
@@ -62,22 +57,6 @@ def _compare(
     host = AsRecorded("1h" if any(usage.cache_write_1h for usage in billed) else "5m")
     report.fit.add(billed, simulate(Script(conversation, scale, tariffs), host).usages)
     report.add(conversation.name, len(billed), runs)
-
-
-def _read(paths: Sequence[Path], report: Replay) -> Iterator[Conversation]:
-    found = find_transcripts(paths)
-    report.skipped |= found.problems
-    taken: set[str] = set()
-    # A subagent's own file is fuller than the reports of it in its session's file.
-    for path in sorted(found.transcripts, key=lambda path: (-len(Path(path).parts), path)):
-        batch = Batch()
-        try:
-            for _ in read_transcript(found.transcripts[path].format, Cursor(path), batch):
-                pass
-        except (OSError, CtxError, zstandard.ZstdError) as error:
-            report.skipped[path] = str(error)
-        else:
-            yield from conversations(batch, taken)
 
 
 def _tariffs(conversation: Conversation, prices: PriceBook, model: str | None) -> list[Tariff]:

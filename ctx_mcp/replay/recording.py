@@ -1,14 +1,17 @@
 """Recorded entries and requests, as the conversations that a client would have sent."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 
 from msgspec import Struct
 
+from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.blocks import result_text, text_block
 from ctx_mcp.messages.entries import block_from_entry
 from ctx_mcp.records import Batch, Entry, Json, Request
+from ctx_mcp.sync.importing import find_transcripts, read_records
 
 _NOT_RECORDED = "[Not recorded]"
 
@@ -31,7 +34,20 @@ class Conversation(Struct):
     steps: list[Step]
 
 
-def conversations(batch: Batch, taken: set[str]) -> Iterator[Conversation]:
+def read_recordings(paths: Sequence[Path], skipped: dict[str, str]) -> Iterator[Conversation]:
+    """Each request is in one of them. `skipped` is told why any file could not be read."""
+    found = find_transcripts(paths)
+    skipped |= found.problems
+    taken: set[str] = set()
+    # A subagent's own file is fuller than the reports of it in its session's file.
+    for path in sorted(found.transcripts, key=lambda path: (-len(Path(path).parts), path)):
+        try:
+            yield from _recordings_in(read_records(found.transcripts[path]), taken)
+        except CtxError as error:
+            skipped[path] = str(error)
+
+
+def _recordings_in(batch: Batch, taken: set[str]) -> Iterator[Conversation]:
     """Those of one file. Requests in `taken` are skipped, and the others are added to it."""
     entries: dict[str, Entry] = {}
     replies: dict[str | None, Entry] = {}

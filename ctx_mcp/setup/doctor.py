@@ -11,8 +11,7 @@ from ctx_mcp.setup.checkup import Finding, check_host
 from ctx_mcp.setup.launch import shell_line
 from ctx_mcp.sources.formats import FORMATS
 from ctx_mcp.store.files import files_with_bad_lines
-from ctx_mcp.store.health import first_damage
-from ctx_mcp.store.migrate import migrate
+from ctx_mcp.store.migrate import first_damage, migrate
 from ctx_mcp.store.prices import keep_prices_current
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.store.store import Store, open_store

@@ -2,52 +2,44 @@
 
 import mmap
 import tempfile
-from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct, field
-from msgspec.structs import asdict, astuple
+from msgspec.structs import astuple
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.entries import block_from_entry
 from ctx_mcp.records import LATEST_TIME, Batch, Entry, Json, Request, Session
-from ctx_mcp.sources.reader import Reader, imported_only
-from ctx_mcp.store.chunks import read_pieces
-from ctx_mcp.store.database import Database
-from ctx_mcp.store.entries import StoredEntry
+from ctx_mcp.sources.format import Format
+from ctx_mcp.sources.reader import Reader
 from ctx_mcp.store.packing import MAX_RESULT_BYTES
-from ctx_mcp.store.requests import session_requests
-from ctx_mcp.store.transfer import entries_with_texts
 from ctx_mcp.text import layout
 
 VERSION = 1
-_PIECE_BYTES = 4_000_000
 
 
-class _Piece(Struct, omit_defaults=True):
+class OriginalPiece(Struct, omit_defaults=True):
     """Of an original: as text where it is UTF-8."""
 
     text: str = ""
     base64: bytes = b""
 
 
-class _Row(Struct, omit_defaults=True):
+class ExportRow(Struct, omit_defaults=True):
     """Has one of these, except that an entry comes with the last piece of its original."""
 
     ctx_mcp_export: int | None = None
     session: Session | None = None
     entry: Json | None = None
-    original: _Piece | None = None
+    original: OriginalPiece | None = None
     original_bytes: Annotated[int, Meta(ge=0)] | None = None
     request: Request | None = None
     end: bool = False
 
 
-_encode = msgspec.json.Encoder().encode
-_decode = msgspec.json.Decoder(_Row, strict=False).decode
-_DEFAULTS = asdict(Entry("", "", -1, "user", "user")) | {"role": None, "kind": None}
+_decode = msgspec.json.Decoder(ExportRow, strict=False).decode
 # msgspec cannot decode into `Entry`, whose original may be a memory map.
 _EntryFields: Any = msgspec.defstruct(
     "Entry",
@@ -56,43 +48,6 @@ _EntryFields: Any = msgspec.defstruct(
         for each in msgspec.structs.fields(Entry)
     ],
 )
-
-
-async def archive_lines(db: Database, sessions: list[Session]) -> AsyncIterator[bytes]:
-    yield _line(_Row(VERSION))
-    for session in sessions:
-        yield _line(_Row(session=session))
-        async for entry in entries_with_texts(db, session.id, _PIECE_BYTES):
-            row = _Row(entry=_fields(entry))
-            if entry.has_original:
-                held = bytearray(entry.original or b"")
-                if entry.original is None:
-                    async for piece in read_pieces(db, entry.n, "original"):
-                        if len(held) >= _PIECE_BYTES:
-                            yield _line(_Row(original=_piece(held)))
-                            held.clear()
-                        held += piece.data
-                row.original, row.original_bytes = _piece(held), entry.whole_bytes
-            yield _line(row)
-        for request in await session_requests(db, [session.id]):
-            yield _line(_Row(request=request))
-    yield _line(_Row(end=True))
-
-
-def _line(row: _Row) -> bytes:
-    return _encode(row) + b"\n"
-
-
-def _fields(entry: StoredEntry) -> Json:
-    values = {name: getattr(entry, name) for name in _DEFAULTS if name != "original"}
-    return {name: value for name, value in values.items() if value != _DEFAULTS[name]}
-
-
-def _piece(data: bytearray) -> _Piece:
-    try:
-        return _Piece(data.decode())
-    except UnicodeDecodeError:
-        return _Piece(base64=bytes(data))
 
 
 class _ArchiveReader(Reader):
@@ -112,7 +67,7 @@ class _ArchiveReader(Reader):
         if self.is_open:
             raise CtxError("it is cut off: its last row is missing. Export or copy it again")
 
-    def _read_row(self, row: _Row, batch: Batch) -> None:
+    def _read_row(self, row: ExportRow, batch: Batch) -> None:
         if row.ctx_mcp_export not in (None, VERSION):
             self.sessions.clear()
             raise CtxError("it is from a newer ctx-mcp. Upgrade this one")
@@ -164,4 +119,4 @@ def _check_numbers(*records: Struct) -> None:
                 raise ValueError(f"the number {value} is out of range")
 
 
-ARCHIVE = imported_only("ctx-mcp", _ArchiveReader, lambda row: "ctx_mcp_export" in row)
+ARCHIVE = Format("ctx-mcp", _ArchiveReader, lambda row: "ctx_mcp_export" in row, whole=True)

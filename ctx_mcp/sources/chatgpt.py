@@ -12,7 +12,8 @@ from ctx_mcp.messages.lists import time_of
 from ctx_mcp.messages.shapes import Turn
 from ctx_mcp.records import Batch, Json, Role, Session, entry_id
 from ctx_mcp.sources.chat_tree import Node, add_tree
-from ctx_mcp.sources.reader import Reader, imported_only
+from ctx_mcp.sources.format import Format
+from ctx_mcp.sources.reader import Reader
 
 HOST = "chatgpt"
 
@@ -90,4 +91,4 @@ def _recognises(row: Json) -> bool:
     return isinstance(row.get("mapping"), dict) and ("current_node" in row or "create_time" in row)
 
 
-CHATGPT = imported_only(HOST, _ChatGptReader, _recognises)
+CHATGPT = Format(HOST, _ChatGptReader, _recognises, whole=True)

@@ -12,7 +12,8 @@ from ctx_mcp.messages.lists import time_of
 from ctx_mcp.messages.shapes import Turn
 from ctx_mcp.records import Batch, Json, Role, Session
 from ctx_mcp.sources.chat_tree import Node, add_tree
-from ctx_mcp.sources.reader import Reader, imported_only
+from ctx_mcp.sources.format import Format
+from ctx_mcp.sources.reader import Reader
 
 HOST = "claude.ai"
 
@@ -108,4 +109,4 @@ def _recognises(row: Json) -> bool:
     return "chat_messages" in row and "uuid" in row
 
 
-CLAUDE_AI = imported_only(HOST, _ClaudeAiReader, _recognises)
+CLAUDE_AI = Format(HOST, _ClaudeAiReader, _recognises, whole=True)

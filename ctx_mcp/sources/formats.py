@@ -1,7 +1,5 @@
-"""The formats that sync follows. `importing.py` lists those that only import reads."""
+"""The formats that sync follows. `sync/importing.py` lists those that only import reads."""
 
-from ctx_mcp.sources.claude_code import CLAUDE_CODE
-from ctx_mcp.sources.codex import CODEX
-from ctx_mcp.sources.gemini import GEMINI, OLD_GEMINI
+from ctx_mcp.sources import claude_code, codex, gemini
 
-FORMATS = (CLAUDE_CODE, CODEX, GEMINI, OLD_GEMINI)
+FORMATS = (claude_code.FORMAT, codex.FORMAT, gemini.FORMAT, gemini.OLD_FORMAT)

@@ -1,13 +1,11 @@
-"""What a format provides, so that sync can find its files and follow them line by line."""
+"""What a format's reader does: it turns one record of a file at a time into ours."""
 
-from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec import Struct
 
-from ctx_mcp.records import LATEST_TIME, Batch, Json
-from ctx_mcp.settings import Settings
+from ctx_mcp.records import LATEST_TIME, Batch
 
 
 class Reader(Struct, omit_defaults=True):
@@ -30,22 +28,3 @@ class Reader(Struct, omit_defaults=True):
             utc = time if time.tzinfo else time.replace(tzinfo=UTC)
             at = round(utc.timestamp() * 1000)
             self.at = at if 0 <= at <= LATEST_TIME else self.at
-
-
-class Format(Struct, frozen=True):
-    host: str
-    reader: Callable[..., Reader]
-    folders: Callable[[Settings], Iterable[Path]]
-    """Where the host keeps its transcripts."""
-    suffixes: tuple[str, ...]
-    recognises: Callable[[Json], bool]
-    """Whether a row from the start of a file shows that it is of this format."""
-    whole: bool = False
-    """Read from the start at every change, as JSON in any layout. No reader state is saved."""
-
-
-def imported_only(
-    host: str, reader: Callable[..., Reader], recognises: Callable[[Json], bool]
-) -> Format:
-    """The format of an export, which no host keeps in a folder."""
-    return Format(host, reader, lambda _: (), (), recognises, whole=True)

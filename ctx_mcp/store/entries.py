@@ -1,7 +1,7 @@
 """Reads entries back."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 
 import msgspec
@@ -18,6 +18,7 @@ FIELDS = (
 
 _COLUMNS = ("n", *FIELDS, "seen_bytes", "has_original", "whole_bytes", "whole_lines")
 _SELECTED = ", ".join(f"e.{column}" for column in _COLUMNS)
+_LOADED_BYTES = 4_000_000
 
 HOME_SESSION = """(
     SELECT s.id FROM session_entries l JOIN sessions s ON s.n = l.session WHERE l.entry = e.n
@@ -132,3 +133,33 @@ def _stored(row: Sequence[Any]) -> StoredEntry:
         *(tool, call_id, saved_as, stub_of, bool(failed), bool(partial), bool(searchable)),
         *(bool(copied), n, seen, bool(has_original), whole_bytes, whole_lines),
     )
+
+
+async def entries_with_texts(
+    db: Database, session: str, largest_original: int
+) -> AsyncIterator[StoredEntry]:
+    """A session's entries, loaded a few megabytes at a time. A larger original is left out."""
+    waiting = (await session_entries(db, session))[::-1]
+    while waiting:
+        some, size = [], 0
+        while waiting and size < _LOADED_BYTES:
+            some.append(waiting.pop())
+            size += some[-1].seen_bytes + some[-1].whole_bytes + 1000
+        await load_texts(db, some, "seen", "block")
+        small = [
+            each for each in some if each.has_original and each.whole_bytes <= largest_original
+        ]
+        await load_texts(db, small, "original")
+        for entry in some:
+            yield entry
+
+
+async def host_links(db: Database, host: str) -> list[tuple[str, str | None, str, int]]:
+    """Each entry of the host's sessions, oldest first: its id, parent, session and time."""
+    rows = await db.rows(
+        """SELECT e.id, e.parent, s.id, e.at FROM sessions s
+           JOIN session_entries l ON l.session = s.n JOIN entries e ON e.n = l.entry
+           WHERE s.host = ? ORDER BY s.n, e.n""",
+        [host],
+    )
+    return [(id, parent, session, at) for id, parent, session, at in rows]

@@ -44,3 +44,8 @@ def _statements(script: str) -> Iterator[str]:
         if sqlite3.complete_statement(statement):
             yield statement
             statement = ""
+
+
+async def first_damage(db: Database) -> str | None:
+    verdict = str(await db.value("PRAGMA quick_check(1)"))
+    return None if verdict == "ok" else verdict

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import aclosing
 from pathlib import Path
 
-import zstandard
 from msgspec import Struct, field
 
 from ctx_mcp.errors import CtxError
@@ -13,19 +12,16 @@ from ctx_mcp.records import Batch
 from ctx_mcp.sources.archive import ARCHIVE
 from ctx_mcp.sources.chatgpt import CHATGPT
 from ctx_mcp.sources.claude_ai import CLAUDE_AI
-from ctx_mcp.sources.files.documents import read_transcript
+from ctx_mcp.sources.format import SAVED_OUTPUT_FOLDERS, Format, Transcript
 from ctx_mcp.sources.formats import FORMATS
 from ctx_mcp.sources.message_lists import HOST, Known, message_lists
-from ctx_mcp.sources.reader import Format
+from ctx_mcp.store.entries import host_links
 from ctx_mcp.store.files import Cursor
 from ctx_mcp.store.store import Store
-from ctx_mcp.store.transfer import host_links
 from ctx_mcp.sync.ingest import ingest
-from ctx_mcp.sync.parsing import Step
+from ctx_mcp.sync.parsing import Progress
 from ctx_mcp.sync.recognition import NoTranscript, recognise
-from ctx_mcp.sync.watch import Transcript
 
-_SAVED_OUTPUTS = {"tool-results", "tool-outputs"}
 _NOT_WALKED = {".git", "node_modules"}
 _SUPPORTED = "`ctx-mcp import --help` lists the formats"
 
@@ -49,7 +45,7 @@ def find_transcripts(paths: Iterable[Path]) -> Found:
             # Claude Code keeps a session's subagents and its own model calls beside its file.
             path = path.parent / path.name.partition(".")[0] / "subagents"
         for file in _files_in(path, found) if path.is_dir() else ():
-            if not _SAVED_OUTPUTS.isdisjoint(file.relative_to(path).parts):
+            if any(name in SAVED_OUTPUT_FOLDERS for name in file.relative_to(path).parts):
                 found.passed_over[str(file)] = "it is a saved output, read with its transcript"
             elif file.name == "audit.jsonl" and file.with_name(".claude").is_dir():
                 found.passed_over[str(file)] = "it repeats the Cowork transcript beside it"
@@ -58,30 +54,20 @@ def find_transcripts(paths: Iterable[Path]) -> Found:
     return found
 
 
-async def import_found(store: Store, found: Found, on_step: Callable[[Step], None]) -> None:
+async def import_found(store: Store, found: Found, on_progress: Callable[[Progress], None]) -> None:
     transcripts = list(found.transcripts.values())
     if any(each.format.host == HOST for each in transcripts):
         found.known.add(await host_links(store.db, HOST))
     async with aclosing(ingest(store, transcripts)) as steps:
-        async for step in steps:
-            on_step(step)
+        async for progress in steps:
+            on_progress(progress)
 
 
-def read_path(path: Path) -> Batch:
-    """The records in a file or folder, without a store.
-
-    An entry or a request may come more than once, as it does in the files; `store.save.pack` joins
-    the entries. Raises `CtxError` if a transcript cannot be read.
-    """
-    found, batch = find_transcripts([path]), Batch()
-    for name, transcript in found.transcripts.items():
-        try:
-            for _ in read_transcript(transcript.format, Cursor(name), batch):
-                pass
-        except (OSError, CtxError, zstandard.ZstdError) as error:
-            found.problems[name] = str(error)
-    for name, why in found.problems.items():
-        raise CtxError(f"Cannot read {name}: {why}")
+def read_records(transcript: Transcript) -> Batch:
+    """Without a store. An entry or a request may come several times, as it does in the file."""
+    batch = Batch()
+    for _ in transcript.format.read(Cursor(transcript.path), batch):
+        pass
     return batch
 
 
@@ -99,9 +85,8 @@ def _consider(path: Path, formats: Sequence[Format], found: Found, *, named: boo
     try:
         if not path.is_file() and (not named or path.exists()):
             raise NoTranscript("it is not a regular file")
-        status = path.stat()
         if format := recognise(path, formats):
-            found.transcripts[name] = Transcript(name, format, (status.st_size, status.st_mtime_ns))
+            found.transcripts[name] = Transcript(name, format, format.stamp(name))
         else:
             found.passed_over[name] = "it is an empty list"
     except NoTranscript as error:

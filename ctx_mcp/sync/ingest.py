@@ -4,34 +4,34 @@ import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from ctx_mcp.sources.format import Transcript
 from ctx_mcp.store.files import load_cursors
 from ctx_mcp.store.packing import Packed
 from ctx_mcp.store.save import save_packed
 from ctx_mcp.store.store import Store
-from ctx_mcp.sync.parsing import Step, parse
-from ctx_mcp.sync.watch import Transcript
+from ctx_mcp.sync.parsing import Progress, parse
 
 
-async def ingest(store: Store, transcripts: Sequence[Transcript]) -> AsyncGenerator[Step, None]:
+async def ingest(store: Store, transcripts: Sequence[Transcript]) -> AsyncGenerator[Progress, None]:
     """Read what is new in each file, in order."""
     cursors = await load_cursors(store.db, store.settings, [each.path for each in transcripts])
     steps = parse(list(zip(transcripts, cursors, strict=True)))
     # Always the same thread, since the allocator holds on to memory for each one.
     parser = ThreadPoolExecutor(1, "ctx-mcp parser")
 
-    def read_ahead() -> asyncio.Future[tuple[Step, Packed] | None]:
+    def read_ahead() -> asyncio.Future[tuple[Progress, Packed] | None]:
         return asyncio.get_running_loop().run_in_executor(parser, next, steps, None)
 
     ahead = read_ahead()
     try:
         while parsed := await asyncio.shield(ahead):
-            step, packed = parsed
+            progress, packed = parsed
             ahead = read_ahead()
-            if packed.sessions or any(each.state for each in step.cursors.values()):
-                step.kept_out = not await save_packed(
-                    store, packed, [each for each in step.cursors.values() if each.state]
+            if packed.sessions or any(each.state for each in progress.cursors.values()):
+                progress.kept_out = not await save_packed(
+                    store, packed, [each for each in progress.cursors.values() if each.state]
                 )
-            yield step
+            yield progress
     finally:
         parser.submit(steps.close)
         parser.shutdown(wait=False)

@@ -14,24 +14,22 @@ from collections.abc import Generator, Sequence
 from contextlib import suppress
 
 import msgspec
-import zstandard
 from msgspec import Struct, field
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.pricing import load_price_table
 from ctx_mcp.records import Batch
-from ctx_mcp.sources.files.documents import read_transcript
 from ctx_mcp.sources.files.lines import STEP_BYTES
+from ctx_mcp.sources.format import Transcript
 from ctx_mcp.sources.formats import FORMATS
 from ctx_mcp.store.files import Cursor
 from ctx_mcp.store.packing import Packed, pack
-from ctx_mcp.sync.watch import Transcript
 
 _WORTH_A_PROCESS_BYTES = 25_000_000
 _PIPE_BYTES = 1 << 20
 
 
-class Step(Struct):
+class Progress(Struct):
     """What one transaction stored."""
 
     bytes_read: int = 0
@@ -44,10 +42,10 @@ class Step(Struct):
 
 
 Files = Sequence[tuple[Transcript, Cursor]]
-Steps = Generator[tuple[Step, Packed], None, None]
+_Parsed = Generator[tuple[Progress, Packed], None, None]
 
 
-def parse(files: Files) -> Steps:
+def parse(files: Files) -> _Parsed:
     unread = sum(max(transcript.stamp[0] - cursor.offset, 0) for transcript, cursor in files)
     # The formats that are only imported can refer to things that another process cannot be sent.
     if unread > _WORTH_A_PROCESS_BYTES and all(each.format in FORMATS for each, _ in files):
@@ -55,8 +53,8 @@ def parse(files: Files) -> Steps:
     return _parse_here(files)
 
 
-def _parse_here(files: Files, portable: bool = False) -> Steps:
-    step, batch = Step(), Batch()
+def _parse_here(files: Files, portable: bool = False) -> _Parsed:
+    progress, batch = Progress(), Batch()
 
     def take() -> Packed:
         packed = pack(batch, portable=portable)
@@ -67,25 +65,23 @@ def _parse_here(files: Files, portable: bool = False) -> Steps:
         path, bad_before = transcript.path, cursor.bad_lines
         if cursor.stamp == transcript.stamp:
             # Another process has read it. Without a state, the cursor is not saved again.
-            step.cursors[path] = Cursor(path, cursor.stamp)
+            progress.cursors[path] = Cursor(path, cursor.stamp)
             continue
         try:
-            for so_far, size in read_transcript(transcript.format, cursor, batch):
-                step.cursors[path] = so_far
-                step.bytes_read += size
-                step.bad_lines += max(so_far.bad_lines - bad_before, 0)
+            for so_far, size in transcript.format.read(cursor, batch):
+                progress.cursors[path] = so_far
+                progress.bytes_read += size
+                progress.bad_lines += max(so_far.bad_lines - bad_before, 0)
                 bad_before = so_far.bad_lines
-                if step.bytes_read + batch.saved_bytes > STEP_BYTES:
-                    yield step, take()
-                    step = Step()
-        except OSError as error:
-            step.problems[path] = error.strerror or str(error)
-        except (CtxError, zstandard.ZstdError) as error:
-            step.problems[path] = str(error)
-    yield step, take()
+                if progress.bytes_read + batch.saved_bytes > STEP_BYTES:
+                    yield progress, take()
+                    progress = Progress()
+        except CtxError as error:
+            progress.problems[path] = str(error)
+    yield progress, take()
 
 
-def _parse_in_a_child(files: Files) -> Steps:
+def _parse_in_a_child(files: Files) -> _Parsed:
     """The child ends with this process, at the latest when it next writes to its closed pipe."""
     with subprocess.Popen(
         [sys.executable, "-P", "-c", f"from {__name__} import serve_parent; serve_parent()"],
@@ -100,9 +96,9 @@ def _parse_in_a_child(files: Files) -> Steps:
                 pickle.dump(files, child.stdin)
             load_price_table()  # The first step will need it, and is a moment away.
             while message := pickle.load(child.stdout):
-                step, packed = message[0], msgspec.msgpack.decode(message[1], type=Packed)
+                progress, packed = message[0], msgspec.msgpack.decode(message[1], type=Packed)
                 del message
-                yield step, packed
+                yield progress, packed
         except (EOFError, BrokenPipeError, pickle.UnpicklingError) as error:
             raise CtxError(
                 "The process that parses transcripts ended early. What it had read is stored;"
@@ -121,8 +117,8 @@ def serve_parent() -> None:
             cores = sorted(os.sched_getaffinity(0))
             os.sched_setaffinity(0, cores[len(cores) // 2 :])
     with suppress(BrokenPipeError, EOFError), open(1, "wb", closefd=False) as parent:
-        for step, packed in _parse_here(pickle.load(sys.stdin.buffer), portable=True):
-            pickle.dump((step, msgspec.msgpack.encode(packed)), parent)
+        for progress, packed in _parse_here(pickle.load(sys.stdin.buffer), portable=True):
+            pickle.dump((progress, msgspec.msgpack.encode(packed)), parent)
             parent.flush()
             del packed
         pickle.dump(None, parent)

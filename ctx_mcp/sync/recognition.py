@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.sources.files.json_stream import GZIP, ZIP, Damaged, Mark, json_values
-from ctx_mcp.sources.reader import Format
+from ctx_mcp.sources.format import Format
 from ctx_mcp.text import layout
 
 _ROWS_TRIED = 50

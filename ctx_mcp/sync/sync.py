@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable
 from contextlib import aclosing, suppress
 
 from ctx_mcp.errors import StoreError
+from ctx_mcp.sources.format import Transcript
 from ctx_mcp.store.files import UNFINISHED, Stamp, read_stamps
 from ctx_mcp.store.locks import ProcessLock
 from ctx_mcp.store.store import Store
 from ctx_mcp.sync.ingest import ingest
-from ctx_mcp.sync.parsing import Step
+from ctx_mcp.sync.parsing import Progress
 from ctx_mcp.sync.spool import collect
-from ctx_mcp.sync.watch import Survey, Transcript, survey
+from ctx_mcp.sync.watch import Survey, survey
 
 RECENT_MS = 10 * 60_000
 """A session written to within this time counts as active."""
@@ -64,9 +65,9 @@ class Sync:
             for each in (self.unread.values() if transcripts is None else transcripts)
         )
 
-    async def read_all(self, on_step: Callable[[Step], None] | None = None) -> None:
+    async def read_all(self, on_progress: Callable[[Progress], None] | None = None) -> None:
         """Read every unread file, the newest first."""
-        await self._read_files(self._newest_first(), on_step)
+        await self._read_files(self._newest_first(), on_progress)
 
     async def freshen(self, *names: str) -> None:
         """Before a call: read the files with one of `names` in their path, and the active ones.
@@ -126,21 +127,21 @@ class Sync:
         return active
 
     async def _read_files(
-        self, transcripts: list[Transcript], on_step: Callable[[Step], None] | None = None
+        self, transcripts: list[Transcript], on_progress: Callable[[Progress], None] | None = None
     ) -> None:
         stamps = {each.path: each.stamp for each in transcripts}
         try:
             async with aclosing(ingest(self.store, transcripts)) as steps:
-                async for step in steps:
-                    for path, cursor in step.cursors.items():
+                async for progress in steps:
+                    for path, cursor in progress.cursors.items():
                         if cursor.stamp != UNFINISHED:
                             self._mark_read(path, cursor.stamp, stamps[path])
                             self.problems.pop(path, None)
-                    for path in step.problems:
+                    for path in progress.problems:
                         self._mark_read(path, stamps[path], stamps[path])
-                    self.problems |= step.problems
-                    if on_step:
-                        on_step(step)
+                    self.problems |= progress.problems
+                    if on_progress:
+                        on_progress(progress)
         except StoreError as error:
             self.write_error = error
             raise

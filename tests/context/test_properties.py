@@ -137,7 +137,7 @@ def test_the_prefix_is_byte_identical_between_rewrites(agent, dice):
     for step in converse(agent, dice):
         sent = unmarked([step.body["tools"], step.body["system"], *step.body["messages"]])
         # A digest of a message that is sent for the first time rewrites nothing.
-        seen = len(last.state.weights) if last else 0
+        seen = len(last.state.sizes) if last else 0
         stubs = tuple(stub for stub in step.state.view.stubs if stub.message < seen)
         if last and replace(step.state.view, stubs=stubs) == last.state.view:
             before = unmarked([last.body["tools"], last.body["system"], *last.body["messages"]])

@@ -3,7 +3,6 @@ import os
 
 import pytest
 
-from ctx_mcp.sync.importing import read_path
 from tests.clients import cli, cli_json
 from tests.exports import (
     SYSTEM,
@@ -15,7 +14,7 @@ from tests.exports import (
     ui_messages,
     user,
 )
-from tests.stores import query, stored_entries
+from tests.stores import query, read_path, stored_entries
 
 OPENING = [SYSTEM, user("Hi"), assistant("Hello!")]
 
@@ -36,6 +35,8 @@ def texts(messages):
         lambda messages: {"trajectory": [{"messages": messages[:2]}], "history": messages},
         lambda messages: {"conversations": [{"messages": messages}]},
         lambda messages: [messages],
+        lambda messages: {"run": {"shots": messages[:1], "dialogue": messages}},
+        lambda messages: {"messages": messages, "last_message": messages[-1]},
     ],
 )
 def test_a_wrapped_list_is_the_same_session_as_a_bare_one(home, wrap):
@@ -89,6 +90,7 @@ def test_a_reused_call_id_keeps_both_results(home):
     [
         lambda request, response: [{"request": request, "response": response}],
         lambda request, response: [request, response],
+        lambda request, response: [{"kwargs": request, "answer": response}],
         lambda request, response: [
             {"request": {"body": json.dumps(request)}, "response": {"body": response}}
         ],
@@ -179,3 +181,9 @@ def test_a_question_that_is_put_again_is_paid_for_again(home):
         cli("import", saved_lines(home / f"{name}.jsonl", rows))
     cli("import", saved_lines(home / "later.jsonl", [logged | {"timestamp": 1_800_000_000}]))
     assert cli_json("usage")["totals"]["input_tokens"] == 33
+
+
+def test_an_unknown_log_that_quotes_a_reply_is_refused(home):
+    event = {"type": "compacted", "data": {"summary": assistant("So far.")}}
+    refusal = cli("import", saved_lines(home / "events.jsonl", [event]), status=1).stderr
+    assert "holds no messages in a known shape" in refusal

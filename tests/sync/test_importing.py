@@ -11,12 +11,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.sync.importing import read_path
 from tests import exports
 from tests.clients import cli, cli_json
 from tests.exports import saved, saved_lines, user
 from tests.sources.test_fuzz import VALUES, places, sample_rows
-from tests.stores import assert_intact
+from tests.stores import assert_intact, read_path
 
 FORMATS = (
     *("claude-code", "codex", "gemini", "openai", "ui", "log", "claude.ai", "chatgpt", "export"),

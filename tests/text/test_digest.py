@@ -272,4 +272,4 @@ def test_deeply_nested_json_is_digested(depth):
 
 def test_two_pieces_of_one_long_line_may_be_equally_odd():
     pieces = [f"{words} ".ljust(64 * 1024, ".") for words in ("wry wolf hops", "shy lynx runs")]
-    assert stubbed_entry(digest("".join(pieces), ENTRY)) == ENTRY
+    assert stubbed_entry(digest("".join(pieces) + "\nok" * 20, ENTRY)) == ENTRY

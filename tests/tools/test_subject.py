@@ -124,7 +124,7 @@ def test_a_command_works_in_a_folder_that_was_deleted(home, project):
 
 async def test_an_old_session_that_its_caller_resumed_is_up_to_date(home, monkeypatch):
     monkeypatch.setattr("ctx_mcp.sync.watch._WATCHED_FILES", 1)
-    monkeypatch.setattr("ctx_mcp.sync.watch._CLOCK_TICK_NS", 0)
+    monkeypatch.setattr("ctx_mcp.sources.format._CLOCK_TICK_NS", 0)
     monkeypatch.setattr(Sync, "follow", lambda _: asyncio.sleep(0))
     resumed = CodexThread(home)
     resumed.usage(output=1)

@@ -6,9 +6,7 @@ from pathlib import Path
 from ctx_mcp.records import Json
 from ctx_mcp.settings import Settings
 from ctx_mcp.sources.claude_code.reader import HOST, ClaudeCodeReader
-from ctx_mcp.sources.reader import Format
-
-__all__ = ["CLAUDE_CODE"]
+from ctx_mcp.sources.format import Format
 
 _COWORK_DEPTH = 4
 """A session's folder also holds the user's own files, which are not worth walking."""
@@ -28,4 +26,4 @@ def _recognises(row: Json) -> bool:
     return marked and "type" in row and "role" not in row and type(row.get("message")) is not str
 
 
-CLAUDE_CODE = Format(HOST, ClaudeCodeReader, _folders, (".jsonl", ".jsonl.record"), _recognises)
+FORMAT = Format(HOST, ClaudeCodeReader, _recognises, _folders, (".jsonl", ".jsonl.record"))

@@ -5,10 +5,7 @@ from pathlib import Path
 from ctx_mcp.records import Json
 from ctx_mcp.settings import Settings
 from ctx_mcp.sources.codex.reader import HOST, CodexReader
-from ctx_mcp.sources.codex.results import result_id
-from ctx_mcp.sources.reader import Format
-
-__all__ = ["CODEX", "result_id"]
+from ctx_mcp.sources.format import Format
 
 
 def _folders(settings: Settings) -> list[Path]:
@@ -20,4 +17,4 @@ def _recognises(row: Json) -> bool:
     return current or row.get("record_type") == "state"
 
 
-CODEX = Format(HOST, CodexReader, _folders, (".jsonl", ".jsonl.zst"), _recognises)
+FORMAT = Format(HOST, CodexReader, _recognises, _folders, (".jsonl", ".jsonl.zst"))

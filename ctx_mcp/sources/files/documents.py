@@ -1,7 +1,7 @@
 """Reads a file that cannot be followed line by line: an export, or a transcript saved anew."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,26 +9,21 @@ from msgspec.structs import replace
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch
 from ctx_mcp.sources.files.json_stream import Damaged, Mark, encoded, json_values
-from ctx_mcp.sources.files.lines import MAX_BAD_LINES, STEP_BYTES, read_file
-from ctx_mcp.sources.reader import Format
+from ctx_mcp.sources.files.lines import MAX_BAD_LINES, STEP_BYTES
+from ctx_mcp.sources.reader import Reader
 from ctx_mcp.store.files import Cursor
 
 
-def read_transcript(format: Format, cursor: Cursor, batch: Batch) -> Iterator[tuple[Cursor, int]]:
-    """As `lines.read_file`, for a file of any format."""
-    if format.whole:
-        return _read_whole(format, Path(cursor.path), batch)
-    return read_file(format, cursor, batch)
-
-
-def _read_whole(format: Format, path: Path, batch: Batch) -> Iterator[tuple[Cursor, int]]:
-    """Whatever can be read is, and then the first thing that could not be is raised."""
-    cursor = Cursor(str(path), state=b"{}")
+def read_document(
+    new_reader: Callable[..., Reader], start: Cursor, batch: Batch
+) -> Iterator[tuple[Cursor, int]]:
+    """As `Format.read`, but always from the start. The first problem is raised at the end."""
+    path, cursor = Path(start.path), Cursor(start.path, state=b"{}")
     problems: list[CtxError] = []
     unreadable = ""
     with path.open("rb") as file:
         status = os.fstat(file.fileno())
-        reader = format.reader(at=max(status.st_mtime_ns // 1_000_000, 0))
+        reader = new_reader(at=max(status.st_mtime_ns // 1_000_000, 0))
         paused_at = unpacked = records = failures = 0
         for value in _until_damaged(json_values(file), problems):
             try:

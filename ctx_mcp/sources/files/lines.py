@@ -4,7 +4,7 @@ import codecs
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 from zlib import crc32
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch
-from ctx_mcp.sources.reader import Format, Reader
+from ctx_mcp.sources.reader import Reader
 from ctx_mcp.store.files import UNFINISHED, Cursor
 from ctx_mcp.text import layout
 
@@ -33,12 +33,10 @@ _ESCAPES = re.compile(
 )
 
 
-def read_file(format: Format, cursor: Cursor, batch: Batch) -> Iterator[tuple[Cursor, int]]:
-    """Add the file's new records to `batch`, pausing every few megabytes.
-
-    Each pause gives the cursor so far and the bytes read since the last, and the caller may take
-    the records out of the batch.
-    """
+def read_lines(
+    new_reader: Callable[..., Reader], cursor: Cursor, batch: Batch
+) -> Iterator[tuple[Cursor, int]]:
+    """As `Format.read`, for JSON Lines. A file that did more than grow is read from its start."""
     path = Path(cursor.path)
     compressed = path.suffix == ".zst"
     with path.open("rb", buffering=_BUFFER_BYTES) as file:
@@ -46,7 +44,7 @@ def read_file(format: Format, cursor: Cursor, batch: Batch) -> Iterator[tuple[Cu
         stamp = (status.st_size, status.st_mtime_ns)
         if compressed or not _only_grew(file, cursor, stamp[0]):
             cursor = Cursor(cursor.path)
-        reader = format.reader(at=max(stamp[1] // 1_000_000, 0))
+        reader = new_reader(at=max(stamp[1] // 1_000_000, 0))
         if cursor.state:
             reader = msgspec.json.decode(cursor.state, type=type(reader))
         cursor = replace(cursor, stamp=UNFINISHED)

@@ -4,10 +4,8 @@ from pathlib import Path
 
 from ctx_mcp.records import Json
 from ctx_mcp.settings import Settings
+from ctx_mcp.sources.format import Format
 from ctx_mcp.sources.gemini.reader import HOST, GeminiReader
-from ctx_mcp.sources.reader import Format
-
-__all__ = ["GEMINI", "OLD_GEMINI"]
 
 
 def _folders(settings: Settings) -> list[Path]:
@@ -19,5 +17,5 @@ def _recognises(row: Json) -> bool:
     return (is_header and "lastUpdated" in row) or (row.get("type") == "gemini" and "id" in row)
 
 
-GEMINI = Format(HOST, GeminiReader, _folders, (".jsonl",), _recognises)
-OLD_GEMINI = Format(HOST, GeminiReader, _folders, (".json",), _recognises, whole=True)
+FORMAT = Format(HOST, GeminiReader, _recognises, _folders, (".jsonl",))
+OLD_FORMAT = Format(HOST, GeminiReader, _recognises, _folders, (".json",), whole=True)

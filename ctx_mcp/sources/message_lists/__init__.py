@@ -2,13 +2,13 @@
 
 from functools import partial
 
+from ctx_mcp.sources.format import Format
 from ctx_mcp.sources.message_lists.identity import HOST, Known
 from ctx_mcp.sources.message_lists.reader import ListReader, recognises
-from ctx_mcp.sources.reader import Format, imported_only
 
 __all__ = ["HOST", "Known", "message_lists"]
 
 
 def message_lists(known: Known) -> Format:
     """`known` is read and added to as the files are."""
-    return imported_only(HOST, partial(ListReader, known=known), recognises)
+    return Format(HOST, partial(ListReader, known=known), recognises, whole=True)
