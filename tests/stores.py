@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.messages.entries import block_from_entry
 from ctx_mcp.settings import load_settings
 from ctx_mcp.store.chunks import unpack
 from ctx_mcp.store.entries import load_texts, session_entries
@@ -69,3 +70,13 @@ def read_path(path):
         raise CtxError(why)
     [transcript] = found.transcripts.values()
     return read_records(transcript)
+
+
+def as_stored(entries):
+    """Their messages, without what `history_of` mends for the API."""
+    messages = []
+    for entry in entries:
+        if not (entry.continues and messages):
+            messages.append({"role": entry.role, "content": []})
+        messages[-1]["content"].append(block_from_entry(entry))
+    return messages

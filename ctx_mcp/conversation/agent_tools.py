@@ -12,7 +12,7 @@ from ctx_mcp.conversation.placement import Incoming, place
 from ctx_mcp.conversation.planning import plan_step
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.blocks import as_blocks, holds
-from ctx_mcp.messages.history import History, history_of
+from ctx_mcp.messages.history import History, history_of, unbroken
 from ctx_mcp.messages.lists import parse_messages
 from ctx_mcp.records import Entry, Json, now
 
@@ -54,7 +54,7 @@ async def prepare(conversation: Conversation, given: Json, options: Options) -> 
     session = conversation.session.id
     async with conversation.lock:
         await conversation.refresh()
-        history = history_of(await conversation.context(conversation.last))
+        history = history_of(unbroken(await conversation.context(conversation.last)))
         if not history.messages:
             raise CtxError(f"The session {session!r} has no messages. Call record_messages first.")
         try:

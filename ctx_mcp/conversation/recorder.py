@@ -21,7 +21,7 @@ from ctx_mcp.conversation.conversation import Conversation
 from ctx_mcp.conversation.guard import Guard
 from ctx_mcp.conversation.placement import LinkedMessages, left_out_by
 from ctx_mcp.conversation.planning import plan_step
-from ctx_mcp.messages.history import history_of
+from ctx_mcp.messages.history import history_of, unbroken
 from ctx_mcp.messages.lists import read_messages
 from ctx_mcp.messages.replies import Reply
 from ctx_mcp.messages.thread import keep_newest, thread_after
@@ -147,7 +147,7 @@ class Recorder:
         conversation = await self._current()
         context = await conversation.context(conversation.last)
         context += read_messages(following, self._session.id, thread_after(context), now())[0]
-        return copy.deepcopy(history_of(context).messages)
+        return copy.deepcopy(history_of(unbroken(context)).messages)
 
     async def usage(self, group_by: Grouping) -> UsageTotals:
         store, session = (await self._current()).store, self._session

@@ -3,7 +3,6 @@
 Readers of other formats put their content in this shape first.
 """
 
-from collections.abc import Iterable
 from typing import Any
 from zlib import crc32
 
@@ -76,16 +75,6 @@ def block_from_entry(entry: Entry) -> Json:
     elif entry.kind == "result":
         block |= {"tool_use_id": entry.call_id, "content": msgspec.json.decode(entry.text)}
     return block
-
-
-def messages_from_entries(entries: Iterable[Entry]) -> list[Json]:
-    """Anthropic messages for the entries of one context, in order."""
-    messages: list[Json] = []
-    for entry in entries:
-        if not (entry.continues and messages and messages[-1]["role"] == entry.role):
-            messages.append({"role": entry.role, "content": []})
-        messages[-1]["content"].append(block_from_entry(entry))
-    return messages
 
 
 def media_blocks(entry: Entry) -> list[Json]:

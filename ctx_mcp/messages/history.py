@@ -1,15 +1,16 @@
-"""A stored context as messages that Anthropic's API accepts, whichever provider it came from."""
+"""Entries as messages that Anthropic's API accepts, whichever provider they came from."""
 
 import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from ctx_mcp.messages.blocks import THINKING
+from ctx_mcp.messages.blocks import THINKING, result_text, text_block
 from ctx_mcp.messages.entries import block_from_entry
 from ctx_mcp.records import Entry, Json
 
 _VALID_CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
+_NO_TEXT = "[No output]"
 _INTERRUPTED = "The program stopped before this call had a result. It may or may not have run."
 
 
@@ -21,11 +22,16 @@ class History(Struct):
     """For each message, those of its blocks."""
 
 
-def history_of(context: Sequence[Entry]) -> History:
+def history_of(context: Sequence[Entry], *, was_sent: bool = False) -> History:
+    """`context` is a chain of entries, with their texts and blocks loaded.
+
+    `was_sent` says that a host did send it, so whatever does not pair up is a row that the
+    transcript lost. Otherwise the newest calls may still get their results.
+    """
     history = History([], [], [])
     messages = history.messages
     begins = False
-    for entry, block in _blocks(_unbroken(context)):
+    for entry, block in _blocks(context):
         begins = begins or not (entry.continues or block["type"] == "tool_result")
         if _is_refused(block):
             continue
@@ -41,12 +47,13 @@ def history_of(context: Sequence[Entry]) -> History:
         history.entries[-1].append(entry)
         begins = False
     _demote_misplaced_system(messages)
-    _answer_abandoned_calls(history)
+    _pair_calls_with_results(history, was_sent)
     return history
 
 
-def _unbroken(context: Sequence[Entry]) -> Sequence[Entry]:
-    """If its start was forgotten, it begins at a prompt, without the thinking bound to the rest."""
+def unbroken(context: Sequence[Entry]) -> Sequence[Entry]:
+    """A context whose start was forgotten, from its first prompt on. Its thinking is left out,
+    since that was bound to the forgotten text."""
     if not context or context[0].parent is None:
         return context
     prompts = (at for at, each in enumerate(context) if each.kind == "user" and not each.continues)
@@ -89,20 +96,27 @@ def _demote_misplaced_system(messages: list[Json]) -> None:
         following = message["role"]
 
 
-def _answer_abandoned_calls(history: History) -> None:
-    """A program that stopped inside a tool leaves a call that the API would refuse for good."""
+def _pair_calls_with_results(history: History, was_sent: bool) -> None:
+    """The API wants each call's result at the start of the next message, and no other result."""
     calls: dict[str, Entry] = {}
-    for message, entries in zip(history.messages, history.entries, strict=True):
-        blocks = message["content"]
+    next_roles = [each["role"] for each in history.messages[1:]] + ["assistant" * was_sent]
+    for message, entries, next_role in zip(
+        history.messages, history.entries, next_roles, strict=False
+    ):
+        pairs = list(zip(message["content"], entries, strict=True))
         if message["role"] == "assistant":
-            pairs = zip(blocks, entries, strict=True)
             calls |= {block["id"]: entry for block, entry in pairs if block["type"] == "tool_use"}
             continue
-        for block in blocks:
-            calls.pop(block.get("tool_use_id"), None)
-        if calls and any(block["type"] != "tool_result" for block in blocks):
-            message["role"] = "user"
+        results, others = [], []
+        for block, entry in pairs:
+            if block["type"] != "tool_result":
+                others.append((block, entry))
+            elif calls.pop(block["tool_use_id"], None) or not was_sent:
+                results.append((block, entry))
+            else:
+                others.append((text_block(result_text(block).strip() or _NO_TEXT), entry))
+        if calls and (others or next_role == "assistant"):
             failure = {"type": "tool_result", "content": _INTERRUPTED, "is_error": True}
-            blocks[:0] = [failure | {"tool_use_id": id} for id in calls]
-            entries[:0] = calls.values()
-            calls = {}
+            results[:0] = [(failure | {"tool_use_id": id}, call) for id, call in calls.items()]
+            message["role"], calls = "user", {}
+        message["content"], entries[:] = map(list, zip(*results, *others, strict=True))

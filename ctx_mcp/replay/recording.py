@@ -1,19 +1,18 @@
 """Recorded entries and requests, as the conversations that a client would have sent."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.messages.blocks import result_text, text_block
+from ctx_mcp.messages.blocks import text_block
 from ctx_mcp.messages.entries import block_from_entry
+from ctx_mcp.messages.history import history_of
 from ctx_mcp.records import Batch, Entry, Json, Request
 from ctx_mcp.sync.importing import find_transcripts, read_records
-
-_NOT_RECORDED = "[Not recorded]"
 
 
 class Step(Struct):
@@ -32,6 +31,9 @@ class Conversation(Struct):
 
     name: str
     steps: list[Step]
+    entries: dict[str, Entry]
+    blocks: dict[str, Json]
+    """By entry id: the block that stands for the entry in the messages."""
 
 
 def read_recordings(paths: Sequence[Path], skipped: dict[str, str]) -> Iterator[Conversation]:
@@ -66,12 +68,12 @@ def _recordings_in(batch: Batch, taken: set[str]) -> Iterator[Conversation]:
         taken.add(request.id)
         reply, last = [], request.after
         while following := replies.get(last):
-            reply.append(following)
+            reply.append(block_from_entry(_as_sent(following)))
             last = following.id
         name = f"{request.session}/{request.agent}" if request.agent else request.session
         steps = threads[name]
-        steps.append(Step(request, max(at, steps[-1].at if steps else 0), messages, _blocks(reply)))
-    return (Conversation(name, steps) for name, steps in threads.items())
+        steps.append(Step(request, max(at, steps[-1].at if steps else 0), messages, reply))
+    return (Conversation(name, steps, entries, histories.blocks) for name, steps in threads.items())
 
 
 def _final_requests(batch: Batch) -> list[Request]:
@@ -90,6 +92,8 @@ class _Histories:
     def __init__(self, entries: dict[str, Entry]) -> None:
         self._entries = entries
         self._built: dict[str | None, tuple[list[Json], int]] = {}
+        self.blocks: dict[str, Json] = {}
+        """By the id of the entry that each came from."""
 
     def ending_at(self, last: str) -> tuple[list[Json], int]:
         """The messages up to an entry, and the time of the latest entry among them."""
@@ -101,41 +105,23 @@ class _Histories:
             chain.append(self._entries[link])
             link = chain[-1].parent
         earlier, at = self._built.get(link, ([], 0))
-        messages = list(earlier)
-        for is_reply, run in groupby(reversed(chain), lambda entry: entry.role == "assistant"):
-            blocks = _blocks(run)
-            if not is_reply:
-                blocks = _paired(blocks, messages[-1]["content"] if messages else [])
-            elif not messages:
-                messages.append({"role": "user", "content": [text_block(_NOT_RECORDED)]})
-            role = "assistant" if is_reply else "user"
-            messages.append({"role": role, "content": blocks or [text_block(_NOT_RECORDED)]})
+        added = history_of(list(map(_as_sent, reversed(chain))), was_sent=True)
+        for message, entries in zip(added.messages, added.entries, strict=True):
+            for block, entry in zip(message["content"], entries, strict=True):
+                self.blocks.setdefault(entry.id, block)
+        messages = earlier + added.messages
+        if not messages or messages[0]["role"] != "user":
+            messages.insert(0, {"role": "user", "content": [text_block("[Not recorded]")]})
         self._built[last] = messages, max([at, *(entry.at for entry in chain)])
         return self._built[last]
 
 
-def _blocks(entries: Iterable[Entry]) -> list[Json]:
-    blocks = []
-    for entry in entries:
-        block = block_from_entry(entry)
-        if block["type"] == "thinking":
-            # Thoughts are told apart by their signatures, which published transcripts may lack.
-            sealed = block.get("signature") or block.get("encrypted_content") or ""
-            block["signature"] = sealed + entry.id
-        if block["type"] != "text" or block["text"].strip():
-            blocks.append(block)
-    return blocks
-
-
-def _paired(blocks: list[Json], previous: list[Json]) -> list[Json]:
-    """Transcripts lose rows, and hosts mend what they send: each call gets one result, first."""
-    results = {block["tool_use_id"]: block for block in blocks if block["type"] == "tool_result"}
-    answers = [
-        results.pop(
-            call["id"], {"type": "tool_result", "tool_use_id": call["id"], "content": _NOT_RECORDED}
-        )
-        for call in previous
-        if call["type"] == "tool_use"
-    ]
-    orphans = [text_block(text) for text in map(result_text, results.values()) if text.strip()]
-    return [*answers, *orphans, *(block for block in blocks if block["type"] != "tool_result")]
+def _as_sent(entry: Entry) -> Entry:
+    """Hosts send neighbours of one role as one message, and their own text as the user's."""
+    sent = replace(entry, continues=True, role="assistant" if entry.role == "assistant" else "user")
+    if entry.kind == "thinking":
+        # Thoughts are told apart by their signatures, which published transcripts may lack.
+        block = entry.block or {"type": "thinking"}
+        sealed = block.get("signature") or block.get("encrypted_content") or ""
+        sent.block = block | {"signature": sealed + entry.id}
+    return sent

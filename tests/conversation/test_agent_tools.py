@@ -212,6 +212,23 @@ async def test_a_call_that_never_got_its_result_does_not_end_the_session(agent, 
     assert request["messages"][-1]["content"][0]["tool_use_id"] == other["id"]
 
 
+async def test_a_call_that_the_model_went_on_without_gets_a_failed_result(agent, api):
+    other = use("read")
+    await agent.record(user("Go"), assistant([CALL, other]), ANSWERED, *spoken("DONE next"))
+    request = await agent.prepare()
+    send(api, request)
+    results = request["messages"][2]["content"]
+    failed = {each["tool_use_id"]: each.get("is_error", False) for each in results}
+    assert failed == {CALL["id"]: False, other["id"]: True}
+
+
+async def test_a_result_that_came_after_the_users_words_is_sent_before_them(agent, api):
+    await agent.record(user("Go"), CALLED, user("Hurry"), ANSWERED)
+    request = await agent.prepare()
+    send(api, request)
+    assert [each["type"] for each in request["messages"][2]["content"]] == ["tool_result", "text"]
+
+
 async def test_a_reply_that_was_generated_again_replaces_the_first(agent):
     opening = [{"role": "system", "content": "Be brief."}, user("Hi")]
     for letter in "AB":

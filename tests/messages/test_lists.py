@@ -1,11 +1,12 @@
 import pytest
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.messages.entries import messages_from_entries
+from ctx_mcp.messages.history import history_of
 from ctx_mcp.messages.lists import read_messages
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Usage
 from tests.exports import assistant, openai_messages, ui_messages, user
+from tests.stores import as_stored
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AA=="}}
 
@@ -19,7 +20,7 @@ def ids(messages, **options):
 
 
 def shape(messages):
-    rebuilt = messages_from_entries(read(messages)[0])
+    rebuilt = as_stored(read(messages)[0])
     return [(each["role"], [block["type"] for block in each["content"]]) for each in rebuilt]
 
 
@@ -38,7 +39,7 @@ def test_anthropic_messages_come_back_exactly():
         ),
         user([{"type": "tool_result", "tool_use_id": "t", "content": [text, IMAGE, text]}]),
     ]
-    assert messages_from_entries(read(messages)[0]) == messages
+    assert history_of(read(messages)[0]).messages == messages
 
 
 def test_ids_are_chained_and_salted():

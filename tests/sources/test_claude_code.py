@@ -3,13 +3,12 @@ import shutil
 
 import pytest
 
-from ctx_mcp.messages.entries import messages_from_entries
 from ctx_mcp.settings import load_settings
 from ctx_mcp.store.entries import load_texts, session_entries
 from ctx_mcp.store.requests import session_requests
 from ctx_mcp.store.store import open_store
 from tests.clients import cli, cli_json
-from tests.stores import contents, stored_entries, synced
+from tests.stores import as_stored, contents, stored_entries, synced
 from tests.transcripts import ClaudeSession, claude_usage, saved_stub
 
 
@@ -210,7 +209,7 @@ async def context_of_last_request(session):
     while after:
         chain.insert(0, by_id[after])
         after = chain[0].parent
-    return messages_from_entries(chain)
+    return as_stored(chain)
 
 
 @pytest.mark.anyio
