@@ -184,6 +184,6 @@ def test_a_question_that_is_put_again_is_paid_for_again(home):
 
 
 def test_an_unknown_log_that_quotes_a_reply_is_refused(home):
-    event = {"type": "compacted", "data": {"summary": assistant("So far.")}}
+    event = {"type": "compacted", "data": {"message": assistant("So far.")}}
     refusal = cli("import", saved_lines(home / "events.jsonl", [event]), status=1).stderr
     assert "holds no messages in a known shape" in refusal

@@ -60,11 +60,15 @@ def _own_messages(row: Json, about: Json, values: list[Any]) -> Wrapped | None:
 
 
 def reply_in(row: Json) -> Json | None:
-    """An API response or an assistant's message: under any key of the row, or of its `response`."""
-    logged = _parsed(row.get("response"))
-    inside = logged.values() if isinstance(logged, dict) else ()
-    found = filter(holds_message, map(_parsed, (logged, *inside, *row.values())))
-    return next((each for each in found if each.get("role", "assistant") == "assistant"), None)
+    """The row's `response`; or an API response or assistant's message in that, or under any key."""
+    response = _parsed(row.get("response"))
+    if holds_message(response):
+        return dict(response)
+    inside = response.values() if isinstance(response, dict) else ()
+    for each in filter(holds_message, map(_parsed, (*inside, *row.values()))):
+        if each.get("role") == "assistant" or "choices" in each or each.get("object") == "response":
+            return dict(each)
+    return None
 
 
 def name_in(row: Json, *more_keys: str) -> str | None:
