@@ -43,7 +43,7 @@ def pieces(body: Json) -> list[Piece]:
         *((index, each["role"], blocks_of(each)) for index, each in enumerate(body["messages"])),
     ]
     return [
-        Piece(index, position, block, hash((role, _content(block))))
+        Piece(index, position, block, hash((role, content_key(block))))
         for index, role, blocks in sections
         for position, block in enumerate(blocks)
     ]
@@ -72,7 +72,7 @@ def as_read(
     return prompt, applied
 
 
-def _content(block: Json) -> object:
+def content_key(block: Json) -> object:
     # A string keeps its hash, so the common blocks are not encoded again on every request.
     kind = block.get("type")
     if kind == "text" and not block.get("citations"):
@@ -81,7 +81,7 @@ def _content(block: Json) -> object:
         return block["thinking"], block.get("signature")
     if kind == "tool_result":
         content = block.get("content")
-        parts = (content,) if isinstance(content, str) else tuple(map(_content, content or ()))
+        parts = (content,) if isinstance(content, str) else tuple(map(content_key, content or ()))
         return block["tool_use_id"], bool(block.get("is_error")), parts
     if kind == "image" and "data" in block["source"]:
         return kind, block["source"]["data"]
@@ -135,7 +135,7 @@ def _clear_tool_uses(
             block = {**block, "input": {}}
         if block is not piece.block:
             freed += weigh(piece.block) - weigh(block)
-            piece = Piece(piece.message, piece.position, block, hash(_content(block)))
+            piece = Piece(piece.message, piece.position, block, hash(content_key(block)))
         edited.append(piece)
     if not ids or (edit.get("clear_at_least") and freed < edit["clear_at_least"]["value"]):
         return prompt, []

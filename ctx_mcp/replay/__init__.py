@@ -9,7 +9,7 @@ from ctx_mcp.records import now
 from ctx_mcp.replay.policies import POLICIES, AsRecorded, Policies
 from ctx_mcp.replay.recording import Conversation, read_recordings
 from ctx_mcp.replay.report import Replay, render
-from ctx_mcp.replay.scale import calibrate
+from ctx_mcp.replay.scale import Scale
 from ctx_mcp.replay.simulate import Script, simulate
 
 __all__ = ["Replay", "render", "replay"]
@@ -50,7 +50,7 @@ def _compare(
     conversation: Conversation, prices: PriceBook, policies: Policies, report: Replay
 ) -> None:
     tariffs = _tariffs(conversation, prices, report.model)
-    scale = calibrate(conversation)
+    scale = Scale(conversation)
     script = Script(conversation, scale, tariffs, report.system_tokens, report.model, report.strict)
     runs = {name: simulate(script, policy()) for name, policy in policies.items()}
     billed = [step.request.usage for step in conversation.steps]

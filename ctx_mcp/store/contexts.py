@@ -1,10 +1,12 @@
 """The little that explaining a bill needs to know of every entry, read without any text."""
 
 from itertools import starmap
+from typing import Self
 
+import msgspec
 from msgspec import Struct
 
-from ctx_mcp.records import Request
+from ctx_mcp.records import Entry, Request
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.requests import select_requests
 
@@ -21,6 +23,16 @@ class Item(Struct, gc=False):
     seen_bytes: int
     opaque: bool
     """It holds more than its text: an image, a tool's definition, an encrypted summary."""
+
+    @classmethod
+    def of(cls, entry: Entry) -> Self:
+        """What `context_items` would give for the entry once it was stored."""
+        size = len(entry.text.encode(errors="replace"))
+        if entry.kind == "summary" or entry.role == "assistant" or entry.block is None:
+            opaque = entry.kind == "summary" and not size
+        else:
+            opaque = not size or len(msgspec.json.encode(entry.block)) > _MEDIA_BLOCK_BYTES
+        return cls(entry.id, entry.parent, entry.kind, entry.tool, size, opaque)
 
 
 async def context_items(db: Database, session: str) -> dict[str, Item]:

@@ -26,7 +26,8 @@ _LARGEST_SYSTEM_PROMPT = 120_000
 """A transcript that opens with more than this unexplained has lost its beginning."""
 
 
-def size_steps(steps: Sequence[Step]) -> None:
+def size_steps(steps: Sequence[Step]) -> float:
+    """Fill in each step's sizes. Returns the tokens in a byte of this conversation's text."""
     density = _tokens_per_byte(steps)
     for step in steps:
         step.sizes = [item.seen_bytes * density + _FRAMING_TOKENS for item in step.added]
@@ -34,6 +35,7 @@ def size_steps(steps: Sequence[Step]) -> None:
             _size_start(step)
         else:
             _size_growth(step, step.base)
+    return density
 
 
 def _tokens_per_byte(steps: Sequence[Step]) -> float:

@@ -5,6 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from ctx_mcp.cli import main
+from tests.clients import cli, cli_json
 from tests.context.conversations import call, lines, result, thought
 
 MODEL = "claude-opus-4-8"
@@ -84,7 +85,18 @@ def test_managed_beats_the_other_policies_on_a_long_loop(tmp_path, model):
 
 def test_system_tokens_replace_the_recorded_size(tmp_path):
     off = report(Recording(tmp_path).steps(1).path, "--system-tokens", 4000)["modes"]["off"]
-    assert off["input_tokens"] == pytest.approx(4000, abs=10)
+    assert off["input_tokens"] == 4000 + 20  # The prompt with its markup, and a stand-in tool.
+
+
+def test_replay_and_explain_agree_that_a_huge_opening_is_no_system_prompt(tmp_path):
+    recording = Recording(tmp_path)
+    recording.context = 180_000  # As in a transcript that lost its beginning.
+    path = recording.steps(1).path
+    off = report(path, "--system-tokens", 4000)["modes"]["off"]
+    assert off["input_tokens"] == pytest.approx(184_000, abs=10)
+    cli("import", path)
+    parts = cli_json("usage", "--explain")["explanation"]["parts"]
+    assert parts[0]["key"] == "unrecorded"
 
 
 def test_thinking_without_text_weighs_what_was_billed(tmp_path):
@@ -120,6 +132,13 @@ def test_a_call_without_a_result_is_mended_and_a_copy_is_counted_once(tmp_path):
     found = report(tmp_path)
     assert [each["requests"] for each in found["conversations"]] == [3]
     assert found["skipped"] == {}
+
+
+def test_a_result_whose_call_was_lost_is_replayed_as_text(tmp_path):
+    recording = Recording(tmp_path).steps(1)
+    recording.row("user", [result("lost", "late output")])
+    found = report(recording.steps(1).path)
+    assert ([each["requests"] for each in found["conversations"]], found["skipped"]) == ([2], {})
 
 
 def test_the_text_says_that_it_is_a_simulation_and_what_it_skipped(tmp_path):
