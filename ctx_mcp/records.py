@@ -19,6 +19,7 @@ ID_LENGTH = 14
 
 LATEST_TIME = 32_503_680_000_000
 """The year 3000. A later time is taken for damage."""
+NEVER = 2**63 - 1
 
 
 def now() -> int:

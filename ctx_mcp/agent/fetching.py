@@ -13,12 +13,13 @@ from anthropic.types.beta import BetaToolUnionParam
 
 from ctx_mcp.conversation.recorder import Recorder
 from ctx_mcp.errors import CtxError
+from ctx_mcp.messages.blocks import text_block
 from ctx_mcp.records import Json
 from ctx_mcp.tools.fetch import FETCH_FULL_RESULT, fetch_definition
 from ctx_mcp.tools.tool import Call
 
 
-async def fetch(recorder: Recorder, arguments: object) -> Json:
+async def fetch_result(recorder: Recorder, arguments: object) -> Json:
     """The fields of a `tool_result` block. A failure is for the model to read."""
     given = dict(arguments) if isinstance(arguments, Mapping) else {}
     try:
@@ -33,7 +34,7 @@ async def fetch(recorder: Recorder, arguments: object) -> Json:
         {"type": "image", "source": {"type": "base64", "media_type": i.media_type, "data": i.data}}
         for i in answer.images
     ]
-    return {"content": [{"type": "text", "text": answer.text}, *images] if images else answer.text}
+    return {"content": [text_block(answer.text), *images] if images else answer.text}
 
 
 class FetchTool(BetaBuiltinFunctionTool):

@@ -12,7 +12,7 @@ from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolU
 from anthropic.types.beta import BetaToolUseBlock
 from msgspec.structs import replace
 
-from ctx_mcp.agent import fetching
+from ctx_mcp.agent.fetching import AsyncFetchTool, FetchTool, fetch_result
 from ctx_mcp.agent.requests import as_planned, asks_model, call_key
 from ctx_mcp.agent.responses import AsyncTap, Received, Tap, unended
 from ctx_mcp.agent.waiting import finished, wait_briefly
@@ -63,9 +63,9 @@ class ContextMiddleware(Middleware):
 
         self.fetch_definition = cast(ToolParam, fetch_definition())
         """For the `tools` of your own loop, which passes the calls to `fetch`."""
-        self.fetch_tool = fetching.FetchTool(lambda given: self._fetch(given).result())
+        self.fetch_tool = FetchTool(lambda given: self._fetch(given).result())
         """For `tool_runner`."""
-        self.async_fetch_tool = fetching.AsyncFetchTool(lambda given: finished(self._fetch(given)))
+        self.async_fetch_tool = AsyncFetchTool(lambda given: finished(self._fetch(given)))
         """For an async client's `tool_runner`."""
 
     def history(self) -> list[MessageParam]:
@@ -113,7 +113,7 @@ class ContextMiddleware(Middleware):
         return response
 
     def _fetch(self, arguments: object) -> Future[Json]:
-        return submit(fetching.fetch(self._recorder, arguments))
+        return submit(fetch_result(self._recorder, arguments))
 
     async def _begin(self, request: APIRequest) -> Exchange:
         exchange = await self._recorder.begin(cast(Json, request.json))

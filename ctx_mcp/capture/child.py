@@ -1,7 +1,8 @@
-"""A command that is started, stopped and cleaned up together with all that it starts."""
+"""The command that `run` or `wrap` starts, which is stopped together with all that it starts."""
 
 import errno
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -100,3 +101,23 @@ def later(seconds: float, action: Callable[[], object]) -> None:
     timer = threading.Timer(seconds, action)
     timer.daemon = True
     timer.start()
+
+
+def patience(byte_count: int) -> float:
+    """Seconds to wait for the store before doing without it. A host is waiting in turn."""
+    return 10 + byte_count / 2_000_000
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    """Also to a pipe that the host left non-blocking."""
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:
+            select.select([], [descriptor], [])
+
+
+def warn(message: str) -> None:
+    with suppress(OSError):
+        write_all(2, f"ctx-mcp: {message}\n".encode(errors="replace"))

@@ -4,8 +4,7 @@ import subprocess
 import threading
 from collections.abc import Sequence
 
-from ctx_mcp.capture.child import Child, later
-from ctx_mcp.capture.plumbing import warn
+from ctx_mcp.capture.child import Child, later, warn
 from ctx_mcp.settings import Settings
 
 TIMED_OUT = 124

@@ -8,8 +8,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ctx_mcp.capture.child import Child
-from ctx_mcp.capture.plumbing import patience, warn, write_all
+from ctx_mcp.capture.child import Child, patience, warn, write_all
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings, working_project
 from ctx_mcp.store.admission import is_excluded

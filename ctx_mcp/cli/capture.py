@@ -37,7 +37,7 @@ def wrap_command(
 
     The model gets a digest in their place, and reads the rest with fetch_full_result.
     """
-    from ctx_mcp.capture.wrap import wrap
+    from ctx_mcp.capture.wrap.relay import wrap
 
     _exit_with(lambda: wrap(settings, command, name, threshold, offer_fetch=not no_fetch_tool))
 

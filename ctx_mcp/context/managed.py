@@ -1,4 +1,4 @@
-"""One step of `managed` mode: whether to rewrite the history now.
+"""One step of `managed` mode: whether to rewrite the history now, and what to remove.
 
 A rewrite breaks the cache. So it waits until the cache is cold anyway, or until sending the text
 that it would remove has cost as much as the rewrite will. It also waits until the conversation
@@ -11,18 +11,19 @@ from math import inf
 from msgspec.structs import replace
 
 from ctx_mcp.context.costs import Costs, SizedView
-from ctx_mcp.context.modes import SMALLEST_WINDOW, Options
-from ctx_mcp.context.rewrite import carry_out, is_long, must_keep_prefix, propose
-from ctx_mcp.context.state import Fingerprint, State, View, follow
+from ctx_mcp.context.edits import CLEAR_TOOL_USES, edits_of
+from ctx_mcp.context.models import traits
+from ctx_mcp.context.modes import DEFAULT_WINDOW, SMALLEST_WINDOW, Options
+from ctx_mcp.context.state import Fingerprint, MessageSize, State, View, follow
 from ctx_mcp.context.truncation import (
     StoredId,
     can_fetch,
     offers_fetch,
     recent_start,
 )
-from ctx_mcp.context.view import digest_huge, move_window
+from ctx_mcp.context.view import digest_huge, fold_old, move_window, stub_old
 from ctx_mcp.context.window import Summarize, sent_count, window_start
-from ctx_mcp.messages.blocks import first_unsent
+from ctx_mcp.messages.blocks import THINKING, first_unsent, holds, turn_start
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json
 
@@ -52,7 +53,7 @@ def advance(
     if fetchable and not seen:
         # Adding the tool later breaks the whole cache, but a short conversation never needs it.
         ready = replace(view, fetch=True)
-        if offers_fetch(body) or must_keep_prefix(body, options) or costs.affords(ready):
+        if offers_fetch(body) or _must_keep_prefix(body, options) or costs.affords(ready):
             view = ready
     if fetchable and (digests := digest_huge(messages, seen, options, stored_id)):
         digested = replace(view, fetch=True, stubs=view.stubs + digests)
@@ -62,11 +63,11 @@ def advance(
         view = move_window(view, messages, start, summarize, stored_id)
 
     sized = costs.sized(view)
-    proposed = costs.sized(propose(body, view, costs.sizes, options, seen))
+    proposed = costs.sized(_propose(body, view, costs.sizes, options, seen))
     carried = max(sized.tokens - proposed.tokens, 0)
     carrying_cost = state.carrying_cost + carried * tariff.rates(sized.tokens).cache_read
-    if _is_due(costs, sized, proposed, carrying_cost, is_long(messages)):
-        view = carry_out(proposed.view, view, messages, options, stored_id)
+    if _is_due(costs, sized, proposed, carrying_cost, _is_long(messages)):
+        view = _carry_out(proposed.view, view, messages, options, stored_id)
         sized, carrying_cost = costs.sized(view), 0
 
     edited = _edits_prefix(state.view, view, first_unsent(messages))
@@ -123,3 +124,65 @@ def _edits_prefix(before: View, after: View, unsent: int) -> bool:
         return view.fetch, view.start, view.folds, stubs
 
     return after is not before and sent_before(before) != sent_before(after)
+
+
+def _must_keep_prefix(body: Json, options: Options) -> bool:
+    """Whether only the server may edit the history while a turn with thinking is in progress."""
+    thinking = body.get("thinking") or {}
+    may_drop = (
+        not options.keep_open_thinking
+        and thinking.get("type") != "between_tools"
+        and (thinking.get("block_binding") or {}).get("prefix_mismatch_behavior") != "error"
+    )
+    return traits(body["model"]).binds_thinking and not may_drop
+
+
+def _is_long(messages: Sequence[Json]) -> bool:
+    return len(messages) > DEFAULT_WINDOW
+
+
+def _propose(
+    body: Json, view: View, sizes: Sequence[MessageSize], options: Options, seen: int
+) -> View:
+    """A view with its frontiers moved, but without the stubs and logs, which take work."""
+    messages = body["messages"]
+    turn, recent = turn_start(messages), recent_start(messages, options.keep_results)
+    view = replace(view, thinking_from=max(turn, view.thinking_from))
+    old = sizes[view.start : recent]
+    if not can_fetch(body, options.fetch_tool) or not any(size.clearable for size in old):
+        return view
+
+    thinking = any(holds(message, THINKING) for message in messages[max(turn, view.start) :])
+    if thinking and _must_keep_prefix(body, options):
+        own_edit = any(edit["type"] == CLEAR_TOOL_USES for edit in edits_of(body))
+        allowed = options.server_edits and view.fetch and not own_edit
+        return replace(view, cleared_until=recent) if allowed else view
+
+    view = replace(view, fetch=True, stubbed_until=recent, cleared_until=0)
+    # Stubs are gentler, and do for a short history or one that may be sent only this once.
+    if not (options.fold and seen and _is_long(messages)):
+        return view
+    if thinking and (options.keep_open_thinking or _needs_opening_thought(body, recent)):
+        recent = min(recent, turn)
+    return replace(view, folded_until=max(recent, view.folded_until))
+
+
+def _carry_out(
+    proposal: View, view: View, messages: Sequence[Json], options: Options, stored_id: StoredId
+) -> View:
+    if proposal.folded_until > view.folded_until:
+        view = fold_old(view, messages, proposal.folded_until, stored_id)
+    if proposal.stubbed_until > view.stubbed_until:
+        view = stub_old(view, messages, proposal.stubbed_until, options, stored_id)
+    return replace(
+        proposal,
+        fetch=view.fetch or bool(view.stubs or view.folds),
+        stubs=view.stubs,
+        folds=view.folds,
+    )
+
+
+def _needs_opening_thought(body: Json, first_kept: int) -> bool:
+    """With a thinking budget, the turn in progress has to begin with a thinking block."""
+    budgeted = (body.get("thinking") or {}).get("type") == "enabled"
+    return budgeted and not holds(body["messages"][first_kept], THINKING)

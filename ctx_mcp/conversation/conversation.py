@@ -18,10 +18,10 @@ from ctx_mcp.recall.lookup import bare_id
 from ctx_mcp.records import Batch, Entry, Request, Session
 from ctx_mcp.store import conversations
 from ctx_mcp.store.admission import admitted_from
+from ctx_mcp.store.conversations import load_state, put_states
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.requests import session_requests
 from ctx_mcp.store.save import save
-from ctx_mcp.store.state import load_state, put_states
 from ctx_mcp.store.store import Store
 
 HOST = "agent"

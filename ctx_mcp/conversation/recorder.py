@@ -25,13 +25,11 @@ from ctx_mcp.messages.history import history_of, unbroken
 from ctx_mcp.messages.lists import read_messages
 from ctx_mcp.messages.replies import Reply
 from ctx_mcp.messages.thread import keep_newest, thread_after
-from ctx_mcp.records import Json, Session, now
+from ctx_mcp.records import NEVER, Json, Session, now
 from ctx_mcp.settings import Settings
-from ctx_mcp.store.admission import NEVER
 from ctx_mcp.store.bridge import shared_store
-from ctx_mcp.store.conversations import session_edits
+from ctx_mcp.store.conversations import load_state, session_edits
 from ctx_mcp.store.sessions import Scope
-from ctx_mcp.store.state import load_state
 from ctx_mcp.usage.totals import Grouping, UsageTotals, total_usage
 
 _SENDING_SECONDS = 0.01

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from ctx_mcp.records import Json
+from ctx_mcp.text.json_values import json_or_none
 from ctx_mcp.text.tokens import estimate_tokens, tokens_in_bytes
 
 THINKING = frozenset({"thinking", "redacted_thinking"})
@@ -117,10 +118,7 @@ def media_from_url(url: str) -> Json:
 
 def call_block(id: Any, name: Any, given: Any) -> Json:
     if isinstance(given, str):
-        try:
-            parsed = msgspec.json.decode(given or "{}")
-        except (ValueError, RecursionError):
-            parsed = None
+        parsed = json_or_none(given or "{}")
         given = parsed if isinstance(parsed, dict) else {"input": given}
     return {"type": "tool_use", "id": id or "", "name": name or "", "input": given or {}}
 

@@ -13,12 +13,11 @@ import msgspec
 from msgspec import Struct, ValidationError, field
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.messages.anthropic_usage import Count
 from ctx_mcp.messages.blocks import StructuredResult
 from ctx_mcp.messages.entries import entry_from_block
-from ctx_mcp.messages.reported_usage import Dollars, checked, reported_requests
 from ctx_mcp.messages.shapes import Turn, is_message, turns_of
 from ctx_mcp.messages.thread import Thread
+from ctx_mcp.messages.usage import Count, Dollars, checked, reported_requests
 from ctx_mcp.records import LATEST_TIME, Entry, Json, Request, Usage, entry_id
 
 _TIMES = ("timestamp", "created_at", "createdAt", "created")

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from ctx_mcp.messages.blocks import as_blocks, media_from_url
+from ctx_mcp.messages.blocks import as_blocks, call_block, media_from_url, text_block
 from ctx_mcp.records import Json, Role
 from ctx_mcp.text.json_values import json_or_none
 
@@ -50,12 +50,9 @@ def blocks_of(item: Item) -> tuple[Role, list[Json]]:
         sealed = {"encrypted_content": item.encrypted_content} if item.encrypted_content else {}
         return "assistant", [{"type": "thinking", "thinking": "\n".join(thoughts), **sealed}]
     if item.type.endswith("_call") and item.call_id:
-        name = "__".join(filter(None, (item.namespace, item.name))) or item.type.removesuffix(
-            "_call"
-        )
-        return "assistant", [
-            {"type": "tool_use", "id": item.call_id, "name": name, "input": _input(item)}
-        ]
+        name = "__".join(filter(None, (item.namespace, item.name)))
+        name = name or item.type.removesuffix("_call")
+        return "assistant", [call_block(item.call_id, name, _input(item))]
     if item.type.endswith("_output") and item.call_id:
         output = item.tools if item.output is None else item.output
         if item.output is not None and isinstance(output, list):
@@ -70,7 +67,7 @@ def _parts(content: list[Json] | str | None) -> list[Json]:
     return [
         media_from_url(part["image_url"])
         if isinstance(part.get("image_url"), str)
-        else {"type": "text", "text": part["text"]}
+        else text_block(part["text"])
         if "text" in part
         else part
         for part in as_blocks(content)

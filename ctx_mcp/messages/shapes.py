@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct, ValidationError
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.messages.blocks import call_block, media_from_url, result_block
+from ctx_mcp.messages.blocks import as_blocks, call_block, media_from_url, result_block, text_block
 from ctx_mcp.messages.responses import Item, blocks_of
 from ctx_mcp.records import Json, Role
 
@@ -73,12 +73,10 @@ def _response_item(item: Json) -> list[Turn]:
 
 
 def _blocks(content: Any) -> list[Json]:
-    if isinstance(content, str):
-        return [{"type": "text", "text": content}] if content else []
+    if isinstance(content, str | None):
+        return as_blocks(content)
     if isinstance(content, list):
         return list(map(_block, content))
-    if content is None:
-        return []
     if isinstance(content, dict) and "type" in content:
         return [_block(content)]
     raise ValidationError("its content is neither text nor a list of blocks")
@@ -86,14 +84,14 @@ def _blocks(content: Any) -> list[Json]:
 
 def _block(part: Any) -> Json:
     if isinstance(part, str):
-        return {"type": "text", "text": part}
+        return text_block(part)
     if not isinstance(part, dict):
         raise ValidationError("a block of its content is not an object")
     kind = part.get("type", "input_text" if "text" in part else None)
     if kind in ("text", "tool_use", "tool_result"):
         return part
     if isinstance(kind, str) and kind in _TEXTS:
-        return {"type": "text", "text": part.get(_TEXTS[kind], "")}
+        return text_block(part.get(_TEXTS[kind], ""))
     match part:
         case (
             {"image_url": str(url) | {"url": str(url)}}
@@ -146,7 +144,7 @@ def _with_chat_fields(blocks: list[Json], message: Json) -> list[Json]:
     if thought and isinstance(thought, str):
         blocks.insert(0, {"type": "thinking", "thinking": thought})
     if refusal := message.get("refusal"):
-        blocks.append({"type": "text", "text": refusal})
+        blocks.append(text_block(refusal))
     for call in msgspec.convert(message.get("tool_calls") or [], list[Json]):
         asked = msgspec.convert(call.get("function") or call.get("custom") or call, Json)
         given = asked.get("arguments", asked.get("input", asked.get("args")))
@@ -175,7 +173,7 @@ def _ui_turns(role: Role, parts: list[Json]) -> list[Turn]:
                 case {"output": output} | {"result": output} if not call.get("preliminary"):
                     turns[-1].blocks.append(result_block(id, output))
         elif kind == "text":
-            turns[-2].blocks.append({"type": "text", "text": part.get("text", "")})
+            turns[-2].blocks.append(text_block(part.get("text", "")))
         elif not kind.startswith(("step-", "data-", "source")):
             turns[-2].blocks.append(_block(part))
     return [turn for turn in turns if turn.blocks]

@@ -8,7 +8,7 @@ from ctx_mcp.records import Kind, Session
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry, entries_with_texts
 from ctx_mcp.text import layout
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import mask, masked_line
 
 _HEADINGS: dict[Kind, str] = {
     "user": "## User",
@@ -56,7 +56,7 @@ def _section(entry: StoredEntry) -> str:
 
 
 def _plain(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", layout.one_line(mask(text), 500))
+    return _MARKUP.sub(r"\\\g<0>", masked_line(text, 500))
 
 
 def _fenced(text: str) -> str:

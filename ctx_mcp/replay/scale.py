@@ -10,8 +10,7 @@ from ctx_mcp.records import Json
 from ctx_mcp.replay.recording import Conversation
 from ctx_mcp.store.contexts import Item
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN
-from ctx_mcp.usage.sizing import UNRECORDED, size_steps
-from ctx_mcp.usage.steps import link_steps
+from ctx_mcp.usage.sizing import UNRECORDED, link_steps, size_steps
 
 
 class Scale:

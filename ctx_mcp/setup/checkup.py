@@ -80,14 +80,8 @@ def _start_failure(program: tuple[str, ...], settings: Settings) -> str | None:
     if not Path(program[0]).is_absolute():
         return None if shutil.which(program[0]) else "is not on the PATH."
     try:
-        done = subprocess.run(
-            [*program, "--db", str(settings.store_path), "serve"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_START_SECONDS,
-        )
+        serve = [*program, "--db", str(settings.store_path), "serve"]
+        done = launch.run_unattended(serve, _START_SECONDS)
     except OSError as error:
         return f"does not start: {error.strerror}."
     except subprocess.TimeoutExpired:

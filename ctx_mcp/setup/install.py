@@ -113,16 +113,8 @@ def _ask_host(
     try:
         file.path.parent.mkdir(parents=True, exist_ok=True)
         mode = 0o600 if file.content is None else file.path.stat().st_mode
-        done = subprocess.run(
-            [program, *arguments],
-            env=os.environ | own.environment(settings),
-            cwd=file.path.anchor,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_HOST_TIMEOUT_SECONDS,
-        )
+        place = {"env": os.environ | own.environment(settings), "cwd": file.path.anchor}
+        done = launch.run_unattended([program, *arguments], _HOST_TIMEOUT_SECONDS, **place)
         failure = done.returncode and (done.stderr or done.stdout or f"status {done.returncode}")
     except (OSError, subprocess.TimeoutExpired) as error:
         failure = str(error)

@@ -6,6 +6,8 @@ import shlex
 import sys
 import sysconfig
 from pathlib import Path, PureWindowsPath
+from subprocess import DEVNULL, CompletedProcess, run
+from typing import Any
 
 from ctx_mcp.settings import APP, Settings
 
@@ -99,3 +101,9 @@ def shell_words(line: str) -> list[str]:
         return shlex.split(line)
     except ValueError:
         return []
+
+
+def run_unattended(words: list[str], seconds: int, **options: Any) -> CompletedProcess[str]:
+    """With no input, and its output captured."""
+    options |= {"stdin": DEVNULL, "capture_output": True, "encoding": "utf-8", "errors": "replace"}
+    return run(words, timeout=seconds, **options)

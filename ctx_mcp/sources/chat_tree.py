@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from ctx_mcp.messages.blocks import text_block
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.shapes import Turn
 from ctx_mcp.messages.thread import Thread
@@ -29,7 +30,7 @@ def add_tree(session: Session, nodes: list[Node], began: int, batch: Batch) -> N
         at = max(at, node.at or at or began)
         if last != thread.last:
             thread.restart(last)
-        attached = Turn("user", [{"type": "text", "text": text} for text in node.attached])
+        attached = Turn("user", [text_block(text) for text in node.attached])
         blocks = [(turn, block) for turn in (attached, *node.turns) for block in turn.blocks]
         for index, (turn, block) in enumerate(blocks):
             key = f"{session.id}:{node.id}:{index}"

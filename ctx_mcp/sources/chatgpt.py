@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.messages.blocks import call_block, result_block
+from ctx_mcp.messages.blocks import call_block, result_block, text_block
 from ctx_mcp.messages.lists import time_of
 from ctx_mcp.messages.shapes import Turn
 from ctx_mcp.records import Batch, Json, Role, Session, entry_id
@@ -74,7 +74,7 @@ def _turns(id: str, node: _Node, message: _Message) -> list[Turn]:
         return [Turn("assistant", [{"type": "thinking", "thinking": text}])]
     roles: dict[str, Role] = {"user": "user", "assistant": "assistant"}
     role = "system" if kind == "user_editable_context" else roles.get(author, "system")
-    return [Turn(role, [{"type": "text", "text": text}])]
+    return [Turn(role, [text_block(text)])]
 
 
 def _text(content: Any) -> str:

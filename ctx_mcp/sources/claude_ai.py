@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.messages.blocks import call_block, result_block
+from ctx_mcp.messages.blocks import call_block, result_block, text_block
 from ctx_mcp.messages.lists import time_of
 from ctx_mcp.messages.shapes import Turn
 from ctx_mcp.records import Batch, Json, Role, Session
@@ -88,9 +88,9 @@ def _turns(message: _Message) -> list[Turn]:
         elif block.thinking:
             turns.append(Turn(role, [{"type": "thinking", "thinking": block.thinking}]))
         elif block.text:
-            turns.append(Turn(role, [{"type": "text", "text": block.text}]))
+            turns.append(Turn(role, [text_block(block.text)]))
     if message.text and not turns:
-        return [Turn(role, [{"type": "text", "text": message.text}])]
+        return [Turn(role, [text_block(message.text)])]
     return turns
 
 

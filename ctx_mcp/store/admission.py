@@ -4,11 +4,9 @@ import os
 from collections.abc import Collection
 from fnmatch import fnmatch
 
-from ctx_mcp.records import Session
+from ctx_mcp.records import NEVER, Session
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.database import EACH, Database, listed
-
-NEVER = 2**63 - 1
 
 
 def is_within(project: str, folder: str) -> bool:

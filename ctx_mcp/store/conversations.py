@@ -1,12 +1,13 @@
-"""What an agent's own conversation needs beyond its entries and requests."""
+"""What a live conversation needs beyond its entries and requests, and features' saved state."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import astuple
 
 from ctx_mcp.context.edits import AppliedEdit
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry, load_texts, select_entries, session_entries
+from ctx_mcp.store.store import Store
 
 _OF_SESSION = """JOIN session_entries l ON l.entry = e.n JOIN sessions s ON s.n = l.session
                  WHERE s.id = ?"""
@@ -63,3 +64,26 @@ async def session_edits(db: Database, session: str) -> dict[str, list[AppliedEdi
     ):
         edits.setdefault(request, []).append(AppliedEdit(*fields))
     return edits
+
+
+async def load_state(db: Database, session: str, name: str) -> bytes | None:
+    """What a feature keeps for a session between calls. `forget` clears it."""
+    value: bytes | None = await db.value(
+        """SELECT value FROM session_state JOIN sessions s ON s.n = session
+           WHERE s.id = ? AND name = ?""",
+        [session, name],
+    )
+    return value
+
+
+async def save_state(store: Store, session: str, name: str, value: bytes) -> None:
+    await store.write(lambda db: put_states(db, session, {name: value}))
+
+
+async def put_states(db: Database, session: str, states: Mapping[str, bytes]) -> None:
+    """Inside a write. Does nothing for a session that is not stored."""
+    await db.insert(
+        """INSERT OR REPLACE INTO session_state
+           SELECT s.n, column2, column3 FROM ({}) JOIN sessions s ON s.id = column1""",
+        [(session, name, value) for name, value in states.items()],
+    )

@@ -7,11 +7,10 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.hosts.boilerplate import own_words
-from ctx_mcp.records import Batch, Entry, Kind, Request, Role, Session
+from ctx_mcp.records import Batch, Entry, Request, Session
 from ctx_mcp.store.chunks import Chunk, count_lines, split, unpack
 from ctx_mcp.store.entries import FIELDS, fill_texts
 from ctx_mcp.store.merge import merge
@@ -26,42 +25,22 @@ _fields_of = attrgetter(*FIELDS)
 
 
 class PackedEntry(Struct, array_like=True, gc=False):
-    """The columns of `entries` after `n`, and then the texts."""
-
+    columns: tuple[Any, ...]
+    """Those of `entries` after `n`: the `FIELDS`, and then the sizes."""
     id: str
-    at: int
-    role: Role
-    kind: Kind
-    parent: str | None
-    continues: bool
-    position: int | None
-    agent: str
-    tool: str | None
-    call_id: str | None
-    saved_as: str | None
     stub_of: str | None
-    failed: bool
-    partial: bool
-    searchable: bool
-    copied: bool
-    seen_bytes: int
     has_original: bool
-    whole_bytes: int
-    whole_lines: int
+    copied: bool
     packed_chunks: list[Chunk]
     large: Any = None
     """The `Entry` of a large text, which is cut up while it is written, so memory stays flat."""
-
-    def row(self, n: int) -> tuple[Any, ...]:
-        return (n, *astuple(self)[:-2])
 
     def chunks(self) -> Iterable[Chunk]:
         return _chunks(self.large, _seen(self.large)) if self.large else self.packed_chunks
 
     def unpacked(self) -> Entry:
-        entry: Entry = self.large or Entry(
-            session="", **{name: getattr(self, name) for name in FIELDS}
-        )
+        fields = dict(zip(FIELDS, self.columns, strict=False))
+        entry: Entry = self.large or Entry(session="", **fields)
         pieces: dict[str, list[bytes]] = {}
         for chunk in self.packed_chunks:
             pieces.setdefault(chunk.part, []).append(unpack(chunk.packed, chunk.body)[: chunk.size])
@@ -104,8 +83,9 @@ def pack_entry(entry: Entry, portable: bool = False) -> PackedEntry:
             f"A result of {layout.size(len(whole))} is past the store's limit of"
             f" {layout.size(MAX_RESULT_BYTES)}. Write such output to a file instead."
         )
-    sizes = (len(seen), entry.original is not None, len(whole), count_lines(whole))
-    packed = PackedEntry(*_fields_of(entry), *sizes, [])  # type: ignore[call-arg]
+    has_original = entry.original is not None
+    columns = (*_fields_of(entry), len(seen), has_original, len(whole), count_lines(whole))
+    packed = PackedEntry(columns, entry.id, entry.stub_of, has_original, entry.copied, [])
     if portable or len(whole) <= _PACK_AHEAD_BYTES:
         packed.packed_chunks += _chunks(entry, seen)
     else:

@@ -17,8 +17,7 @@ from ctx_mcp.store.prices import price
 from ctx_mcp.store.requests import add_requests
 from ctx_mcp.store.sessions import add_sessions, share_with_forks
 from ctx_mcp.store.store import Store
-from ctx_mcp.text import layout
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import masked_line
 
 _TITLE_LENGTH = 80
 
@@ -94,10 +93,7 @@ def _described(packed: Packed) -> list[Session]:
 
 def _first_prompts(packed: Packed) -> dict[str, str]:
     firsts = {session: words for session, words, _ in reversed(packed.prompts)}
-    # Masked first, since a credential that the cut runs through would lose its shape.
-    return {
-        session: layout.one_line(mask(words), _TITLE_LENGTH) for session, words in firsts.items()
-    }
+    return {session: masked_line(words, _TITLE_LENGTH) for session, words in firsts.items()}
 
 
 async def _add_entries(db: Database, entries: list[PackedEntry]) -> dict[str, int]:
@@ -119,7 +115,7 @@ async def _add_entries(db: Database, entries: list[PackedEntry]) -> dict[str, in
     if improved:
         await _take_out(db, [old for old, _ in improved])
         writes += [(old.n, pack_entry(merge(old, new))) for old, new in improved]
-    await db.insert("INSERT INTO entries {}", [each.row(n) for n, each in writes])
+    await db.insert("INSERT INTO entries {}", [(n, *each.columns) for n, each in writes])
     await add_chunks(db, ((n, each.chunks()) for n, each in writes))
     return numbers
 

@@ -6,8 +6,7 @@ from typing import Literal, Self
 from msgspec import Struct, field
 from msgspec.structs import astuple
 
-from ctx_mcp.records import Request, Usage
-from ctx_mcp.store.admission import NEVER
+from ctx_mcp.records import NEVER, Request, Usage
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.requests import SUMS, UNITS, select_requests
 from ctx_mcp.store.sessions import Scope

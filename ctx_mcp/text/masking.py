@@ -3,7 +3,11 @@
 import re
 from functools import cache
 
+from ctx_mcp.text import layout
+from ctx_mcp.text.terminal import CONTROL_CHARACTERS, without_codes
+
 MASK = "[masked]"
+_LONGEST_CREDENTIAL = 4000
 
 # Each shape, under the cues that it cannot match without. Cues are in lower case, and far quicker
 # to look for. Where a shape has a group, only the group is the secret.
@@ -65,3 +69,10 @@ def _credentials() -> re.Pattern[str]:
 def _masked(found: re.Match[str]) -> str:
     start, end = found.span(found.lastindex or 0)
     return found.string[found.start() : start] + MASK + found.string[end : found.end()]
+
+
+def masked_line(text: str, limit: int) -> str:
+    """One plain line of at most `limit` characters. It is masked before it is cut, since a
+    credential that the cut ran through would no longer be recognised."""
+    line = layout.one_line(without_codes(text), limit + _LONGEST_CREDENTIAL)
+    return layout.one_line(mask(CONTROL_CHARACTERS.sub("", line)), limit)

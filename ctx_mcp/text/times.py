@@ -4,6 +4,7 @@ import re
 from datetime import date, datetime, time, timedelta
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.records import NEVER
 
 _AGO = re.compile(r"(\d{1,6}) ?([mhdw])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -30,3 +31,9 @@ def parse_time(written: str, *, end_of_day: bool = False) -> int:
             f"Cannot read the time {written[:60]!r}. Write a date (2027-01-02), a time"
             " (2027-01-02T14:30), an age in minutes to weeks (30m, 6h, 7d, 2w), today or yesterday."
         ) from error
+
+
+def parse_span(since: str | None, until: str | None) -> tuple[int, int]:
+    """The first time in it, and the first after it. An `until` date is included."""
+    start = parse_time(since) if since else 0
+    return start, parse_time(until, end_of_day=True) if until else NEVER

@@ -4,14 +4,14 @@ All that is known there is what passed through `ctx-mcp wrap`.
 """
 
 from ctx_mcp.hosts.catalog import DESKTOP_CHAT, TRANSCRIBING_CLIENTS
-from ctx_mcp.store.admission import NEVER
+from ctx_mcp.records import NEVER
 from ctx_mcp.store.captures import WRAP, ToolTally, latest_captures, tally_calls
 from ctx_mcp.store.entries import load_texts
 from ctx_mcp.store.sessions import Scope, sessions_named
 from ctx_mcp.text import layout
 from ctx_mcp.text.digest import gist
-from ctx_mcp.text.masking import mask
-from ctx_mcp.text.times import parse_time
+from ctx_mcp.text.masking import masked_line
+from ctx_mcp.text.times import parse_span
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN, tokens_in_bytes
 from ctx_mcp.tools.subject import active_conversations, has_session, project_of
 from ctx_mcp.tools.tool import DEFAULT_BYTES, Answer, Call, rows_that_fit
@@ -30,9 +30,7 @@ async def captured_usage(
     """Empty where the question is about transcripts."""
     if not (covered := await _covered(call, session)):
         return []
-    start = parse_time(since) if since else 0
-    end = parse_time(until, end_of_day=True) if until else NEVER
-    tallies = await tally_calls(call.store.db, covered, start, end)
+    tallies = await tally_calls(call.store.db, covered, *parse_span(since, until))
     lines = _overview(call, covered, tallies)
     header = ("most read", "calls", "shortened", "tokens returned", "passed on")
     rows = [_row(tally) for tally in tallies[:_TOOLS_SHOWN]]
@@ -55,7 +53,7 @@ async def captured_summary(call: Call, session: str | None, max_tokens: int) -> 
     ]
     for entry in entries:
         tool = layout.one_line(entry.tool or "", 80) + " (failed)" * entry.failed
-        start = layout.one_line(mask(gist(entry.text)), 200)
+        start = masked_line(gist(entry.text), 200)
         extent = layout.size(entry.whole_bytes)
         listed.append(f"[{entry.id}] {layout.moment(entry.at)} {tool}, {extent}: {start}")
     room = min(int(max_tokens * BYTES_PER_TOKEN), DEFAULT_BYTES)

@@ -13,7 +13,7 @@ from ctx_mcp.store.chunks import Piece
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text import layout
 from ctx_mcp.text.lines import fitting, shown
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import masked_line
 from ctx_mcp.tools.tool import (
     DEFAULT_BYTES,
     MOST_BYTES,
@@ -133,7 +133,7 @@ def _heading(found: Found, with_call: bool) -> list[str]:
     ]
     if found.call and with_call:
         given = found.call.text or shown(found.call.original[:] if found.call.original else b"")
-        lines.append(f"[Call {found.call.id}: {layout.one_line(mask(given[:4000]), _CALL_SHOWN)}]")
+        lines.append(f"[Call {found.call.id}: {masked_line(given, _CALL_SHOWN)}]")
     if found.stub and with_call:
         seen = layout.call(NAME, id=found.stub, seen=True)
         lines.append(f"[The model saw this shortened, with any other output of the call: {seen}]")

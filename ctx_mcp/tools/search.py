@@ -12,7 +12,7 @@ from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.store.search import MESSAGES, Filter, entries_numbered
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.times import parse_time
 from ctx_mcp.tools.fetch import origin_of
 from ctx_mcp.tools.subject import EMPTY_STORE, Reach, SinceArgument, find_subject, with_subagents
@@ -94,7 +94,7 @@ async def search_history(call: Call, arguments: SearchArguments) -> Hits:
     if not hits and not notes:
         stored = await count_sessions(db, Scope())
         notes.append(_next_step(arguments, scope) if stored else EMPTY_STORE)
-    echo = layout.one_line(mask(query), _QUERY_SHOWN)
+    echo = masked_line(query, _QUERY_SHOWN)
     return Hits(echo, subject.label, hits, len(matches) > end, notes)
 
 

@@ -16,7 +16,7 @@ from ctx_mcp.store.captures import RUN, WRAP
 from ctx_mcp.store.sessions import Scope
 from ctx_mcp.sync.sync import RECENT_MS
 from ctx_mcp.text import layout
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import masked_line
 from ctx_mcp.tools.tool import Call
 
 Reach = Literal["session", "project", "all"]
@@ -112,7 +112,7 @@ async def with_subagents(call: Call, subject: Subject) -> Scope:
 
 
 def title_of(session: Session, limit: int = 60) -> str:
-    return layout.one_line(mask(session.title or "(untitled)"), limit)
+    return masked_line(session.title or "(untitled)", limit)
 
 
 def _of_session(session: Session, how: str = "") -> Subject:

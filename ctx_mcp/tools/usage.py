@@ -5,10 +5,9 @@ from typing import Annotated
 from msgspec import Meta, field
 from msgspec.structs import asdict, replace
 
-from ctx_mcp.store.admission import NEVER
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
-from ctx_mcp.text.times import parse_time
+from ctx_mcp.text.times import parse_span
 from ctx_mcp.tools.captured import captured_usage
 from ctx_mcp.tools.explain import render_explanation
 from ctx_mcp.tools.subject import EMPTY_STORE, Reach, SessionArgument, SinceArgument, find_subject
@@ -45,12 +44,6 @@ class UsageArguments(Arguments):
     ] = False
     offset: Annotated[int, Meta(ge=0, description="Rows to skip")] = 0
 
-    def span(self) -> tuple[int, int]:
-        return (
-            parse_time(self.since) if self.since else 0,
-            parse_time(self.until, end_of_day=True) if self.until else NEVER,
-        )
-
 
 class UsageReport(UsageTotals):
     covers: str = ""
@@ -60,7 +53,7 @@ class UsageReport(UsageTotals):
 
 
 async def report_usage(call: Call, arguments: UsageArguments) -> UsageReport:
-    since, until = arguments.span()
+    since, until = parse_span(arguments.since, arguments.until)
     default: Reach = "project" if arguments.group_by in _ACROSS_SESSIONS else "session"
     subject = await find_subject(call, arguments.session, arguments.scope, default)
     totals = await total_usage(

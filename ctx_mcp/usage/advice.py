@@ -7,7 +7,7 @@ from ctx_mcp.context.breakpoints import LIFETIME_MS
 from ctx_mcp.hosts.actions import kind_of
 from ctx_mcp.hosts.catalog import ActionKind
 from ctx_mcp.text import layout
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import masked_line
 from ctx_mcp.usage.attribution import Ledger, Load
 from ctx_mcp.usage.rebuilds import Cause, Miss, uses_cache
 
@@ -41,7 +41,7 @@ def savings(ledgers: Sequence[Ledger]) -> list[Saving]:
 
 
 def tool_name(tool: str | None) -> str:
-    return layout.one_line(mask(tool or "a tool"), 48)
+    return masked_line(tool or "a tool", 48)
 
 
 def _large_results(ledgers: Sequence[Ledger]) -> Iterator[Saving]:

@@ -12,8 +12,7 @@ from ctx_mcp.store.prices import keep_prices_current, price
 from ctx_mcp.store.sessions import Scope
 from ctx_mcp.store.store import Store
 from ctx_mcp.store.totals import Sum, sum_by
-from ctx_mcp.usage.attribution import Ledger, attribute
-from ctx_mcp.usage.charges import charge_of
+from ctx_mcp.usage.attribution import Ledger, attribute, charge_of
 
 MOST_SESSIONS = 20
 _ENOUGH_REQUESTS = 5000

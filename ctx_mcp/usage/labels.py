@@ -7,12 +7,9 @@ from ctx_mcp.hosts.actions import Action, arguments_of
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry, call_of, entries_by_id, load_texts
-from ctx_mcp.text import layout
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import masked_line
 
 _LENGTH = 72
-_MASKED_LENGTH = 4000
-"""Far more than is shown, so that no cut takes a credential's shape away."""
 _PATH = re.compile(r"(?:[A-Za-z]:)?[/\\]\S+")
 
 
@@ -33,8 +30,6 @@ def _label(entry: StoredEntry) -> str:
         text = Action(entry.tool or "", arguments).subject or (text if arguments else "")
     elif entry.kind == "user":
         text = own_words(text)
-    is_whole = len(text) <= _MASKED_LENGTH
-    text = mask(text[:_MASKED_LENGTH])
-    if is_whole and len(text) > _LENGTH and _PATH.fullmatch(text):
-        return "…" + text[1 - _LENGTH :]  # A path says most at its end.
-    return layout.one_line(text, _LENGTH)
+    if _LENGTH < len(text) < 4096 and _PATH.fullmatch(text):
+        return "…" + masked_line(text, len(text) * 2)[1 - _LENGTH :]  # A path says most at its end.
+    return masked_line(text, _LENGTH)

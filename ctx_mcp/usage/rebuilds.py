@@ -8,7 +8,7 @@ from msgspec import Struct
 from ctx_mcp.context.breakpoints import LIFETIME_MS
 from ctx_mcp.records import Request
 from ctx_mcp.text import layout
-from ctx_mcp.usage.steps import Step
+from ctx_mcp.usage.sizing import Step
 
 Cause = Literal["idle", "model change", "compaction", "changed prefix", "unknown"]
 

@@ -16,8 +16,7 @@ from ctx_mcp.store.requests import session_requests
 from ctx_mcp.store.sessions import Scope, sessions_by_id, subagent_sessions
 from ctx_mcp.store.store import Store
 from ctx_mcp.store.totals import Sum, last_request, sum_by
-from ctx_mcp.text import layout
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import masked_line
 
 Grouping = Literal["model", "turn", "subagent", "day", "session", "project"]
 
@@ -160,4 +159,4 @@ async def _by_turn(store: Store, session: Session, requests: list[Request]) -> l
 
 
 def _label(text: str) -> str:
-    return layout.one_line(mask(text[:1000]), _LABEL_LENGTH)
+    return masked_line(text, _LABEL_LENGTH)

@@ -336,7 +336,7 @@ def test_two_workers_can_take_turns_at_one_session(api, start):
 
 def test_the_sdk_is_imported_only_for_the_middleware():
     code = (
-        "import sys, json, ctx_mcp.agent, ctx_mcp.cli, ctx_mcp.tools.catalog;"
+        "import sys, json, ctx_mcp.replay, ctx_mcp.cli, ctx_mcp.tools.catalog;"
         "ctx_mcp.cli.main(['--help'], standalone_mode=False);"
         "print(json.dumps(list(sys.modules)), file=sys.stderr)"
     )

@@ -11,8 +11,7 @@ from ctx_mcp.settings import load_settings
 from ctx_mcp.store.contexts import Item
 from ctx_mcp.store.save import save
 from ctx_mcp.store.store import open_store
-from ctx_mcp.usage.attribution import attribute
-from ctx_mcp.usage.charges import charge_of
+from ctx_mcp.usage.attribution import attribute, charge_of
 from tests.clients import cli, cli_json
 from tests.transcripts import START, ClaudeSession, CodexThread, claude_usage
 from tests.usage.metered import MeteredSession, build_log, planted

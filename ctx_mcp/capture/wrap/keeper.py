@@ -5,7 +5,7 @@ import os
 import threading
 from contextlib import suppress
 
-from ctx_mcp.capture.plumbing import patience, warn
+from ctx_mcp.capture.child import patience, warn
 from ctx_mcp.capture.wrap import results
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch, Entry, Json, Session, entry_id, now

@@ -7,8 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from ctx_mcp.capture.child import Child, later
-from ctx_mcp.capture.plumbing import write_all
+from ctx_mcp.capture.child import Child, later, write_all
 from ctx_mcp.settings import Settings
 
 _GRACE_SECONDS = 1.5

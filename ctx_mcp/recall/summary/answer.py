@@ -9,11 +9,12 @@ from ctx_mcp.errors import StoreError
 from ctx_mcp.recall.summary import briefing, standing_instructions
 from ctx_mcp.recall.summary.loading import load_session
 from ctx_mcp.recall.summary.model import ModelError
-from ctx_mcp.recall.summary.page import cut, shown, size_of
+from ctx_mcp.recall.summary.page import cut, size_of
 from ctx_mcp.recall.summary.written import written_summary
 from ctx_mcp.records import Entry, Session
 from ctx_mcp.store.store import Store
 from ctx_mcp.text import layout
+from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN
 
 _ROOMY_BYTES = 1000
@@ -43,7 +44,9 @@ async def session_summary(store: Store, asked: Question) -> str:
         try:
             return await _written(store, asked, entries, [*heading, f"Written by {model}; {_IDS}"])
         except (ModelError, StoreError) as error:
-            heading.append(f"Made offline, since {model} wrote none: {shown(str(error), 160)}")
+            heading.append(
+                f"Made offline, since {model} wrote none: {masked_line(str(error), 160)}"
+            )
     if about:
         heading.append(f"It quotes the record; {_IDS}")
     top, room = _top(heading, asked.room)
@@ -71,6 +74,6 @@ def _top(heading: list[str], room: int) -> tuple[str, int]:
 
 
 def _about(session: Session, entries: Sequence[Entry]) -> str:
-    place = f" in {shown(session.project, 200)}" if session.project else ""
+    place = f" in {masked_line(session.project, 200)}" if session.project else ""
     until = f", up to {layout.moment(entries[-1].at)}" if entries else ""
     return session.host + place + until

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from ctx_mcp.recall.summary.page import Quote, shown
+from ctx_mcp.recall.summary.page import Quote
 from ctx_mcp.recall.summary.prose import ends_of
 from ctx_mcp.recall.summary.runs import Run, runs_in
 from ctx_mcp.recall.summary.steps import Step
 from ctx_mcp.text.failures import FAILURE, has_verdict, weigh
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import mask, masked_line
 from ctx_mcp.text.names import base_name
 
 _PASSING_STEPS = 3
@@ -78,10 +78,10 @@ def describe(step: Step) -> str:
         command = re.sub(r"^cd \S+ *(?:&&|;|\n)\s*", "", ends_of(step.command, 8000))
         if len(command) > _LONGEST_COMMAND:
             command = _from_first_check(command)
-        return f"`{shown(command, _LONGEST_COMMAND)}`"
+        return f"`{masked_line(command, _LONGEST_COMMAND)}`"
     files = " ".join(map(base_name, step.changed or [step.read or ""]))
     subject = files or step.input.partition("\n")[0]
-    return shown(f"{step.tool} {subject}", 140)
+    return masked_line(f"{step.tool} {subject}", 140)
 
 
 def _from_first_check(command: str) -> str:
@@ -163,4 +163,4 @@ def _reasons(output: str) -> list[str]:
     telling = [line for line in ranked[:8] if weights[line] >= FAILURE]
     if not telling and said:
         telling = [ranked[0] if weights[ranked[0]] else said[-1]]
-    return [shown(line, 160) for line in telling]
+    return [masked_line(line, 160) for line in telling]

@@ -6,9 +6,9 @@ from itertools import groupby
 from msgspec import Struct, field
 
 from ctx_mcp.recall.summary.names import Name
-from ctx_mcp.recall.summary.page import heading_size, shown, size_of, titled
+from ctx_mcp.recall.summary.page import heading_size, size_of, titled
 from ctx_mcp.recall.summary.steps import Step
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import mask, masked_line
 from ctx_mcp.text.names import base_name
 
 _CHANGED = "Files changed, and names in them"
@@ -49,7 +49,7 @@ class _Listing:
         return (path.removeprefix(self._root) if self._root != "/" else path).removeprefix("./")
 
     def add_file(self, heading: str, path: str, entry: str = "") -> _File | None:
-        folder, slash, base = shown(path, 200).rpartition("/")
+        folder, slash, base = masked_line(path, 200).rpartition("/")
         file = _File(heading, folder + slash, base, entry)
         cost = size_of(file.label()) + (2 if heading == _SEEN else 4)
         if path in self.files:

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.messages.anthropic_usage import AnthropicUsage
+from ctx_mcp.messages.usage import AnthropicUsage
 from ctx_mcp.records import Batch, Session, now
 from ctx_mcp.store.save import save
 from ctx_mcp.store.store import Store

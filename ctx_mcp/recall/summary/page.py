@@ -5,9 +5,7 @@ from itertools import groupby
 
 from msgspec import Struct, field
 
-from ctx_mcp.text import layout
-from ctx_mcp.text.masking import mask
-from ctx_mcp.text.terminal import CONTROL_CHARACTERS, without_codes
+from ctx_mcp.text.masking import masked_line
 
 _GAP = " … "
 _STOPS = tuple(".!?:;,…。！？")
@@ -42,7 +40,7 @@ class Section(Struct):
         entries = {quote.entry for quote, _ in self.taken}
         while self.waiting and self.waiting[-1].worth >= least_worth and len(passed) < _MISSES:
             quote = self.waiting.pop()
-            text = shown(quote.text, quote.longest)
+            text = masked_line(quote.text, quote.longest)
             frame = size_of(quote.remark) + size_of(
                 _GAP if quote.entry in entries else f"\n- [{quote.entry}] "
             )
@@ -75,12 +73,6 @@ class Section(Struct):
                 line, last = line + text + quote.remark, quote.place[1]
             lines.append(line)
         return titled(self.heading, lines)
-
-
-def shown(text: str, limit: int) -> str:
-    """One masked line. It is cut well past `limit` first, so that a credential is masked whole."""
-    line = CONTROL_CHARACTERS.sub("", " ".join(without_codes(text).split()))
-    return layout.one_line(mask(line[: limit + 4000]), limit)
 
 
 def titled(heading: str, lines: Iterable[str]) -> str:

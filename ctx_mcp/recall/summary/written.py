@@ -14,13 +14,13 @@ from msgspec import Struct, field
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.branch import current_branch
 from ctx_mcp.recall.summary.model import Model, ModelError, connect
-from ctx_mcp.recall.summary.page import cut, shown, size_of
+from ctx_mcp.recall.summary.page import cut, size_of
 from ctx_mcp.recall.summary.prose import ends_of
 from ctx_mcp.recall.summary.steps import text_of
 from ctx_mcp.records import Entry, Session, entry_id
-from ctx_mcp.store.state import load_state, save_state
+from ctx_mcp.store.conversations import load_state, save_state
 from ctx_mcp.store.store import Store
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import mask, masked_line
 from ctx_mcp.text.tokens import tokens_in_bytes
 
 _STATE = "written-summary"
@@ -123,7 +123,7 @@ async def _combine(model: Model, notes: list[_Notes], room: int, focus: str | No
         return notes[0].text
     parts = [f"<notes>\n{each.text}\n</notes>" for each in notes]
     if focus:
-        parts.append(f"Give most of the room to this topic: {shown(focus, 500)}")
+        parts.append(f"Give most of the room to this topic: {masked_line(focus, 500)}")
     return await model.write(_COMBINE, "\n".join(parts), tokens_in_bytes(room))
 
 

@@ -6,10 +6,10 @@ import msgspec
 from msgspec import field
 
 from ctx_mcp.hosts.catalog import CLAUDE_CODE
-from ctx_mcp.messages.anthropic_usage import AnthropicUsage
 from ctx_mcp.messages.blocks import as_blocks
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.thread import Thread, keep_newest
+from ctx_mcp.messages.usage import AnthropicUsage
 from ctx_mcp.records import Batch, Entry, Json, Role, Session
 from ctx_mcp.sources.claude_code.projects import main_project, parent_project
 from ctx_mcp.sources.claude_code.results import recover

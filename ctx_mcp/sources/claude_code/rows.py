@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 from msgspec import Raw, Struct
 
-from ctx_mcp.messages.anthropic_usage import AnthropicUsage
+from ctx_mcp.messages.usage import AnthropicUsage
 from ctx_mcp.records import Json
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Raw, Struct
 
-from ctx_mcp.messages.anthropic_usage import Count
+from ctx_mcp.messages.usage import Count
 from ctx_mcp.records import Usage
 
 T = TypeVar("T")

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import field
 
 from ctx_mcp.hosts.catalog import GEMINI
+from ctx_mcp.messages.blocks import call_block, text_block
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.thread import Thread, keep_newest
 from ctx_mcp.records import Batch, Entry, Json, Request, Role, Session, Usage, entry_id
@@ -128,7 +129,7 @@ class GeminiReader(Reader, omit_defaults=True):
         ]
         for call in calls:
             self.callers[call.id] = message.id
-            block = {"type": "tool_use", "id": call.id, "name": call.name, "input": call.args or {}}
+            block = call_block(call.id, call.name, call.args)
             self._add_once_per_call(block, "assistant", call.id, batch)
         self._charge(message, batch)
         for call in calls:
@@ -184,6 +185,6 @@ def _said(message: Message, parts: list[Part]) -> Iterator[Json]:
         yield {"type": "thinking", "thinking": "\n".join(thoughts)}
     for part in parts:
         if part.text and not part.thought:
-            yield {"type": "text", "text": part.text}
+            yield text_block(part.text)
         elif part.inline_data:
             yield media_block(part.inline_data)

@@ -9,7 +9,7 @@ from msgspec import Raw
 
 from ctx_mcp.hosts.actions import kind_of
 from ctx_mcp.hosts.catalog import GEMINI
-from ctx_mcp.messages.blocks import media_from_url
+from ctx_mcp.messages.blocks import media_from_url, text_block
 from ctx_mcp.records import Entry, Json
 from ctx_mcp.sources.files.saved_outputs import read_saved_output
 from ctx_mcp.sources.gemini.rows import Blob, Part
@@ -48,7 +48,7 @@ def result_block(call_id: str, parts: list[Part]) -> Json:
         elif part.inline_data:
             blobs.append(part.inline_data)
     text = "\n".join(texts)
-    content = [{"type": "text", "text": text}, *map(media_block, blobs)] if blobs else text
+    content = [text_block(text), *map(media_block, blobs)] if blobs else text
     return {"type": "tool_result", "tool_use_id": call_id, "content": content, "is_error": failed}
 
 

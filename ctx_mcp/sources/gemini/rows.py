@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 
-from ctx_mcp.messages.anthropic_usage import Count
+from ctx_mcp.messages.usage import Count
 from ctx_mcp.records import Json, Usage
 
 

@@ -9,7 +9,7 @@ from ctx_mcp.records import now
 from ctx_mcp.store.sessions import Scope, sessions_by_id
 from ctx_mcp.store.store import Store
 from ctx_mcp.text import layout
-from ctx_mcp.text.masking import mask
+from ctx_mcp.text.masking import masked_line
 from ctx_mcp.usage import wording
 from ctx_mcp.usage.audit import audit_usage
 from ctx_mcp.usage.explanation import explain
@@ -47,7 +47,7 @@ async def render_report(
         "short": charts.short_number,
         "number": "{:,}".format,
         "percent": wording.percent,
-        "masked": _masked,
+        "masked": lambda text, limit=120: masked_line(text, limit),
     }
     folder = files(__name__)
     return environment.from_string((folder / "report.html.jinja").read_text("utf-8")).render(
@@ -68,7 +68,3 @@ async def render_report(
         projects=[] if is_session else await groups("project"),
         sessions=[] if is_session else await groups("session"),
     )
-
-
-def _masked(text: str, limit: int = 120) -> str:
-    return layout.one_line(mask(text), limit)

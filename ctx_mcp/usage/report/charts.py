@@ -10,7 +10,7 @@ from ctx_mcp.text import layout
 from ctx_mcp.usage import wording
 from ctx_mcp.usage.attribution import Ledger
 from ctx_mcp.usage.explanation import Explanation
-from ctx_mcp.usage.steps import Step
+from ctx_mcp.usage.sizing import Step
 from ctx_mcp.usage.totals import Group
 
 _MOST_COLUMNS = 400
