@@ -33,8 +33,8 @@ CASES = {
 
 def long_history(corpus):
     history = []
-    for conversation in read_recordings([corpus / "public" / "claude-code"], {}):
-        history += max((step.messages for step in conversation.steps), key=len)
+    for recording in read_recordings([corpus / "public" / "claude-code"], {}):
+        history += max((step.messages for step in recording.steps), key=len)
         history.append({"role": "assistant", "content": "Done."})
     return history[: MESSAGES + TIMED_STEPS + 1]
 

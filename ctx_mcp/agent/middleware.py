@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.agent.fetching import AsyncFetchTool, FetchTool, fetch_result
 from ctx_mcp.agent.requests import as_planned, asks_model, call_key
-from ctx_mcp.agent.responses import AsyncTap, Received, Tap, unended
+from ctx_mcp.agent.responses import AsyncTap, ReceivedResponse, Tap, unended
 from ctx_mcp.agent.waiting import finished, wait_briefly
 from ctx_mcp.context.edits import AppliedEdit
 from ctx_mcp.context.modes import DEFAULT_WINDOW, Mode, Options
@@ -141,14 +141,16 @@ class ContextMiddleware(Middleware):
         key, headers, streamed = call_key(request), response.headers, request.stream
 
         def record(body: bytes, decoded: bool = False) -> Future[None]:
-            return submit(self._finish(key, exchange, Received(body, headers, streamed, decoded)))
+            return submit(
+                self._finish(key, exchange, ReceivedResponse(body, headers, streamed, decoded))
+            )
 
         if response.is_closed:
             return record(response.content, decoded=True)
         response.stream = tap(response.stream, record)
         return None
 
-    async def _finish(self, key: str, exchange: Exchange, received: Received) -> None:
+    async def _finish(self, key: str, exchange: Exchange, received: ReceivedResponse) -> None:
         self._attempts.pop(key, None)
         await self._recorder.finish(exchange, received.reply)
 

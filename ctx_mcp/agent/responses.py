@@ -62,7 +62,7 @@ class AsyncTap(_Tap, httpx2.AsyncByteStream):
         await finished(recording)
 
 
-class Received(Struct):
+class ReceivedResponse(Struct):
     """A response, as far as its caller read it."""
 
     body: bytes

@@ -6,7 +6,7 @@ from typing import TypeVar
 import anyio
 import anyio.to_thread
 
-from ctx_mcp.conversation.guard import PATIENCE_SECONDS
+from ctx_mcp.conversation.guard import WAIT_SECONDS
 
 T = TypeVar("T")
 
@@ -19,4 +19,4 @@ async def finished(future: Future[T]) -> T:
 
 def wait_briefly(*futures: Future[None]) -> None:
     """Never for good: the garbage collector may close a stream on the bridge's own thread."""
-    wait(futures, timeout=PATIENCE_SECONDS + 1)
+    wait(futures, timeout=WAIT_SECONDS + 1)

@@ -72,7 +72,7 @@ class Child:
         if self.process.returncode is None:
             self.interrupted = True
             self._send(number)
-            later(self._grace, self.kill)
+            call_later(self._grace, self.kill)
 
     def kill(self) -> None:
         self._send(getattr(signal, "SIGKILL", signal.SIGTERM))
@@ -97,13 +97,13 @@ class Child:
                 os.killpg(self.process.pid, number)
 
 
-def later(seconds: float, action: Callable[[], object]) -> None:
+def call_later(seconds: float, action: Callable[[], object]) -> None:
     timer = threading.Timer(seconds, action)
     timer.daemon = True
     timer.start()
 
 
-def patience(byte_count: int) -> float:
+def seconds_to_wait(byte_count: int) -> float:
     """Seconds to wait for the store before doing without it. A host is waiting in turn."""
     return 10 + byte_count / 2_000_000
 

@@ -4,7 +4,7 @@ import subprocess
 import threading
 from collections.abc import Sequence
 
-from ctx_mcp.capture.child import Child, later, warn
+from ctx_mcp.capture.child import Child, call_later, warn
 from ctx_mcp.settings import Settings
 
 TIMED_OUT = 124
@@ -23,7 +23,7 @@ def run(settings: Settings, command: Sequence[str], threshold: int, timeout: flo
             child.stop()
 
     if timeout:
-        later(timeout, time_out)
+        call_later(timeout, time_out)
     # The store's modules load while the command runs.
     from ctx_mcp.capture.run_output import Output
 

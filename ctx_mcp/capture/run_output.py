@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from ctx_mcp.capture.child import Child, patience, warn, write_all
+from ctx_mcp.capture.child import Child, seconds_to_wait, warn, write_all
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings, working_project
 from ctx_mcp.store.admission import is_excluded
@@ -80,7 +80,10 @@ class Output:
         """Leaves it in the spool if the store is out of reach or busy."""
 
         async def save() -> bool:
-            async with asyncio.timeout(patience(self._size)), open_store(self._settings) as store:
+            async with (
+                asyncio.timeout(seconds_to_wait(self._size)),
+                open_store(self._settings) as store,
+            ):
                 return await spool.save(store)
 
         if not is_temporary(spool.folder):

@@ -28,7 +28,7 @@ COMMANDS = {
     "install": "setup",
     "uninstall": "setup",
     "doctor": "setup",
-    "hook": "hook",
+    "hook": "capture",
     "demo": "demo",
     "forget": "forget",
 }

@@ -1,4 +1,4 @@
-"""`ctx-mcp wrap` and `ctx-mcp run`."""
+"""`ctx-mcp wrap` and `run`, and `hook`, which the hooks that `install` writes run."""
 
 import sys
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import click
 
-from ctx_mcp.cli.options import with_settings
+from ctx_mcp.cli.options import chosen_settings, config_option, with_settings
 from ctx_mcp.settings import Settings
 
 # Options after the command's name are the command's own, with or without `--`.
@@ -78,3 +78,19 @@ def _exit_with(work: Callable[[], int]) -> NoReturn:
     except CannotStart as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(error.status)
+
+
+# Status 2, which click gives a usage error, would make the host block the call.
+@click.command("hook", hidden=True, context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, metavar="HOST")
+@click.option("--db", metavar="FILE", help="The store to use.")
+@config_option
+def hook_command(arguments: tuple[str, ...], db: str | None, config: str | None) -> None:
+    """Answer a host's hook, whose payload is on standard input. Always exits with 0."""
+    try:
+        from ctx_mcp.capture.hooks import answer
+
+        settings = chosen_settings(db, config)
+        sys.stdout.buffer.write(answer("".join(arguments[:1]), sys.stdin.buffer.read(), settings))
+    except Exception as error:
+        click.echo(f"ctx-mcp: the hook did nothing: {error}", err=True)

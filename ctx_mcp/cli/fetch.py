@@ -12,7 +12,7 @@ from ctx_mcp.messages.entries import media_blocks
 from ctx_mcp.recall.fetch import open_text, read
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.entries import StoredEntry
-from ctx_mcp.text.lines import shown
+from ctx_mcp.text.lines import as_text
 from ctx_mcp.tools.fetch import PARTIAL, FetchArguments, find
 from ctx_mcp.tools.tool import Call
 
@@ -67,7 +67,7 @@ def fetch_command(
     attachments = len(media_blocks(entry))
     if as_json:
         about = {name: getattr(entry, name) for name in _DESCRIBED}
-        print_json({**about, "attachments": attachments, "text": shown(b"".join(collected))})
+        print_json({**about, "attachments": attachments, "text": as_text(b"".join(collected))})
         return
     sys.stdout.buffer.flush()
     if entry.partial:

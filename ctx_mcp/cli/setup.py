@@ -7,11 +7,11 @@ import click
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
 from ctx_mcp.settings import Settings
 from ctx_mcp.setup import launch
-from ctx_mcp.setup.catalog import HOSTS
+from ctx_mcp.setup.catalog import SETUPS
 from ctx_mcp.setup.install import Outcome, install, steps_left, uninstall
 from ctx_mcp.text import layout
 
-_host_argument = click.argument("host_name", type=click.Choice(list(HOSTS)))
+_host_argument = click.argument("host_name", type=click.Choice(list(SETUPS)))
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, write nothing.")
 _direct_option = click.option(
     "--direct", is_flag=True, help="Edit the files without the host's own `mcp` command."
@@ -41,7 +41,7 @@ def install_command(
     """Register the server and its hooks with a host."""
     if more_names and not wrap:
         raise click.UsageError(f"Name one host at a time. To wrap a server: --wrap {more_names[0]}")
-    host = HOSTS[host_name]
+    host = SETUPS[host_name]
     outcome = install(host, settings, wrap + more_names, dry_run=dry_run, direct=direct)
     _show(outcome)
     if dry_run and outcome.edits:
@@ -62,7 +62,7 @@ def install_command(
 @with_settings
 def uninstall_command(settings: Settings, host_name: str, dry_run: bool, direct: bool) -> None:
     """Remove the server and its hooks from a host, and unwrap its servers."""
-    host = HOSTS[host_name]
+    host = SETUPS[host_name]
     outcome = uninstall(host, settings, dry_run=dry_run, direct=direct)
     _show(outcome)
     if not outcome.edits:

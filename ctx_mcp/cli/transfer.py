@@ -12,15 +12,14 @@ from ctx_mcp.cli.options import json_option, print_text, with_settings
 from ctx_mcp.cli.sync import Reading
 from ctx_mcp.errors import CtxError
 from ctx_mcp.private_file import private_file
-from ctx_mcp.recall.archive import archive_lines
-from ctx_mcp.recall.markdown import markdown_pages
+from ctx_mcp.recall.export import archive_lines, markdown_pages
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.sessions import Scope, count_sessions, latest_sessions
 from ctx_mcp.store.store import open_store
 from ctx_mcp.sync.importing import find_transcripts, import_found
 from ctx_mcp.sync.parsing import Progress
 from ctx_mcp.text import layout
-from ctx_mcp.tools.subject import EMPTY_STORE, Reach, find_subject, with_subagents
+from ctx_mcp.tools.subject import EMPTY_STORE, ScopeName, find_subject, with_subagents
 from ctx_mcp.tools.tool import Call
 
 _WRITERS = {"jsonl": archive_lines, "markdown": markdown_pages}
@@ -84,7 +83,7 @@ def import_command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -
 def export_command(
     settings: Settings,
     session: str | None,
-    scope: Reach | None,
+    scope: ScopeName | None,
     format: str | None,
     output: Path | None,
 ) -> None:

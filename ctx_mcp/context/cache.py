@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ctx_mcp.context.breakpoints import LIFETIME_MS, LOOKBACK, Ttl, markers
 from ctx_mcp.context.models import traits
-from ctx_mcp.context.prompt import Piece, Weigh
+from ctx_mcp.context.prompt import PromptBlock, Weigh
 from ctx_mcp.messages.blocks import block_tokens
 from ctx_mcp.records import Json, Usage
 
@@ -22,7 +22,7 @@ Cache = Mapping[int, Written]
 
 
 def bill(
-    body: Json, prompt: Sequence[Piece], cache: Cache, at: int, weigh: Weigh = block_tokens
+    body: Json, prompt: Sequence[PromptBlock], cache: Cache, at: int, weigh: Weigh = block_tokens
 ) -> tuple[Usage, Cache]:
     """The input usage of a request sent at `at`, and the cache after it.
 
@@ -58,7 +58,7 @@ def bill(
     return usage, alive
 
 
-def _prefixes(body: Json, prompt: Sequence[Piece]) -> list[int]:
+def _prefixes(body: Json, prompt: Sequence[PromptBlock]) -> list[int]:
     thinking = body.get("thinking") or {}
     # These settings invalidate the cache too: from the system prompt on, or from the messages on.
     system_settings = body.get("speed")
@@ -79,7 +79,7 @@ def _prefixes(body: Json, prompt: Sequence[Piece]) -> list[int]:
     return prefixes
 
 
-def _look_back(prompt: Sequence[Piece], prefixes: list[int], cache: Cache, end: int) -> int:
+def _look_back(prompt: Sequence[PromptBlock], prefixes: list[int], cache: Cache, end: int) -> int:
     """The longest cached prefix that a marker finds. Adjacent calls, or results, count as one."""
     positions = 0
     for length in range(end, 0, -1):

@@ -15,12 +15,7 @@ from ctx_mcp.context.edits import CLEAR_TOOL_USES, edits_of
 from ctx_mcp.context.models import traits
 from ctx_mcp.context.modes import DEFAULT_WINDOW, SMALLEST_WINDOW, Options
 from ctx_mcp.context.state import Fingerprint, MessageSize, State, View, follow
-from ctx_mcp.context.truncation import (
-    StoredId,
-    can_fetch,
-    offers_fetch,
-    recent_start,
-)
+from ctx_mcp.context.truncation import StoredId, can_fetch, offers_fetch, recent_start
 from ctx_mcp.context.view import digest_huge, fold_old, move_window, stub_old
 from ctx_mcp.context.window import Summarize, sent_count, window_start
 from ctx_mcp.messages.blocks import THINKING, first_unsent, holds, turn_start

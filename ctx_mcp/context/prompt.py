@@ -8,14 +8,7 @@ import msgspec
 from ctx_mcp.context.breakpoints import SYSTEM, TOOLS
 from ctx_mcp.context.edits import CLEAR_THINKING, CLEAR_TOOL_USES, AppliedEdit, edits_of
 from ctx_mcp.context.models import traits
-from ctx_mcp.messages.blocks import (
-    THINKING,
-    as_blocks,
-    block_tokens,
-    blocks_of,
-    holds,
-    turn_start,
-)
+from ctx_mcp.messages.blocks import THINKING, as_blocks, block_tokens, blocks_of, holds, turn_start
 from ctx_mcp.records import Json
 
 CLEARED = "[Tool result cleared to save context]"
@@ -24,7 +17,7 @@ CLEARED = "[Tool result cleared to save context]"
 _encode = msgspec.json.Encoder(order="sorted").encode
 
 
-class Piece(NamedTuple):
+class PromptBlock(NamedTuple):
     message: int
     position: int
     block: Json
@@ -36,14 +29,14 @@ Weigh = Callable[[Json], int]
 """The tokens in a block or a tool definition."""
 
 
-def pieces(body: Json) -> list[Piece]:
+def prompt_blocks(body: Json) -> list[PromptBlock]:
     sections = [
         (TOOLS, "tools", body.get("tools") or []),
         (SYSTEM, "system", as_blocks(body.get("system"))),
         *((index, each["role"], blocks_of(each)) for index, each in enumerate(body["messages"])),
     ]
     return [
-        Piece(index, position, block, hash((role, content_key(block))))
+        PromptBlock(index, position, block, hash((role, content_key(block))))
         for index, role, blocks in sections
         for position, block in enumerate(blocks)
     ]
@@ -51,10 +44,14 @@ def pieces(body: Json) -> list[Piece]:
 
 def as_read(
     body: Json, dropped: Collection[tuple[int, int]] = (), weigh: Weigh = block_tokens
-) -> tuple[list[Piece], list[AppliedEdit]]:
+) -> tuple[list[PromptBlock], list[AppliedEdit]]:
     """What is left after `drop_block` and the context edits, and the edits that applied."""
     gone = set(dropped)
-    prompt = [piece for piece in pieces(body) if piece[:2] not in gone] if gone else pieces(body)
+    prompt = (
+        [piece for piece in prompt_blocks(body) if piece[:2] not in gone]
+        if gone
+        else prompt_blocks(body)
+    )
     edits = {edit["type"]: edit for edit in edits_of(body)}
     applied = []
 
@@ -90,13 +87,13 @@ def content_key(block: Json) -> object:
     return _encode(block)
 
 
-def _is_thought(piece: Piece) -> bool:
+def _is_thought(piece: PromptBlock) -> bool:
     return piece.block.get("type") in THINKING
 
 
 def _clear_thinking(
-    prompt: list[Piece], messages: list[Json], keep: int, weigh: Weigh
-) -> tuple[list[Piece], list[AppliedEdit]]:
+    prompt: list[PromptBlock], messages: list[Json], keep: int, weigh: Weigh
+) -> tuple[list[PromptBlock], list[AppliedEdit]]:
     turn, turn_of = 0, []
     for message in messages:
         turn += message["role"] == "user" and not holds(message, {"tool_result"})
@@ -112,8 +109,8 @@ def _clear_thinking(
 
 
 def _clear_tool_uses(
-    prompt: list[Piece], edit: Json, weigh: Weigh
-) -> tuple[list[Piece], list[AppliedEdit]]:
+    prompt: list[PromptBlock], edit: Json, weigh: Weigh
+) -> tuple[list[PromptBlock], list[AppliedEdit]]:
     calls = [piece for piece in prompt if piece.block.get("type") == "tool_use"]
     trigger = edit.get("trigger") or {"type": "input_tokens", "value": 100_000}
     by_count = trigger["type"] == "tool_uses"
@@ -135,7 +132,7 @@ def _clear_tool_uses(
             block = {**block, "input": {}}
         if block is not piece.block:
             freed += weigh(piece.block) - weigh(block)
-            piece = Piece(piece.message, piece.position, block, hash(content_key(block)))
+            piece = PromptBlock(piece.message, piece.position, block, hash(content_key(block)))
         edited.append(piece)
     if not ids or (edit.get("clear_at_least") and freed < edit["clear_at_least"]["value"]):
         return prompt, []

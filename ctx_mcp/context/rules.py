@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ctx_mcp.context.breakpoints import MAX_MARKERS, markable, markers
 from ctx_mcp.context.edits import CLEAR_THINKING, CLEAR_TOOL_USES, EDITS_BETA, edits_of
 from ctx_mcp.context.models import traits
-from ctx_mcp.context.prompt import Piece, pieces
+from ctx_mcp.context.prompt import PromptBlock, prompt_blocks
 from ctx_mcp.context.thinking import BINDING_BETA, drops_mismatches, thinking_is_on
 from ctx_mcp.messages.blocks import THINKING, blocks_of, signature
 from ctx_mcp.records import Json
@@ -61,9 +61,9 @@ def bind(
     return bound
 
 
-def _thoughts(body: Json) -> Iterator[tuple[Piece, int]]:
+def _thoughts(body: Json) -> Iterator[tuple[PromptBlock, int]]:
     prefix = 0
-    for piece in pieces(body):
+    for piece in prompt_blocks(body):
         if piece.block.get("type") in THINKING:
             yield piece, prefix
         else:

@@ -9,13 +9,7 @@ from ctx_mcp.context.fold import foldable, round_log
 from ctx_mcp.context.modes import Options
 from ctx_mcp.context.state import Fold, Stub, View
 from ctx_mcp.context.thinking import without_thinking
-from ctx_mcp.context.truncation import (
-    FETCH_TOOL,
-    StoredId,
-    shorten,
-    stub_savings,
-    stubbed,
-)
+from ctx_mcp.context.truncation import FETCH_TOOL, StoredId, shorten, stub_savings, stubbed
 from ctx_mcp.context.window import Summarize, recap
 from ctx_mcp.messages.blocks import block_tokens, blocks_of, result_text, text_block
 from ctx_mcp.records import Json

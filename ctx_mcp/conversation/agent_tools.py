@@ -8,7 +8,7 @@ from ctx_mcp.context.plan import Options, Plan
 from ctx_mcp.context.rules import check
 from ctx_mcp.context.truncation import offers_fetch
 from ctx_mcp.conversation.conversation import UNKNOWN_MODEL, Conversation
-from ctx_mcp.conversation.placement import Incoming, place
+from ctx_mcp.conversation.placement import IncomingMessages, place
 from ctx_mcp.conversation.planning import plan_step
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.blocks import as_blocks, holds
@@ -28,7 +28,7 @@ async def record(
     async with conversation.lock:
         await conversation.refresh()
         model = model or conversation.model or UNKNOWN_MODEL
-        incoming = Incoming(parsed, conversation.session.id, now(), model)
+        incoming = IncomingMessages(parsed, conversation.session.id, now(), model)
         if after is None:
             context = await conversation.context(conversation.last)
             placed = place(incoming, context, conversation.requests)

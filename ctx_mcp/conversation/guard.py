@@ -8,13 +8,13 @@ from pathlib import Path
 
 from ctx_mcp.errors import CtxError, StoreError
 
-PATIENCE_SECONDS = 5.0
-_IMPATIENCE_SECONDS = 0.1
+WAIT_SECONDS = 5.0
+_WAIT_WHEN_STUCK_SECONDS = 0.1
 
 logger = logging.getLogger("ctx_mcp.agent")
 
 
-class Guard:
+class StoreGuard:
     def __init__(self, session: str, store: Path) -> None:
         self._session = session
         self._store = store
@@ -23,9 +23,9 @@ class Guard:
         """The store made a caller wait in vain, so the next ones hardly wait."""
 
     @asynccontextmanager
-    async def patiently(self) -> AsyncIterator[None]:
+    async def time_limit(self) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(_IMPATIENCE_SECONDS if self.stuck else PATIENCE_SECONDS):
+            async with asyncio.timeout(_WAIT_WHEN_STUCK_SECONDS if self.stuck else WAIT_SECONDS):
                 yield
         except TimeoutError:
             self.stuck = True
@@ -37,7 +37,7 @@ class Guard:
     @asynccontextmanager
     async def or_warn(self, consequence: str) -> AsyncIterator[None]:
         try:
-            async with self.patiently():
+            async with self.time_limit():
                 yield
         except Exception as error:
             self.warn(f"{consequence}. {error}", with_trace=not isinstance(error, CtxError))

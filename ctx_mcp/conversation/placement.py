@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec import Struct, field
 
 from ctx_mcp.conversation.conversation import UNKNOWN_MODEL, Conversation
-from ctx_mcp.messages.lists import Message, link_messages, parse_messages, read_messages
+from ctx_mcp.messages.lists import ParsedMessage, link_messages, parse_messages, read_messages
 from ctx_mcp.messages.thread import Thread, thread_after
 from ctx_mcp.records import Entry, Json, Request
 
@@ -26,8 +26,8 @@ class Placed(Struct):
         return sum(new.id == old.id for new, old in pairs)
 
 
-class Incoming(Struct):
-    messages: list[Message]
+class IncomingMessages(Struct):
+    messages: list[ParsedMessage]
     session: str
     at: int
     model: str
@@ -38,7 +38,9 @@ class Incoming(Struct):
         return Placed(len(context), *records)
 
 
-def place(incoming: Incoming, context: Sequence[Entry], known: Mapping[str, Request]) -> Placed:
+def place(
+    incoming: IncomingMessages, context: Sequence[Entry], known: Mapping[str, Request]
+) -> Placed:
     """The reading that explains the most of `incoming` as stored already. In doubt, it is new.
 
     `known` holds the session's requests, by id.
@@ -78,7 +80,7 @@ def _gist(entry: Entry) -> tuple[object, ...]:
     return entry.role, entry.call_id, entry.tool if entry.kind == "call" else entry.text
 
 
-def _has_unique_id(incoming: Incoming, whole: Placed, known: Mapping[str, Request]) -> bool:
+def _has_unique_id(incoming: IncomingMessages, whole: Placed, known: Mapping[str, Request]) -> bool:
     return any(str(message.about.get("id")) in known for message in incoming.messages) or any(
         len(entry.call_id or "") >= _SHORTEST_UNIQUE_CALL_ID for entry in whole.entries
     )
@@ -125,7 +127,7 @@ class LinkedMessages(Struct):
         earlier = {entry.id: entry for entry in (*self.context[kept:], *self.reply)}
         added = [earlier.get(entry.id, entry) for entry in read]
         rest = iter(added)
-        sizes = (sum(len(turn.blocks) for turn in message.turns) for message in parsed)
+        sizes = (sum(len(segment.blocks) for segment in message.segments) for message in parsed)
         entries = self.entries[:shared] + [list(islice(rest, size)) for size in sizes]
         return LinkedMessages(context + added, messages, entries)
 
@@ -137,6 +139,8 @@ async def left_out_by(messages: Sequence[Json], conversation: Conversation, at: 
     if conversation.last is None or all(entry.id in conversation.stored for entry in opening):
         return []
     context = await conversation.context(conversation.last)
-    placed = place(Incoming(parse_messages(messages), session, at, UNKNOWN_MODEL), context, {})
+    placed = place(
+        IncomingMessages(parse_messages(messages), session, at, UNKNOWN_MODEL), context, {}
+    )
     shared = placed.entries[: placed.shared_with(context)]
     return context[: placed.start] if any(entry.role == "assistant" for entry in shared) else []

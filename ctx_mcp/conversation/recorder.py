@@ -18,7 +18,7 @@ from ctx_mcp.context.edits import AppliedEdit, applied_edits
 from ctx_mcp.context.plan import Options, Plan, Removed, State, plan, plan_whole
 from ctx_mcp.context.truncation import offers_fetch
 from ctx_mcp.conversation.conversation import Conversation
-from ctx_mcp.conversation.guard import Guard
+from ctx_mcp.conversation.guard import StoreGuard
 from ctx_mcp.conversation.placement import LinkedMessages, left_out_by
 from ctx_mcp.conversation.planning import plan_step
 from ctx_mcp.messages.history import history_of, unbroken
@@ -80,7 +80,7 @@ class Recorder:
         self._conversation: Conversation | None = None
         self._linked = LinkedMessages()
         self._threads: dict[str, _HeldThread] = {}
-        self._guard = Guard(session.id, settings.store_path)
+        self._guard = StoreGuard(session.id, settings.store_path)
 
     async def begin(self, body: Json) -> Exchange:
         exchange = Exchange(body, Plan(body, (), Removed(), State()))
@@ -156,7 +156,7 @@ class Recorder:
 
     async def _current(self) -> Conversation:
         """The conversation, up to date, for reading. Raises `StoreError`."""
-        async with self._guard.patiently():
+        async with self._guard.time_limit():
             conversation = await self.conversation()
             if not conversation.is_saved:
                 await conversation.commit()

@@ -15,7 +15,7 @@ from msgspec import Struct, ValidationError, field
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.blocks import StructuredResult
 from ctx_mcp.messages.entries import entry_from_block
-from ctx_mcp.messages.shapes import Turn, is_message, turns_of
+from ctx_mcp.messages.shapes import Segment, is_message, segments_of
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.messages.usage import Count, Dollars, checked, reported_requests
 from ctx_mcp.records import LATEST_TIME, Entry, Json, Request, Usage, entry_id
@@ -29,10 +29,10 @@ _SHORTEST_UNIQUE_ID = 20
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
-class Message(Struct, gc=False):
+class ParsedMessage(Struct, gc=False):
     """What one item of a list says, in Anthropic's shape, and what is known about it."""
 
-    turns: list[Turn]
+    segments: list[Segment]
     about: Json = field(default_factory=dict)
     """Any `usage`, `model`, `id`, `costUsd` and so on, from wherever in the item they stood."""
     at: int | None = None
@@ -51,8 +51,8 @@ def read_messages(
     return link_messages(parse_messages(messages), session, thread, at, model)
 
 
-def parse_messages(items: Iterable[Any]) -> list[Message]:
-    messages: list[Message] = []
+def parse_messages(items: Iterable[Any]) -> list[ParsedMessage]:
+    messages: list[ParsedMessage] = []
     try:
         for item in items:
             messages.append(_parse(item))
@@ -62,7 +62,7 @@ def parse_messages(items: Iterable[Any]) -> list[Message]:
 
 
 def link_messages(
-    messages: list[Message], session: str, thread: Thread, at: int, model: str = "unknown"
+    messages: list[ParsedMessage], session: str, thread: Thread, at: int, model: str = "unknown"
 ) -> tuple[list[Entry], list[Request]]:
     """The second half of `read_messages`."""
     entries: list[Entry] = []
@@ -72,12 +72,12 @@ def link_messages(
         # The store orders by time, so time never runs backwards.
         at, before = max(at, message.at or 0), thread.last
         try:
-            for turn in message.turns:
-                continues = turn.joins and turn.role == thread.last_role
-                for block in turn.blocks:
-                    entry = entry_from_block(block, turn.role, "", session, at)
+            for segment in message.segments:
+                continues = segment.joins and segment.role == thread.last_role
+                for block in segment.blocks:
+                    entry = entry_from_block(block, segment.role, "", session, at)
                     entry.id = entry_id(
-                        session, thread.last, turn.role, continues, _fingerprint(entry, block)
+                        session, thread.last, segment.role, continues, _fingerprint(entry, block)
                     )
                     entry.continues, continues = continues, True
                     entries.append(thread.add(entry))
@@ -123,11 +123,11 @@ def _bad_message(index: int, error: Exception) -> CtxError:
     return CtxError(f"Message {index + 1:,} cannot be read: {why}. Correct or remove it.")
 
 
-def _parse(item: Any) -> Message:
+def _parse(item: Any) -> ParsedMessage:
     if not isinstance(item, dict):
         raise ValidationError("it is not an object with a role and content")
     if len(item) == 2 and "content" in item:
-        return Message(turns_of(item))
+        return ParsedMessage(segments_of(item))
     said, about = [item], item
     match item:
         case {"role": _, "extra": {"response": dict(response)}}:
@@ -140,7 +140,9 @@ def _parse(item: Any) -> Message:
             said = msgspec.convert(output, list[Json])
     if isinstance(metadata := about.get("metadata"), dict):
         about = metadata | about
-    return Message([turn for each in said for turn in turns_of(each)], about, time_in(about))
+    return ParsedMessage(
+        [segment for each in said for segment in segments_of(each)], about, time_in(about)
+    )
 
 
 def _fingerprint(entry: Entry, block: Json) -> int:
@@ -159,7 +161,7 @@ def _fingerprint(entry: Entry, block: Json) -> int:
 
 
 def _requests(
-    message: Message, request: Request, thread: Thread, before: str | None
+    message: ParsedMessage, request: Request, thread: Thread, before: str | None
 ) -> list[Request]:
     about = message.about
     usage = about.get("usage") or about.get("totalUsage")
@@ -171,7 +173,7 @@ def _requests(
     # The AI SDK's gateway cost is 0 where there was no gateway, so 0 is taken as not known.
     request.billed_usd = checked("costUsd", billed or None, Dollars)
     request.context = checked("contextTokens", about.get("contextTokens"), Count)
-    replied = any(turn.blocks and turn.role == "assistant" for turn in message.turns)
+    replied = any(segment.blocks and segment.role == "assistant" for segment in message.segments)
     request.after = thread.answering if replied else thread.last
     request.tier = tier if isinstance(tier := about.get("service_tier"), str) else ""
     id = about.get("id")

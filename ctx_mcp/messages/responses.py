@@ -15,7 +15,7 @@ class Provenance(Struct):
     content_item_kinds: list[str] | None = None
 
 
-class Item(Struct):
+class ResponseItem(Struct):
     """One item of the model's context."""
 
     type: str
@@ -38,7 +38,7 @@ class Item(Struct):
         return self.internal_chat_message_metadata_passthrough or Provenance()
 
 
-def blocks_of(item: Item) -> tuple[Role, list[Json]]:
+def blocks_of_item(item: ResponseItem) -> tuple[Role, list[Json]]:
     if item.type in ("message", "agent_message"):
         roles: dict[str, Role] = {"user": "user", "assistant": "assistant"}
         return roles.get(item.role, "system"), _parts(item.content)
@@ -74,7 +74,7 @@ def _parts(content: list[Json] | str | None) -> list[Json]:
     ]
 
 
-def _input(item: Item) -> Any:
+def _input(item: ResponseItem) -> Any:
     given: Any = next((each for each in (item.arguments, item.input, item.action) if each), {})
     if isinstance(item.arguments, str):
         given = json_or_none(item.arguments) or given

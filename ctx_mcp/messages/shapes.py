@@ -7,7 +7,7 @@ from msgspec import Struct, ValidationError
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.blocks import as_blocks, call_block, media_from_url, result_block, text_block
-from ctx_mcp.messages.responses import Item, blocks_of
+from ctx_mcp.messages.responses import ResponseItem, blocks_of_item
 from ctx_mcp.records import Json, Role
 
 _ROLES: dict[str, Role] = {
@@ -25,7 +25,7 @@ _CHAT_FIELDS = {"tool_calls", "function_call", "refusal", "reasoning", "reasonin
 _TEXTS = {"input_text": "text", "output_text": "text", "refusal": "refusal"}
 
 
-class Turn(Struct, gc=False):
+class Segment(Struct, gc=False):
     role: Role
     blocks: list[Json]
     joins: bool = False
@@ -44,7 +44,7 @@ def is_message(value: Any) -> bool:
     return is_call or (kind == "reasoning" and "summary" in value)
 
 
-def turns_of(message: Json) -> list[Turn]:
+def segments_of(message: Json) -> list[Segment]:
     """Raises `ValidationError` for what is no message."""
     if message.get("role") is None:
         return _response_item(message)
@@ -54,22 +54,22 @@ def turns_of(message: Json) -> list[Turn]:
         raise ValidationError(f"its role {named[:40]!r} is not user, assistant, system or tool")
     content = message.get("content")
     if message.get("parts") is not None:
-        return _ui_turns(role, msgspec.convert(message["parts"], list[Json]))
+        return _ui_segments(role, msgspec.convert(message["parts"], list[Json]))
     if named in ("tool", "function") and not _holds_results(content):
-        return [Turn("user", [_tool_message(message)], joins=True)]
+        return [Segment("user", [_tool_message(message)], joins=True)]
     blocks = _blocks(content)
     if role == "assistant" and not _CHAT_FIELDS.isdisjoint(message):
         blocks = _with_chat_fields(blocks, message)
     is_responses_item = message.get("type") == "message" and "stop_reason" not in message
-    return [Turn(role, blocks, joins=named == "tool" or is_responses_item)]
+    return [Segment(role, blocks, joins=named == "tool" or is_responses_item)]
 
 
-def _response_item(item: Json) -> list[Turn]:
+def _response_item(item: Json) -> list[Segment]:
     """An item of the Responses API, which is also what Codex writes."""
     if "type" not in item:
         raise ValidationError("it has no role")
-    role, blocks = blocks_of(msgspec.convert(item, Item))
-    return [Turn(role, blocks, joins=True)]
+    role, blocks = blocks_of_item(msgspec.convert(item, ResponseItem))
+    return [Segment(role, blocks, joins=True)]
 
 
 def _blocks(content: Any) -> list[Json]:
@@ -155,28 +155,28 @@ def _with_chat_fields(blocks: list[Json], message: Json) -> list[Json]:
     return blocks
 
 
-def _ui_turns(role: Role, parts: list[Json]) -> list[Turn]:
+def _ui_segments(role: Role, parts: list[Json]) -> list[Segment]:
     """One UIMessage holds every step of a reply, with each result inside its call."""
-    turns = [Turn(role, []), Turn("user", [])]
+    segments = [Segment(role, []), Segment("user", [])]
     for part in parts:
         kind = str(part.get("type"))
         is_call = kind.startswith("tool-") or kind == "dynamic-tool"
-        if turns[-1].blocks and not is_call:
-            turns += [Turn(role, []), Turn("user", [])]
+        if segments[-1].blocks and not is_call:
+            segments += [Segment(role, []), Segment("user", [])]
         if is_call:
             call = msgspec.convert(part.get("toolInvocation", part), Json)
             id, name = call.get("toolCallId"), call.get("toolName", kind.removeprefix("tool-"))
-            turns[-2].blocks.append(call_block(id, name, call.get("input", call.get("args"))))
+            segments[-2].blocks.append(call_block(id, name, call.get("input", call.get("args"))))
             match call:
                 case {"errorText": str(error)}:
-                    turns[-1].blocks.append(result_block(id, error, failed=True))
+                    segments[-1].blocks.append(result_block(id, error, failed=True))
                 case {"output": output} | {"result": output} if not call.get("preliminary"):
-                    turns[-1].blocks.append(result_block(id, output))
+                    segments[-1].blocks.append(result_block(id, output))
         elif kind == "text":
-            turns[-2].blocks.append(text_block(part.get("text", "")))
+            segments[-2].blocks.append(text_block(part.get("text", "")))
         elif not kind.startswith(("step-", "data-", "source")):
-            turns[-2].blocks.append(_block(part))
-    return [turn for turn in turns if turn.blocks]
+            segments[-2].blocks.append(_block(part))
+    return [segment for segment in segments if segment.blocks]
 
 
 def tool_definition(given: Json) -> Json:

@@ -37,15 +37,15 @@ class Selection(Struct, kw_only=True):
     """What the model saw, in place of the whole."""
 
 
-class Text(Struct):
+class StoredText(Struct):
     size: int
     lines: int
     pieces: Callable[..., AsyncIterator[Piece]]
     """Takes `offset` and `line`, and starts at or before both."""
 
 
-async def open_text(db: Database, entry: StoredEntry, selection: Selection) -> Text:
-    text = Text(
+async def open_text(db: Database, entry: StoredEntry, selection: Selection) -> StoredText:
+    text = StoredText(
         entry.whole_bytes, entry.whole_lines, partial(read_pieces, db, entry.n, entry.whole_part)
     )
     if selection.seen and entry.has_original:
@@ -66,7 +66,7 @@ async def open_text(db: Database, entry: StoredEntry, selection: Selection) -> T
     return text
 
 
-async def read(text: Text, selection: Selection) -> AsyncGenerator[Piece, None]:
+async def read(text: StoredText, selection: Selection) -> AsyncGenerator[Piece, None]:
     """The selected bytes in order. With `grep`, each piece is one row of its output."""
     first, last = 1, text.lines
     if selection.lines is not None:
@@ -87,7 +87,7 @@ async def read(text: Text, selection: Selection) -> AsyncGenerator[Piece, None]:
                     yield Piece(row.offset, 0, row.text)
 
 
-async def _catch_up(grep: Grep, text: Text, selection: Selection, first: int) -> None:
+async def _catch_up(grep: Grep, text: StoredText, selection: Selection, first: int) -> None:
     """Show `grep` the lines before the offset: a match there may still be owed its context."""
     async with aclosing(_between(text, selection.offset, first, text.lines)) as pieces:
         here = await anext(pieces, None)
@@ -97,7 +97,9 @@ async def _catch_up(grep: Grep, text: Text, selection: Selection, first: int) ->
             deque(grep.feed(block.data, block.offset, block.line), maxlen=0)
 
 
-async def _between(text: Text, offset: int, first: int, last: int) -> AsyncGenerator[Piece, None]:
+async def _between(
+    text: StoredText, offset: int, first: int, last: int
+) -> AsyncGenerator[Piece, None]:
     async for piece in text.pieces(offset=offset, line=first):
         if piece.line > last:
             return
@@ -131,11 +133,11 @@ async def _whole(pieces: AsyncIterator[Piece]) -> bytes:
     return b"".join([piece.data async for piece in pieces])
 
 
-def _in_memory(data: bytes) -> Text:
+def _in_memory(data: bytes) -> StoredText:
     async def pieces(offset: int = 0, line: int = 1) -> AsyncIterator[Piece]:
         yield Piece(0, 1, data)
 
-    return Text(len(data), count_lines(data), pieces)
+    return StoredText(len(data), count_lines(data), pieces)
 
 
 def _select(data: bytes, expression: str, entry: str) -> bytes:

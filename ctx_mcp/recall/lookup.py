@@ -23,7 +23,7 @@ class UnknownIdError(CtxError):
     pass
 
 
-class Found(Struct):
+class FoundEntry(Struct):
     entry: StoredEntry
     """Its `block` is loaded."""
     call: StoredEntry | None
@@ -37,7 +37,7 @@ def bare_id(name: str) -> str:
     return name.strip().strip("[]\"'`").encode(errors="replace").decode()
 
 
-async def look_up(db: Database, name: str, *, follow_stubs: bool = True) -> Found:
+async def look_up(db: Database, name: str, *, follow_stubs: bool = True) -> FoundEntry:
     key = bare_id(name)
     named = await entries_named(db, key, base_name(key))
     # A call and its result share a call id. The result is what was asked for.
@@ -59,7 +59,7 @@ async def look_up(db: Database, name: str, *, follow_stubs: bool = True) -> Foun
         if entry.stub_of and not (entry.saved_as and entry.has_original):
             entry = next(iter(await entries_by_id(db, [entry.stub_of])), entry)
     await load_texts(db, [entry], "block")
-    return Found(entry, await _producer(db, asked), None if entry is asked else asked.id)
+    return FoundEntry(entry, await _producer(db, asked), None if entry is asked else asked.id)
 
 
 async def _same_text(db: Database, entries: list[StoredEntry]) -> bool:

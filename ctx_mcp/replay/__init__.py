@@ -7,10 +7,10 @@ from ctx_mcp.errors import CtxError
 from ctx_mcp.pricing import PriceBook, Tariff
 from ctx_mcp.records import now
 from ctx_mcp.replay.policies import POLICIES, AsRecorded, Policies
-from ctx_mcp.replay.recording import Conversation, read_recordings
+from ctx_mcp.replay.recording import Recording, read_recordings
 from ctx_mcp.replay.report import Replay, render
 from ctx_mcp.replay.scale import Scale
-from ctx_mcp.replay.simulate import Script, simulate
+from ctx_mcp.replay.simulate import Scenario, simulate
 
 __all__ = ["Replay", "render", "replay"]
 
@@ -32,11 +32,11 @@ def replay(
     if model and "claude" not in model:
         raise CtxError(f"{model} does not follow Claude's cache rules. Name a Claude model.")
     report = Replay(system_tokens=system_tokens, model=model, strict=strict)
-    for conversation in read_recordings(paths, report.skipped):
+    for recording in read_recordings(paths, report.skipped):
         try:
-            _compare(conversation, prices, policies, report)
+            _compare(recording, prices, policies, report)
         except CtxError as error:
-            report.skipped[conversation.name] = str(error)
+            report.skipped[recording.name] = str(error)
     if not report.conversations:
         why = next((f"{name}: {why}" for name, why in report.skipped.items()), None)
         raise CtxError(
@@ -46,22 +46,22 @@ def replay(
     return report
 
 
-def _compare(
-    conversation: Conversation, prices: PriceBook, policies: Policies, report: Replay
-) -> None:
-    tariffs = _tariffs(conversation, prices, report.model)
-    scale = Scale(conversation)
-    script = Script(conversation, scale, tariffs, report.system_tokens, report.model, report.strict)
-    runs = {name: simulate(script, policy()) for name, policy in policies.items()}
-    billed = [step.request.usage for step in conversation.steps]
+def _compare(recording: Recording, prices: PriceBook, policies: Policies, report: Replay) -> None:
+    tariffs = _tariffs(recording, prices, report.model)
+    scale = Scale(recording)
+    scenario = Scenario(
+        recording, scale, tariffs, report.system_tokens, report.model, report.strict
+    )
+    bills = {name: simulate(scenario, policy()) for name, policy in policies.items()}
+    billed = [step.request.usage for step in recording.steps]
     host = AsRecorded("1h" if any(usage.cache_write_1h for usage in billed) else "5m")
-    report.fit.add(billed, simulate(Script(conversation, scale, tariffs), host).usages)
-    report.add(conversation.name, len(billed), runs)
+    report.fit.add(billed, simulate(Scenario(recording, scale, tariffs), host).usages)
+    report.add(recording.name, len(billed), bills)
 
 
-def _tariffs(conversation: Conversation, prices: PriceBook, model: str | None) -> list[Tariff]:
+def _tariffs(recording: Recording, prices: PriceBook, model: str | None) -> list[Tariff]:
     tariffs = []
-    for step in conversation.steps:
+    for step in recording.steps:
         request = step.request
         if not model and "claude" not in request.model:
             raise CtxError(

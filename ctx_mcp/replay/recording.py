@@ -15,7 +15,7 @@ from ctx_mcp.records import Batch, Entry, Json, Request
 from ctx_mcp.sync.importing import find_transcripts, read_records
 
 
-class Step(Struct):
+class RecordedRequest(Struct):
     """One recorded request."""
 
     request: Request
@@ -26,17 +26,17 @@ class Step(Struct):
     reply: list[Json]
 
 
-class Conversation(Struct):
+class Recording(Struct):
     """A session's main thread, or one subagent's."""
 
     name: str
-    steps: list[Step]
+    steps: list[RecordedRequest]
     entries: dict[str, Entry]
     blocks: dict[str, Json]
     """By entry id: the block that stands for the entry in the messages."""
 
 
-def read_recordings(paths: Sequence[Path], skipped: dict[str, str]) -> Iterator[Conversation]:
+def read_recordings(paths: Sequence[Path], skipped: dict[str, str]) -> Iterator[Recording]:
     """Each request is in one of them. `skipped` is told why any file could not be read."""
     found = find_transcripts(paths)
     skipped |= found.problems
@@ -49,7 +49,7 @@ def read_recordings(paths: Sequence[Path], skipped: dict[str, str]) -> Iterator[
             skipped[path] = str(error)
 
 
-def _recordings_in(batch: Batch, taken: set[str]) -> Iterator[Conversation]:
+def _recordings_in(batch: Batch, taken: set[str]) -> Iterator[Recording]:
     """Those of one file. Requests in `taken` are skipped, and the others are added to it."""
     entries: dict[str, Entry] = {}
     replies: dict[str | None, Entry] = {}
@@ -57,7 +57,7 @@ def _recordings_in(batch: Batch, taken: set[str]) -> Iterator[Conversation]:
         # A parent comes before its child, so keeping an id's first entry rules out cycles.
         if entries.setdefault(entry.id, entry) is entry and entry.role == "assistant":
             replies.setdefault(entry.parent, entry)
-    threads: dict[str, list[Step]] = defaultdict(list)
+    threads: dict[str, list[RecordedRequest]] = defaultdict(list)
     histories = _Histories(entries)
     for request in _final_requests(batch):
         if request.id in taken or request.purpose or request.after not in entries:
@@ -72,8 +72,10 @@ def _recordings_in(batch: Batch, taken: set[str]) -> Iterator[Conversation]:
             last = following.id
         name = f"{request.session}/{request.agent}" if request.agent else request.session
         steps = threads[name]
-        steps.append(Step(request, max(at, steps[-1].at if steps else 0), messages, reply))
-    return (Conversation(name, steps, entries, histories.blocks) for name, steps in threads.items())
+        steps.append(
+            RecordedRequest(request, max(at, steps[-1].at if steps else 0), messages, reply)
+        )
+    return (Recording(name, steps, entries, histories.blocks) for name, steps in threads.items())
 
 
 def _final_requests(batch: Batch) -> list[Request]:

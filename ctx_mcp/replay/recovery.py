@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from ctx_mcp.context.prompt import Piece
+from ctx_mcp.context.prompt import PromptBlock
 from ctx_mcp.hosts.actions import Action
 from ctx_mcp.messages.blocks import THINKING, result_text
 from ctx_mcp.records import Json
@@ -27,12 +27,12 @@ def names_used(reply: Iterable[Json]) -> set[str]:
     return set(names("\n".join(said)))
 
 
-def lines_absent(reply: Iterable[Json], prompt: Sequence[Piece]) -> set[str]:
+def lines_absent(reply: Iterable[Json], prompt: Sequence[PromptBlock]) -> set[str]:
     """An edit has to quote the lines that it replaces. These are the ones that `prompt` lacks."""
     actions = [Action(each["name"], each["input"]) for each in reply if each["type"] == "tool_use"]
     quotes = [quote for action in actions for quote in action.replaced_texts]
     lines = {line.strip() for quote in quotes for line in quote.splitlines()}
-    shown = "\n".join(text_of(piece.block) for piece in prompt) if lines else ""
+    shown = "\n".join(text_of(each.block) for each in prompt) if lines else ""
     return {line for line in lines if line not in shown}
 
 
@@ -43,23 +43,23 @@ class Mentions:
         self._read: set[int] = set()
         self._holders: dict[str, set[int]] = defaultdict(set)
 
-    def absent(self, wanted: set[str], prompt: Sequence[Piece]) -> set[str]:
-        keys = {piece.key for piece in prompt}
+    def absent(self, wanted: set[str], prompt: Sequence[PromptBlock]) -> set[str]:
+        keys = {each.key for each in prompt}
         if unread := keys - self._read:
             self._read |= unread
-            for piece in prompt:
-                if piece.key in unread:
-                    for name in set(names(text_of(piece.block))):
-                        self._holders[name].add(piece.key)
+            for each in prompt:
+                if each.key in unread:
+                    for name in set(names(text_of(each.block))):
+                        self._holders[name].add(each.key)
         return {name for name in wanted if keys.isdisjoint(self._holders[name])}
 
 
-def pages_with(lost: set[str], history: Sequence[Piece]) -> list[str]:
+def pages_with(lost: set[str], history: Sequence[PromptBlock]) -> list[str]:
     """What the fetches return: a default page of the newest block that has each lost text.
 
     The model cannot grep for what it does not know, so it pays for whole pages.
     """
-    texts = [text_of(piece.block) for piece in reversed(history)] if lost else []
+    texts = [text_of(each.block) for each in reversed(history)] if lost else []
     pages: list[str] = []
     for wanted in sorted(lost):
         if any(wanted in page for page in pages):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, field
 
 from ctx_mcp.records import Usage
-from ctx_mcp.replay.simulate import Run
+from ctx_mcp.replay.simulate import SimulatedBill
 from ctx_mcp.text import layout
 
 _BASELINE = "pinned"
@@ -68,18 +68,18 @@ class Replay(Struct, kw_only=True):
     skipped: dict[str, str] = field(default_factory=dict)
     """Why, by file or conversation."""
 
-    def add(self, name: str, requests: int, runs: Mapping[str, Run]) -> None:
-        costs = {mode: run.cost for mode, run in runs.items()}
+    def add(self, name: str, requests: int, bills: Mapping[str, SimulatedBill]) -> None:
+        costs = {mode: bill.cost for mode, bill in bills.items()}
         self.conversations.append(ConversationCosts(name, requests, costs))
-        for mode, run in runs.items():
+        for mode, bill in bills.items():
             totals = self.modes.setdefault(mode, ModeTotals())
-            totals.input_cost_usd += run.cost
-            relative = _ratio(run.cost, costs[_BASELINE])
+            totals.input_cost_usd += bill.cost
+            relative = _ratio(bill.cost, costs[_BASELINE])
             totals.worst_relative_cost = max(totals.worst_relative_cost, relative)
-            totals.recoveries += run.recoveries
-            totals.input_tokens += sum(usage.input for usage in run.usages)
-            totals.cache_read_tokens += sum(usage.cache_read for usage in run.usages)
-            totals.cache_write_tokens += sum(usage.cache_write for usage in run.usages)
+            totals.recoveries += bill.recoveries
+            totals.input_tokens += sum(usage.input for usage in bill.usages)
+            totals.cache_read_tokens += sum(usage.cache_read for usage in bill.usages)
+            totals.cache_write_tokens += sum(usage.cache_write for usage in bill.usages)
         for totals in self.modes.values():
             baseline = self.modes[_BASELINE].input_cost_usd
             totals.relative_cost = _ratio(totals.input_cost_usd, baseline)

@@ -7,8 +7,8 @@ thinking. All were billed, so the recorded usage tells their sizes.
 from ctx_mcp.context.prompt import content_key
 from ctx_mcp.messages.blocks import block_tokens, text_block
 from ctx_mcp.records import Json
-from ctx_mcp.replay.recording import Conversation
-from ctx_mcp.store.contexts import Item
+from ctx_mcp.replay.recording import Recording
+from ctx_mcp.store.contexts import ContextItem
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN
 from ctx_mcp.usage.sizing import UNRECORDED, link_steps, size_steps
 
@@ -16,10 +16,10 @@ from ctx_mcp.usage.sizing import UNRECORDED, link_steps, size_steps
 class Scale:
     """Creating it adds filler to the recording's messages, for text that was only billed."""
 
-    def __init__(self, conversation: Conversation) -> None:
-        recorded = {step.request.id: step for step in conversation.steps}
-        items = {id: Item.of(entry) for id, entry in conversation.entries.items()}
-        steps = link_steps((step.request for step in conversation.steps), items)
+    def __init__(self, recording: Recording) -> None:
+        recorded = {step.request.id: step for step in recording.steps}
+        items = {id: ContextItem.of(entry) for id, entry in recording.entries.items()}
+        steps = link_steps((step.request for step in recording.steps), items)
         self._ratio = size_steps(steps) * BYTES_PER_TOKEN
         """Billed tokens for each estimated one."""
         self.system = round(steps[0].fixed) if steps else 0
@@ -32,7 +32,7 @@ class Scale:
                 if item is UNRECORDED:
                     # It counts as the user's text, so that no policy saves by removing it.
                     recorded[step.request.id].messages[-1]["content"].append(self.filler(tokens))
-                elif block := conversation.blocks.get(item.id):
+                elif block := recording.blocks.get(item.id):
                     size = self._by_identity[id(block)] = round(tokens)
                     self._by_content[content_key(block)] = size
 

@@ -35,7 +35,7 @@ class OwnCommand(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Host:
+class HostSetup:
     name: str
     title: str
     servers_file: Callable[[Settings], Path]
@@ -62,15 +62,15 @@ def _claude_state(settings: Settings) -> Path:
 
 TRUST_STEP = "In Codex, type /hooks and trust the ctx-mcp hooks: it skips them until you do."
 
-_HOSTS = (
-    Host(
+_SETUPS = (
+    HostSetup(
         "claude-desktop",
         "Claude Desktop",
         lambda settings: settings.desktop_folder / "claude_desktop_config.json",
         JSON,
         steps=("Quit Claude Desktop fully, and open it again.",),
     ),
-    Host(
+    HostSetup(
         "claude-code",
         "Claude Code",
         _claude_state,
@@ -84,7 +84,7 @@ _HOSTS = (
             "Approve `ctx-mcp run` one command at a time: allowing all of it allows any command.",
         ),
     ),
-    Host(
+    HostSetup(
         "codex",
         "Codex",
         lambda settings: settings.codex_folder / "config.toml",
@@ -103,7 +103,7 @@ _HOSTS = (
             " config.toml: by default its first request waits only a second for servers.",
         ),
     ),
-    Host(
+    HostSetup(
         "gemini",
         "Gemini CLI",
         lambda settings: settings.gemini_folder / "settings.json",
@@ -112,4 +112,4 @@ _HOSTS = (
         steps=("Start Gemini CLI in a folder that you trust: elsewhere it starts no server.",),
     ),
 )
-HOSTS = {host.name: host for host in _HOSTS}
+SETUPS = {host.name: host for host in _SETUPS}

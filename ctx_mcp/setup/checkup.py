@@ -12,7 +12,7 @@ from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Json
 from ctx_mcp.settings import APP, Settings
 from ctx_mcp.setup import hook_entries, launch, plan, servers
-from ctx_mcp.setup.catalog import TRUST_STEP, Host
+from ctx_mcp.setup.catalog import TRUST_STEP, HostSetup
 from ctx_mcp.setup.install import awaits_trust
 from ctx_mcp.setup.plan import Files
 from ctx_mcp.text import layout
@@ -31,7 +31,7 @@ class Finding(Struct):
     """What to do about it, unless the text says."""
 
 
-def check_host(host: Host, settings: Settings) -> list[Finding]:
+def check_host(host: HostSetup, settings: Settings) -> list[Finding]:
     try:
         files = plan.read_files(host, settings)
     except CtxError as error:
@@ -55,11 +55,13 @@ def check_host(host: Host, settings: Settings) -> list[Finding]:
     return [Finding("ok", host.title, " ".join(parts))]
 
 
-def _install(host: Host) -> str:
+def _install(host: HostSetup) -> str:
     return f"Run `{APP} install {host.name}`."
 
 
-def _check_commands(host: Host, files: Files, entry: Json, settings: Settings) -> Iterator[Finding]:
+def _check_commands(
+    host: HostSetup, files: Files, entry: Json, settings: Settings
+) -> Iterator[Finding]:
     hooks = hook_entries.own_hooks(files.hooks.data) if files.hooks else []
     lines = [
         servers.command_line(entry),
@@ -90,7 +92,9 @@ def _start_failure(program: tuple[str, ...], settings: Settings) -> str | None:
     return f"fails to start: {layout.one_line(last_line, 200)}" if done.returncode else None
 
 
-def _check_switches(host: Host, files: Files, entry: Json, settings: Settings) -> Iterator[Finding]:
+def _check_switches(
+    host: HostSetup, files: Files, entry: Json, settings: Settings
+) -> Iterator[Finding]:
     if entry.get("enabled") is False:
         mend = f"Remove `enabled = false` from its entry in {files.servers.path}."
         yield Finding("warning", host.title, "The server is switched off.", mend)

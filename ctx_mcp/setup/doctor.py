@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from ctx_mcp.errors import CtxError, StoreError
 from ctx_mcp.settings import Settings
-from ctx_mcp.setup.catalog import HOSTS
+from ctx_mcp.setup.catalog import SETUPS
 from ctx_mcp.setup.checkup import Finding, check_host
 from ctx_mcp.setup.launch import shell_line
 from ctx_mcp.sources.formats import FORMATS
@@ -25,7 +25,7 @@ _MOST_NAMED = 5
 
 async def examine(settings: Settings) -> list[Finding]:
     *hosts, stored = await asyncio.gather(
-        *(asyncio.to_thread(check_host, host, settings) for host in HOSTS.values()),
+        *(asyncio.to_thread(check_host, host, settings) for host in SETUPS.values()),
         _examine_store(settings),
     )
     return [finding for findings in (*hosts, stored) for finding in findings]

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from ctx_mcp.records import Json
 from ctx_mcp.settings import Settings
 from ctx_mcp.setup import launch
-from ctx_mcp.setup.catalog import Host
+from ctx_mcp.setup.catalog import HostSetup
 
 _TIMEOUT_SECONDS = 30
 
 
-class Placed(NamedTuple):
+class PlacedHook(NamedTuple):
     event: str
     group: Json
     handler: Json
@@ -21,11 +21,11 @@ class Placed(NamedTuple):
     """How Codex names it in its record of trusted hooks: "session_start:0:0"."""
 
 
-def own_hooks(data: Json) -> list[Placed]:
+def own_hooks(data: Json) -> list[PlacedHook]:
     return [placed for placed in _all_hooks(data) if _is_own(placed.handler)]
 
 
-def add(host: Host, data: Json, settings: Settings) -> None:
+def add(host: HostSetup, data: Json, settings: Settings) -> None:
     line = launch.shell_line(launch.command(settings, "hook", host.name))
     present = own_hooks(data)
     for placed in present:
@@ -44,7 +44,7 @@ def remove(data: Json) -> None:
             data["hooks"][event].remove(group)
 
 
-def is_trusted(config: Json, hooks_file: Path, hook: Placed) -> bool:
+def is_trusted(config: Json, hooks_file: Path, hook: PlacedHook) -> bool:
     key = _trust_keys(config, hooks_file).get(hook.place)
     record = config["hooks"]["state"][key] if key else {}
     return "trusted_hash" in record and record.get("enabled", True)
@@ -71,12 +71,12 @@ def follow_trust(config: Json, hooks_file: Path, before: Json, after: Json) -> N
         config["hooks"]["state"].update(moved)
 
 
-def _all_hooks(data: Json) -> Iterator[Placed]:
+def _all_hooks(data: Json) -> Iterator[PlacedHook]:
     for event, groups in data.get("hooks", {}).items():
         label = re.sub(r"(?<!^)(?=[A-Z])", "_", event).lower()
         for group_index, group in enumerate(groups if isinstance(groups, list) else []):
             for index, handler in enumerate(group.get("hooks", [])):
-                yield Placed(event, group, handler, f"{label}:{group_index}:{index}")
+                yield PlacedHook(event, group, handler, f"{label}:{group_index}:{index}")
 
 
 def _is_own(handler: Json) -> bool:
@@ -84,7 +84,7 @@ def _is_own(handler: Json) -> bool:
     return arguments is not None and arguments[:1] == ["hook"]
 
 
-def _same_hook(first: Placed, second: Placed) -> bool:
+def _same_hook(first: PlacedHook, second: PlacedHook) -> bool:
     same_matcher = first.group.get("matcher") == second.group.get("matcher")
     return first.event == second.event and first.handler == second.handler and same_matcher
 

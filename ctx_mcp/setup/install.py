@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings
 from ctx_mcp.setup import hook_entries, launch, plan, servers
-from ctx_mcp.setup.catalog import TRUST_STEP, Host, OwnCommand
+from ctx_mcp.setup.catalog import TRUST_STEP, HostSetup, OwnCommand
 from ctx_mcp.setup.config_file import ConfigFile
 from ctx_mcp.setup.plan import Edit, Files, Planner
 from ctx_mcp.text import layout
@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 
 
 def install(
-    host: Host, settings: Settings, wrap: tuple[str, ...], *, dry_run: bool, direct: bool
+    host: HostSetup, settings: Settings, wrap: tuple[str, ...], *, dry_run: bool, direct: bool
 ) -> Outcome:
     files = plan.read_files(host, settings)
     entry = servers.own_entry(host, files.servers.data)
@@ -48,7 +48,7 @@ def install(
     return _carry_out(host, settings, files, planner, arguments, dry_run)
 
 
-def uninstall(host: Host, settings: Settings, *, dry_run: bool, direct: bool) -> Outcome:
+def uninstall(host: HostSetup, settings: Settings, *, dry_run: bool, direct: bool) -> Outcome:
     files = plan.read_files(host, settings)
     arguments = []
     if host.own_command and not direct and servers.own_entry(host, files.servers.data):
@@ -57,7 +57,7 @@ def uninstall(host: Host, settings: Settings, *, dry_run: bool, direct: bool) ->
     return _carry_out(host, settings, files, planner, arguments, dry_run)
 
 
-def awaits_trust(host: Host, files: Files) -> bool:
+def awaits_trust(host: HostSetup, files: Files) -> bool:
     if not host.hooks_need_trust or not files.hooks:
         return False
     return not all(
@@ -66,13 +66,13 @@ def awaits_trust(host: Host, files: Files) -> bool:
     )
 
 
-def steps_left(host: Host, settings: Settings, changed: bool) -> list[str]:
+def steps_left(host: HostSetup, settings: Settings, changed: bool) -> list[str]:
     untrusted = awaits_trust(host, plan.read_files(host, settings))
     return [step for step in host.steps if (untrusted if step == TRUST_STEP else changed)]
 
 
 def _carry_out(
-    host: Host,
+    host: HostSetup,
     settings: Settings,
     files: Files,
     planner: Planner,

@@ -11,7 +11,7 @@ from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Json
 from ctx_mcp.settings import APP, Settings
 from ctx_mcp.setup import hook_entries, servers
-from ctx_mcp.setup.catalog import Host
+from ctx_mcp.setup.catalog import HostSetup
 from ctx_mcp.setup.changes import Change, changes
 from ctx_mcp.setup.config_file import JSON, ConfigFile
 
@@ -52,7 +52,7 @@ class _Entry(Struct):
     env: Json | None = None
 
 
-def read_files(host: Host, settings: Settings) -> Files:
+def read_files(host: HostSetup, settings: Settings) -> Files:
     """Refuses a file in which a part that is edited has an unknown shape."""
     file = ConfigFile.read(host.servers_file(settings), host.syntax)
     _expect(file, Json, host.servers_key)
@@ -69,7 +69,9 @@ def read_files(host: Host, settings: Settings) -> Files:
     return Files(file, hooks)
 
 
-def installation(host: Host, settings: Settings, wrap: tuple[str, ...], files: Files) -> list[Edit]:
+def installation(
+    host: HostSetup, settings: Settings, wrap: tuple[str, ...], files: Files
+) -> list[Edit]:
     config, hooks = _drafts(files)
     servers.wrap(host, config, settings, wrap)
     servers.register(host, config, settings)
@@ -79,7 +81,7 @@ def installation(host: Host, settings: Settings, wrap: tuple[str, ...], files: F
     ]
 
 
-def removal(host: Host, start: Files, files: Files) -> list[Edit]:
+def removal(host: HostSetup, start: Files, files: Files) -> list[Edit]:
     """`start` is the files before the host's own command, if it ran, took its part out."""
     config, hooks = _drafts(files)
     servers.unregister(host, config)
@@ -112,12 +114,14 @@ def _drafts(files: Files) -> tuple[Json, Json]:
     return deepcopy(files.servers.data), deepcopy(files.hooks.data) if files.hooks else {}
 
 
-def _follow_trust(host: Host, files: Files, config: Json, hooks: Json) -> None:
+def _follow_trust(host: HostSetup, files: Files, config: Json, hooks: Json) -> None:
     if host.hooks_need_trust and files.hooks:
         hook_entries.follow_trust(config, files.hooks.path, files.hooks.data, hooks)
 
 
-def _changed(host: Host, files: Files, config: Json, hooks: Json) -> list[tuple[ConfigFile, Json]]:
+def _changed(
+    host: HostSetup, files: Files, config: Json, hooks: Json
+) -> list[tuple[ConfigFile, Json]]:
     _follow_trust(host, files, config, hooks)
     drafts = zip(files, (config, hooks), strict=True)
     return [(file, data) for file, data in drafts if file and data != file.data]

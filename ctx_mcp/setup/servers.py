@@ -8,13 +8,13 @@ from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Json
 from ctx_mcp.settings import APP, Settings
 from ctx_mcp.setup import launch
-from ctx_mcp.setup.catalog import Host
+from ctx_mcp.setup.catalog import HostSetup
 
 _NO_FETCH_TOOL = "--no-fetch-tool"
 _MISLEADING = ("HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CTX_MCP_DB", "PYTHONPATH", "PYTHONHOME")
 
 
-def own_entry(host: Host, data: Json) -> Json | None:
+def own_entry(host: HostSetup, data: Json) -> Json | None:
     entry: Json | None = data.get(host.servers_key, {}).get(APP)
     return entry
 
@@ -25,7 +25,7 @@ def command_line(entry: Json) -> list[str]:
     return [program, *arguments] if isinstance(program, str) and isinstance(arguments, list) else []
 
 
-def register(host: Host, data: Json, settings: Settings) -> None:
+def register(host: HostSetup, data: Json, settings: Settings) -> None:
     """Whatever else the user set on the entry stays."""
     entry = data.setdefault(host.servers_key, {}).setdefault(APP, {})
     if entry and not command_line(entry):
@@ -38,7 +38,7 @@ def register(host: Host, data: Json, settings: Settings) -> None:
         entry["env"] = (entry.get("env") or {}) | variables
 
 
-def wrap(host: Host, data: Json, settings: Settings, names: tuple[str, ...]) -> None:
+def wrap(host: HostSetup, data: Json, settings: Settings, names: tuple[str, ...]) -> None:
     """Wrap the named servers, and point those wrapped earlier at this installation and store."""
     for name in names:
         _check_wrappable(host, data, host.servers_file(settings), name)
@@ -56,20 +56,20 @@ def wrap(host: Host, data: Json, settings: Settings, names: tuple[str, ...]) -> 
         _set_command_line(entry, command(settings, *arguments))
 
 
-def unregister(host: Host, data: Json) -> None:
+def unregister(host: HostSetup, data: Json) -> None:
     data.get(host.servers_key, {}).pop(APP, None)
     for _, entry in _entries(host, data):
         if inner := _inner_command(command_line(entry)):
             _set_command_line(entry, inner)
 
 
-def wrapped(host: Host, data: Json) -> list[tuple[str, list[str]]]:
+def wrapped(host: HostSetup, data: Json) -> list[tuple[str, list[str]]]:
     """Each wrapped server's name and whole command line."""
     lines = ((name, command_line(entry)) for name, entry in _entries(host, data))
     return [(name, words) for name, words in lines if _inner_command(words)]
 
 
-def _entries(host: Host, data: Json) -> Iterator[tuple[str, Json]]:
+def _entries(host: HostSetup, data: Json) -> Iterator[tuple[str, Json]]:
     """The user's servers, and those that Claude Code keeps in the same file for one project."""
     for scope in (data, *_tables(data.get("projects")).values()):
         yield from _tables(scope.get(host.servers_key)).items()
@@ -99,7 +99,7 @@ def _inner_command(words: list[str]) -> list[str]:
     return arguments[dashes + 1 :] if _NO_FETCH_TOOL in arguments[:dashes] else []
 
 
-def _check_wrappable(host: Host, data: Json, path: Path, name: str) -> None:
+def _check_wrappable(host: HostSetup, data: Json, path: Path, name: str) -> None:
     if name == APP:
         raise CtxError(f"{APP} cannot wrap itself. Leave it out of --wrap.")
     others = [(key, entry) for key, entry in _entries(host, data) if key != APP]

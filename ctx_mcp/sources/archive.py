@@ -1,4 +1,4 @@
-"""ctx-mcp's own export: JSON Lines that hold the records whole, and so import back whole."""
+"""Reads ctx-mcp's own export: JSON Lines that hold the records whole."""
 
 import mmap
 import tempfile

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ctx_mcp.messages.blocks import text_block
 from ctx_mcp.messages.entries import entry_from_block
-from ctx_mcp.messages.shapes import Turn
+from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Batch, Session
 
@@ -16,7 +16,7 @@ class Node(Struct):
     id: str
     parent: str | None
     at: int | None
-    turns: list[Turn]
+    segments: list[Segment]
     attached: list[str] = []
     """Text that came with the message, which the user did not write there."""
 
@@ -30,13 +30,15 @@ def add_tree(session: Session, nodes: list[Node], began: int, batch: Batch) -> N
         at = max(at, node.at or at or began)
         if last != thread.last:
             thread.restart(last)
-        attached = Turn("user", [text_block(text) for text in node.attached])
-        blocks = [(turn, block) for turn in (attached, *node.turns) for block in turn.blocks]
-        for index, (turn, block) in enumerate(blocks):
+        attached = Segment("user", [text_block(text) for text in node.attached])
+        blocks = [
+            (segment, block) for segment in (attached, *node.segments) for block in segment.blocks
+        ]
+        for index, (segment, block) in enumerate(blocks):
             key = f"{session.id}:{node.id}:{index}"
-            entry = entry_from_block(block, turn.role, key, session.id, at)
-            entry.kind = "system" if turn is attached else entry.kind
-            entry.continues = turn.role == thread.last_role
+            entry = entry_from_block(block, segment.role, key, session.id, at)
+            entry.kind = "system" if segment is attached else entry.kind
+            entry.continues = segment.role == thread.last_role
             entries.append(thread.add(entry))
         ends[node.id] = (thread.last, at)
     batch.sessions[session.id] = session

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.blocks import call_block, result_block, text_block
 from ctx_mcp.messages.lists import time_of
-from ctx_mcp.messages.shapes import Turn
+from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.records import Batch, Json, Role, Session, entry_id
 from ctx_mcp.sources.chat_tree import Node, add_tree
 from ctx_mcp.sources.format import Format
@@ -51,7 +51,12 @@ class _ChatGptReader(Reader):
         except msgspec.ValidationError as error:
             raise CtxError(f"a conversation is not as ChatGPT writes them: {error}") from error
         nodes = [
-            Node(id, node.parent, time_of(node.message.create_time), _turns(id, node, node.message))
+            Node(
+                id,
+                node.parent,
+                time_of(node.message.create_time),
+                _segments(id, node, node.message),
+            )
             if node.message
             else Node(id, node.parent, None, [])
             for id, node in chat.mapping.items()
@@ -61,20 +66,20 @@ class _ChatGptReader(Reader):
         add_tree(Session(id, HOST, title=chat.title or None), nodes, began, batch)
 
 
-def _turns(id: str, node: _Node, message: _Message) -> list[Turn]:
+def _segments(id: str, node: _Node, message: _Message) -> list[Segment]:
     text, kind = _text(message.content), message.content.get("content_type")
     author = message.author.role
     if not text:
         return []
     if author == "tool":
-        return [Turn("user", [result_block(node.parent, text)])]
+        return [Segment("user", [result_block(node.parent, text)])]
     if author == "assistant" and message.recipient not in (None, "all"):
-        return [Turn("assistant", [call_block(id, message.recipient, text)])]
+        return [Segment("assistant", [call_block(id, message.recipient, text)])]
     if kind in ("thoughts", "reasoning_recap"):
-        return [Turn("assistant", [{"type": "thinking", "thinking": text}])]
+        return [Segment("assistant", [{"type": "thinking", "thinking": text}])]
     roles: dict[str, Role] = {"user": "user", "assistant": "assistant"}
     role = "system" if kind == "user_editable_context" else roles.get(author, "system")
-    return [Turn(role, [text_block(text)])]
+    return [Segment(role, [text_block(text)])]
 
 
 def _text(content: Any) -> str:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.blocks import call_block, result_block, text_block
 from ctx_mcp.messages.lists import time_of
-from ctx_mcp.messages.shapes import Turn
+from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.records import Batch, Json, Role, Session
 from ctx_mcp.sources.chat_tree import Node, add_tree
 from ctx_mcp.sources.format import Format
@@ -65,7 +65,9 @@ class _ClaudeAiReader(Reader):
             parent = message.parent_message_uuid or (nodes[-1].id if nodes else None)
             files = (message.attachments or []) + (message.files or [])
             attached = list(dict.fromkeys(map(_attached, files)))
-            nodes.append(Node(id, parent, time_of(message.created_at), _turns(message), attached))
+            nodes.append(
+                Node(id, parent, time_of(message.created_at), _segments(message), attached)
+            )
         session = Session(chat.uuid, HOST, title=chat.name or None)
         add_tree(session, nodes, time_of(chat.created_at) or self.at, batch)
 
@@ -74,24 +76,24 @@ def _attached(file: _File) -> str:
     return f"[Attached: {file.file_name or 'pasted text'}]\n{file.extracted_content or ''}"
 
 
-def _turns(message: _Message) -> list[Turn]:
+def _segments(message: _Message) -> list[Segment]:
     role: Role = "assistant" if message.sender == "assistant" else "user"
-    turns, call_id = [], ""
+    segments, call_id = [], ""
     for number, block in enumerate(message.content or ()):
         if block.type == "tool_use":
             # Older exports give calls no id, and put each result right after its call.
             call_id = block.id or f"{message.uuid}-{number}"
-            turns.append(Turn(role, [call_block(call_id, block.name, block.input)]))
+            segments.append(Segment(role, [call_block(call_id, block.name, block.input)]))
         elif block.type == "tool_result":
             id, output = block.tool_use_id or call_id, _output(block.content)
-            turns.append(Turn("user", [result_block(id, output, bool(block.is_error))]))
+            segments.append(Segment("user", [result_block(id, output, bool(block.is_error))]))
         elif block.thinking:
-            turns.append(Turn(role, [{"type": "thinking", "thinking": block.thinking}]))
+            segments.append(Segment(role, [{"type": "thinking", "thinking": block.thinking}]))
         elif block.text:
-            turns.append(Turn(role, [text_block(block.text)]))
-    if message.text and not turns:
-        return [Turn(role, [text_block(message.text)])]
-    return turns
+            segments.append(Segment(role, [text_block(block.text)]))
+    if message.text and not segments:
+        return [Segment(role, [text_block(message.text)])]
+    return segments
 
 
 def _output(content: Any) -> Any:

@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 
 from ctx_mcp.records import NEVER, Session
 from ctx_mcp.settings import Settings
-from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.database import EACH, Database, json_list
 
 
 def is_within(project: str, folder: str) -> bool:
@@ -35,7 +35,7 @@ async def admitted_from(
     forgotten = await db.rows(
         f"""SELECT session, project, before FROM forgotten
             WHERE session IS NULL OR session IN {EACH}""",
-        [listed(names)],
+        [json_list(names)],
     )
     limits = {}
     for session in sessions:
@@ -55,4 +55,4 @@ async def admitted_from(
 async def partly_forgotten(db: Database, sessions: Collection[str]) -> set[str]:
     """Those of the sessions that `forget` removed something from."""
     sql = f"SELECT session FROM forgotten WHERE session IN {EACH}"
-    return set(await db.column(sql, [listed(sessions)]))
+    return set(await db.column(sql, [json_list(sessions)]))

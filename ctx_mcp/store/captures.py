@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 from ctx_mcp.hosts.catalog import TRANSCRIBING_CLIENTS
 from ctx_mcp.records import Session, entry_id
 from ctx_mcp.store.admission import admitted_from
-from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import StoredEntry, select_entries
 from ctx_mcp.store.sessions import Scope, add_sessions
 from ctx_mcp.store.store import Store
@@ -62,7 +62,7 @@ async def tally_calls(db: Database, scope: Scope, since: int, until: int) -> lis
             FROM wrapped_calls c JOIN sessions s ON s.n = c.session
             WHERE {condition} AND at >= ? AND at < ? AND client NOT IN {EACH}
             GROUP BY tool ORDER BY sum(seen_bytes) DESC, tool""",
-        [*parameters, since, until, listed(() if scope.sessions else TRANSCRIBING_CLIENTS)],
+        [*parameters, since, until, json_list(() if scope.sessions else TRANSCRIBING_CLIENTS)],
     )
     return [ToolTally(*row) for row in rows]
 
@@ -77,5 +77,5 @@ async def latest_captures(db: Database, scope: Scope, limit: int) -> list[Stored
                 WHERE {condition} AND EXISTS (
                     SELECT 1 FROM wrapped_calls WHERE session = s.n AND client NOT IN {EACH}))
             ORDER BY e.at DESC, e.n DESC LIMIT ?""",
-        [*parameters, listed(() if scope.sessions else TRANSCRIBING_CLIENTS), limit],
+        [*parameters, json_list(() if scope.sessions else TRANSCRIBING_CLIENTS), limit],
     )

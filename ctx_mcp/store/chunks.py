@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from ctx_mcp.errors import StoreError
-from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.text.words import indexable, looks_like_json
 
 Part = Literal["seen", "original", "block"]
@@ -143,7 +143,7 @@ async def _flush(db: Database, rows: list[tuple[Any, ...]], words: list[tuple[in
 
 async def remove_chunks(db: Database, entries: Iterable[int]) -> None:
     """Remove the entries' texts, from the search index too. Their rows must still be there."""
-    numbers = listed(entries)
+    numbers = json_list(entries)
     indexed = await db.column(
         f"""SELECT c.n FROM chunks c JOIN entries e ON e.n = c.entry
             WHERE c.entry IN {EACH} AND e.searchable
@@ -155,7 +155,7 @@ async def remove_chunks(db: Database, entries: Iterable[int]) -> None:
         removals = []
         for entry, offset, size, packed, body in await db.rows(
             f"SELECT entry, offset, size, packed, body FROM chunks WHERE n IN {EACH} ORDER BY n",
-            [listed(indexed[start : start + 256])],
+            [json_list(indexed[start : start + 256])],
         ):
             data = unpack(packed, body)
             if offset == 0:

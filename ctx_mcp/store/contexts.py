@@ -13,7 +13,7 @@ from ctx_mcp.store.requests import select_requests
 _MEDIA_BLOCK_BYTES = 1000
 
 
-class Item(Struct, gc=False):
+class ContextItem(Struct, gc=False):
     """An entry, as something that takes room in a context."""
 
     id: str
@@ -35,7 +35,7 @@ class Item(Struct, gc=False):
         return cls(entry.id, entry.parent, entry.kind, entry.tool, size, opaque)
 
 
-async def context_items(db: Database, session: str) -> dict[str, Item]:
+async def context_items(db: Database, session: str) -> dict[str, ContextItem]:
     rows = await db.rows(
         """SELECT e.id, e.parent, e.kind, e.tool, e.seen_bytes, CASE
                WHEN e.kind = 'summary' THEN e.seen_bytes = 0
@@ -46,7 +46,7 @@ async def context_items(db: Database, session: str) -> dict[str, Item]:
            JOIN entries e ON e.n = l.entry WHERE s.id = ?""",
         [_MEDIA_BLOCK_BYTES, session],
     )
-    return {item.id: item for item in starmap(Item, rows)}
+    return {item.id: item for item in starmap(ContextItem, rows)}
 
 
 async def requests_with_ancestors(db: Database, session: str) -> list[Request]:

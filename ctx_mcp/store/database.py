@@ -14,7 +14,7 @@ from ctx_mcp.errors import StoreError
 Parameters = Sequence[Any] | Mapping[str, Any]
 
 EACH = "(SELECT value FROM json_each(?))"
-"""`IN {EACH}` takes a list of any length as one parameter: see `listed`."""
+"""`IN {EACH}` takes a list of any length as one parameter: see `json_list`."""
 
 # SQLite runs a statement without the interpreter's lock, and must win it back afterwards. Many
 # rows to a statement let the parser's thread and this one really work at the same time.
@@ -40,7 +40,7 @@ for _type, _same in ((bool, int), (bytes, bytes), (type(None), {}.get)):
     sqlite3.adapters.setdefault((_type, sqlite3.PrepareProtocol), _same)
 
 
-def listed(values: Iterable[object]) -> str:
+def json_list(values: Iterable[object]) -> str:
     return msgspec.json.encode(list(values)).decode()
 
 

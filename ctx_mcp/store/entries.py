@@ -8,7 +8,7 @@ import msgspec
 
 from ctx_mcp.records import Entry
 from ctx_mcp.store.chunks import Part, unpack
-from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.database import EACH, Database, json_list
 
 FIELDS = (
     *("id", "at", "role", "kind", "parent", "continues", "position", "agent", "tool", "call_id"),
@@ -50,7 +50,7 @@ async def select_entries(
 
 
 async def entries_by_id(db: Database, ids: Iterable[str]) -> list[StoredEntry]:
-    return await select_entries(db, f"WHERE e.id IN {EACH}", [listed(ids)])
+    return await select_entries(db, f"WHERE e.id IN {EACH}", [json_list(ids)])
 
 
 async def entries_named(db: Database, name: str, file_name: str) -> list[StoredEntry]:
@@ -87,7 +87,7 @@ async def session_entries(
         f"""SELECT {_SELECTED}, s.id FROM sessions s
             JOIN session_entries l ON l.session = s.n JOIN entries e ON e.n = l.entry
             WHERE s.id = ? {"" if kinds is None else f"AND e.kind IN {EACH}"} ORDER BY e.at, e.n""",
-        [session] if kinds is None else [session, listed(kinds)],
+        [session] if kinds is None else [session, json_list(kinds)],
     )
     return list(map(_stored, rows))
 
@@ -107,7 +107,7 @@ async def load_texts(db: Database, entries: Sequence[StoredEntry], *parts: Part)
     for n, part, size, packed, body in await db.rows(
         f"""SELECT entry, part, size, packed, body FROM chunks
             WHERE entry IN {EACH} AND part IN {EACH} ORDER BY entry, part, offset""",
-        [listed(entry.n for entry in entries), listed(parts or ["seen"])],
+        [json_list(entry.n for entry in entries), json_list(parts or ["seen"])],
     ):
         pieces[n].setdefault(part, []).append(unpack(packed, body)[:size])
     for entry in entries:

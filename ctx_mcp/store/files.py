@@ -8,7 +8,7 @@ from msgspec import Struct
 from ctx_mcp.records import Session
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.admission import is_excluded
-from ctx_mcp.store.database import Database, listed
+from ctx_mcp.store.database import Database, json_list
 
 Stamp = tuple[int, int]
 """A file's size and modification time in nanoseconds."""
@@ -32,7 +32,7 @@ class Cursor(Struct):
 
 async def read_stamps(db: Database, settings: Settings) -> dict[str, Stamp]:
     sql = f"SELECT path, size, mtime_ns FROM files WHERE {_STILL_VALID}"
-    rows = await db.rows(sql, [listed(settings.exclude_projects)])
+    rows = await db.rows(sql, [json_list(settings.exclude_projects)])
     return {os.fsdecode(path): (size, mtime) for path, size, mtime in rows}
 
 
@@ -44,7 +44,7 @@ async def load_cursors(db: Database, settings: Settings, paths: Sequence[str]) -
         for path, size, mtime, *rest in await db.rows(
             f"""SELECT path, size, mtime_ns, offset, checksum, bad_lines, session, state FROM files
                 WHERE path IN ({",".join("?" * len(some))}) AND {_STILL_VALID}""",
-            [*some, listed(settings.exclude_projects)],
+            [*some, json_list(settings.exclude_projects)],
         ):
             found[os.fsdecode(path)] = Cursor(os.fsdecode(path), (size, mtime), *rest)
     return [found.get(path) or Cursor(path) for path in paths]
@@ -53,7 +53,7 @@ async def load_cursors(db: Database, settings: Settings, paths: Sequence[str]) -
 async def save_cursors(
     db: Database, settings: Settings, cursors: Iterable[Cursor], sessions: dict[str, Session]
 ) -> None:
-    exclusions = listed(settings.exclude_projects)
+    exclusions = json_list(settings.exclude_projects)
     excluded = {id for id, session in sessions.items() if is_excluded(settings, session.project)}
     rows = []
     written: dict[str | None, int] = {}

@@ -10,7 +10,7 @@ from ctx_mcp.errors import StoreError
 from ctx_mcp.records import now
 from ctx_mcp.store.captures import RUN
 from ctx_mcp.store.chunks import remove_chunks
-from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import load_texts, select_entries
 from ctx_mcp.store.requests import sum_up
 from ctx_mcp.store.sessions import Scope
@@ -45,7 +45,7 @@ async def was_forgotten(db: Database, names: Sequence[str]) -> bool:
     """Whether one of `names` is a forgotten project, or the start of a forgotten session's id."""
     sql = """SELECT 1 FROM forgotten, json_each(?)
              WHERE project = value OR instr(session, value) = 1"""
-    return bool(await db.value(sql, [listed(names)]))
+    return bool(await db.value(sql, [json_list(names)]))
 
 
 async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
@@ -60,7 +60,7 @@ async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
     numbers = await db.column(
         f"SELECT n FROM sessions s WHERE {condition} AND started_at < ?", [*parameters, before]
     )
-    sessions = listed(numbers)
+    sessions = json_list(numbers)
     await db.rows(
         f"INSERT INTO forgotten SELECT id, NULL, ? FROM sessions WHERE n IN {EACH}",
         [before, sessions],
@@ -74,12 +74,12 @@ async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
     kept_for = await db.column(
         f"""SELECT id FROM sessions WHERE n IN (
                 SELECT session FROM session_entries WHERE entry IN {EACH}) ORDER BY id""",
-        [listed(unlinked)],
+        [json_list(unlinked)],
     )
     requests = await db.column(
         f"DELETE FROM requests WHERE session IN {EACH} AND at < ? RETURNING id", [sessions, before]
     )
-    await db.rows(f"DELETE FROM request_claims WHERE request IN {EACH}", [listed(requests)])
+    await db.rows(f"DELETE FROM request_claims WHERE request IN {EACH}", [json_list(requests)])
     await db.rows(
         f"DELETE FROM wrapped_calls WHERE session IN {EACH} AND at < ?", [sessions, before]
     )
@@ -89,7 +89,7 @@ async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
         f"DELETE FROM sessions WHERE n IN {EACH} AND last_at < ? RETURNING n", [sessions, before]
     )
     for table in ("session_entries", "request_claims"):
-        await db.rows(f"DELETE FROM {table} WHERE session IN {EACH}", [listed(removed)])
+        await db.rows(f"DELETE FROM {table} WHERE session IN {EACH}", [json_list(removed)])
     await db.rows(
         f"UPDATE sessions SET title = NULL, started_at = ? WHERE n IN {EACH}", [before, sessions]
     )
@@ -100,7 +100,7 @@ async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
 async def _remove_unlinked(db: Database, unlinked: list[int]) -> int:
     orphaned = "NOT EXISTS (SELECT 1 FROM session_entries WHERE entry = e.n)"
     gone = await db.column(
-        f"SELECT n FROM entries e WHERE n IN {EACH} AND {orphaned}", [listed(unlinked)]
+        f"SELECT n FROM entries e WHERE n IN {EACH} AND {orphaned}", [json_list(unlinked)]
     )
     # A capture is also in its own session. It goes with the last stub that shows it.
     captures = await db.column(
@@ -108,13 +108,13 @@ async def _remove_unlinked(db: Database, unlinked: list[int]) -> int:
             WHERE gone.n IN {EACH} AND whole.has_original AND whole.parent IS NULL
             AND NOT EXISTS (
                 SELECT 1 FROM entries e WHERE e.stub_of = whole.id AND NOT {orphaned})""",
-        [listed(gone)],
+        [json_list(gone)],
     )
     captures += await _runs_quoted_in(db, gone)
     entries = {*gone, *captures}
     await remove_chunks(db, entries)
-    await db.rows(f"DELETE FROM session_entries WHERE entry IN {EACH}", [listed(captures)])
-    await db.rows(f"DELETE FROM entries WHERE n IN {EACH}", [listed(entries)])
+    await db.rows(f"DELETE FROM session_entries WHERE entry IN {EACH}", [json_list(captures)])
+    await db.rows(f"DELETE FROM entries WHERE n IN {EACH}", [json_list(entries)])
     return len(entries)
 
 
@@ -126,9 +126,9 @@ async def _runs_quoted_in(db: Database, results: list[int]) -> list[int]:
             JOIN entries run ON run.at BETWEEN call.at - ? AND result.at + ?
             WHERE result.n IN {EACH} AND result.kind = 'result'
             AND run.tool = ? AND run.call_id IS NULL AND NOT run.seen_bytes""",
-        [_CLOCK_SLACK_MS, _CLOCK_SLACK_MS, listed(results), RUN],
+        [_CLOCK_SLACK_MS, _CLOCK_SLACK_MS, json_list(results), RUN],
     )
-    entries = await select_entries(db, f"WHERE e.n IN {EACH}", [listed(chain(*pairs))])
+    entries = await select_entries(db, f"WHERE e.n IN {EACH}", [json_list(chain(*pairs))])
     await load_texts(db, entries, "seen", "original")
     texts = {entry.n: bytes(entry.original or entry.text.encode()) for entry in entries}
     return [run for run, result in pairs if texts[run].strip() in texts[result]]

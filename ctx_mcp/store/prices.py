@@ -7,7 +7,7 @@ import msgspec
 
 from ctx_mcp.pricing import Tariff, tariff_key
 from ctx_mcp.records import Request
-from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.requests import select_requests, sum_up
 from ctx_mcp.store.store import Store
 
@@ -25,7 +25,7 @@ async def price(store: Store, requests: Sequence[Request]) -> list[tuple[str, st
     missing = {key: request for key, request in missing.items() if key not in book.known}
     if missing:
         sql = f"SELECT key, value FROM tariffs WHERE key IN {EACH}"
-        for key, value in await store.db.rows(sql, [listed(missing)]):
+        for key, value in await store.db.rows(sql, [json_list(missing)]):
             book.known[key] = _tariff_decoder.decode(value)
             del missing[key]
     if missing:

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import astuple
 
 from ctx_mcp.records import Request, Usage
-from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.database import EACH, Database, json_list
 
 UNITS = Usage.__struct_fields__
 _DETAILS = Request.__struct_fields__[5:]
@@ -38,7 +38,7 @@ async def add_requests(db: Database, requests: Sequence[Request], sessions: dict
     for request in requests:
         claimants[request.id].add(sessions[request.session])
     for id, owner in await db.rows(
-        f"SELECT id, session FROM requests WHERE id IN {EACH}", [listed(claimants)]
+        f"SELECT id, session FROM requests WHERE id IN {EACH}", [json_list(claimants)]
     ):
         claimants[id].add(owner)
     # A streamed reply is written several times, and the row with the most output is the last.
@@ -59,7 +59,7 @@ async def add_requests(db: Database, requests: Sequence[Request], sessions: dict
 
 
 async def sum_up(db: Database, sessions: Iterable[int]) -> None:
-    numbers = [listed(sessions)]
+    numbers = [json_list(sessions)]
     await db.rows(f"DELETE FROM session_usage WHERE session IN {EACH}", numbers)
     await db.rows(
         f"""INSERT INTO session_usage SELECT session, model, min(at), max(at), {SUMS}
@@ -83,7 +83,7 @@ async def _settle_claims(db: Database, changed: set[int]) -> set[int]:
             SELECT r.id, r.at, r.session, s.n, s.id FROM request_claims c
             JOIN requests r ON r.id = c.request JOIN sessions s ON s.n = c.session
             WHERE c.session IN rivals""",
-        [listed(changed)],
+        [json_list(changed)],
     )
     if not claims:
         return set()
@@ -93,7 +93,7 @@ async def _settle_claims(db: Database, changed: set[int]) -> set[int]:
         held[n].add((at, request))
         rivals[at, request, owner].append((session, n))
     for n, at, request in await db.rows(
-        f"SELECT session, at, id FROM requests WHERE session IN {EACH}", [listed(held)]
+        f"SELECT session, at, id FROM requests WHERE session IN {EACH}", [json_list(held)]
     ):
         held[n].add((at, request))
     timelines = {n: sorted(requests) for n, requests in held.items()}
@@ -111,7 +111,9 @@ async def _settle_claims(db: Database, changed: set[int]) -> set[int]:
 
 async def session_requests(db: Database, sessions: Iterable[str]) -> list[Request]:
     """What these sessions pay for, in order of time."""
-    return await select_requests(db, f"WHERE s.id IN {EACH} ORDER BY r.at, r.n", [listed(sessions)])
+    return await select_requests(
+        db, f"WHERE s.id IN {EACH} ORDER BY r.at, r.n", [json_list(sessions)]
+    )
 
 
 async def select_requests(db: Database, clauses: str, parameters: Sequence[Any]) -> list[Request]:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ctx_mcp.records import Batch, Entry, Session
 from ctx_mcp.store.admission import admitted_from, partly_forgotten
 from ctx_mcp.store.chunks import add_chunks, remove_chunks
-from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import StoredEntry, entries_by_id, load_texts
 from ctx_mcp.store.files import Cursor, save_cursors
 from ctx_mcp.store.merge import may_improve, merge
@@ -125,7 +125,7 @@ async def _take_out(db: Database, entries: list[StoredEntry]) -> None:
     numbers = [entry.n for entry in entries]
     await load_texts(db, entries, "seen", "original", "block")
     await remove_chunks(db, numbers)
-    await db.rows(f"DELETE FROM entries WHERE n IN {EACH}", [listed(numbers)])
+    await db.rows(f"DELETE FROM entries WHERE n IN {EACH}", [json_list(numbers)])
 
 
 async def _link(
@@ -146,6 +146,6 @@ async def _link(
                 JOIN entries whole ON whole.id = stub.stub_of
                 JOIN session_entries l ON l.entry = stub.n
                 WHERE stub.stub_of IN {EACH} OR stub.id IN {EACH}""",
-            [listed(wholes), listed(replays)],
+            [json_list(wholes), json_list(replays)],
         )
     await share_with_forks(db, sessions)

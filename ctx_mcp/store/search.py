@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from ctx_mcp.store.chunks import KEYS_PER_ENTRY, STRETCH_BYTES, stretch_of, unpack
-from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import StoredEntry, select_entries
 from ctx_mcp.store.sessions import Scope
 
@@ -36,7 +36,7 @@ class Filter(Struct, frozen=True):
     since: int | None = None
 
 
-class Area(Struct):
+class SearchArea(Struct):
     """The part of the store that a search covers."""
 
     db: Database
@@ -53,7 +53,7 @@ class Area(Struct):
         wanted = self.filter
         clauses: list[tuple[str, list[Any]]] = [("e.searchable", [])]
         if wanted.kinds:
-            clauses.append((f"e.kind IN {EACH}", [listed(wanted.kinds)]))
+            clauses.append((f"e.kind IN {EACH}", [json_list(wanted.kinds)]))
         if wanted.tool:
             clauses.append(("instr(lower(e.tool), lower(?))", [wanted.tool]))
         if wanted.since is not None:
@@ -102,10 +102,10 @@ class Passage(Struct, gc=False):
         return unpack(self.packed, self.body)
 
 
-async def open_area(db: Database, wanted: Filter) -> Area:
+async def open_area(db: Database, wanted: Filter) -> SearchArea:
     if wanted.scope != Scope() and (listing := await _entries_if_few(db, wanted.scope)) is not None:
-        return Area(db, wanted, len(listing), listing, _spans(sorted(listing)))
-    return Area(db, wanted, await db.value("SELECT coalesce(max(n), 0) FROM entries"))
+        return SearchArea(db, wanted, len(listing), listing, _spans(sorted(listing)))
+    return SearchArea(db, wanted, await db.value("SELECT coalesce(max(n), 0) FROM entries"))
 
 
 async def _entries_if_few(db: Database, scope: Scope) -> set[int] | None:
@@ -145,7 +145,9 @@ def all_of(expressions: Iterable[str]) -> str:
     return f"({' AND '.join(expressions)})"
 
 
-async def keys_matching(area: Area, expressions: Sequence[str], most: int = -1) -> list[list[int]]:
+async def keys_matching(
+    area: SearchArea, expressions: Sequence[str], most: int = -1
+) -> list[list[int]]:
     """For each expression, the keys of the chunks that match it, in ascending order."""
     spans = [(first * KEYS_PER_ENTRY, (last + 1) * KEYS_PER_ENTRY) for first, last in area.spans]
     if not (spans and expressions):
@@ -156,12 +158,12 @@ async def keys_matching(area: Area, expressions: Sequence[str], most: int = -1) 
     rows = await area.db.column(
         f"""SELECT (SELECT json_group_array(rowid) FROM (
                 {" UNION ALL ".join([matching] * len(spans))} LIMIT ?)) FROM json_each(?) given""",
-        [*(edge for span in spans for edge in span), most, listed(expressions)],
+        [*(edge for span in spans for edge in span), most, json_list(expressions)],
     )
     return [area.within(numbers(row)) for row in rows]
 
 
-async def admitted(area: Area, entries: Iterable[int]) -> list[Candidate]:
+async def admitted(area: SearchArea, entries: Iterable[int]) -> list[Candidate]:
     """Those of the entries that pass the filter, newest first."""
     entries = sorted(entries if area.entries is None else area.entries.intersection(entries))
     if not entries:
@@ -171,7 +173,7 @@ async def admitted(area: Area, entries: Iterable[int]) -> list[Candidate]:
         f"""SELECT json_group_array(json_array(e.n, e.kind, e.at, e.whole_bytes,
                 iif(e.stub_of IS NULL, NULL, (SELECT n FROM entries WHERE id = e.stub_of))))
             FROM json_each(?) given CROSS JOIN entries e ON e.n = given.value WHERE {condition}""",
-        [listed(entries), *parameters],
+        [json_list(entries), *parameters],
     )
     found = msgspec.json.decode(rows, type=list[Candidate])
     return sorted(found, key=attrgetter("at", "n"), reverse=True)
@@ -182,11 +184,11 @@ async def with_wholes(db: Database, entries: list[Candidate]) -> list[Candidate]
     wanted = {each.whole for each in entries if each.whole is not None}
     if not wanted:
         return entries
-    wholes = {each.n: each for each in await admitted(Area(db, Filter(), 0), wanted)}
+    wholes = {each.n: each for each in await admitted(SearchArea(db, Filter(), 0), wanted)}
     return [one for each in entries for one in (wholes.get(each.whole or 0), each) if one]
 
 
-async def newest_first(area: Area) -> AsyncIterator[list[int]]:
+async def newest_first(area: SearchArea) -> AsyncIterator[list[int]]:
     """Pages of entries that take in the whole area, from the latest backwards."""
     if area.entries is not None:
         yield list(area.entries)
@@ -213,7 +215,7 @@ async def passages_at(db: Database, keys: Iterable[int]) -> list[Passage]:
             CROSS JOIN chunks c ON c.entry = e.n
             AND c.part = iif(e.has_original, 'original', 'seen')
             AND c.offset BETWEEN given.value ->> 1 AND (given.value ->> 1) + {STRETCH_BYTES - 1}""",
-        [listed((key // KEYS_PER_ENTRY, stretch_of(key)) for key in keys)],
+        [json_list((key // KEYS_PER_ENTRY, stretch_of(key)) for key in keys)],
     )
     return [Passage(*row) for row in rows]
 
@@ -224,16 +226,16 @@ async def threads_of(db: Database, entries: Iterable[int]) -> dict[int, str]:
         """SELECT json_group_object(n, agent || ' ' || coalesce(
                    (SELECT session FROM session_entries WHERE entry = n), ''))
            FROM json_each(?) given CROSS JOIN entries ON n = given.value""",
-        [listed(sorted(entries))],
+        [json_list(sorted(entries))],
     )
     return msgspec.json.decode(pairs, type=dict[int, str])
 
 
 async def text_bytes(db: Database, entries: Iterable[int]) -> int:
     sql = f"SELECT total(whole_bytes) FROM entries WHERE n IN {EACH} AND searchable"
-    return int(await db.value(sql, [listed(entries)]))
+    return int(await db.value(sql, [json_list(entries)]))
 
 
 async def entries_numbered(db: Database, entries: Iterable[int]) -> dict[int, StoredEntry]:
-    found = await select_entries(db, f"WHERE e.n IN {EACH}", [listed(entries)])
+    found = await select_entries(db, f"WHERE e.n IN {EACH}", [json_list(entries)])
     return {entry.n: entry for entry in found}

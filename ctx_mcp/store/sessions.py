@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from ctx_mcp.records import Session
-from ctx_mcp.store.database import EACH, Database, listed
+from ctx_mcp.store.database import EACH, Database, json_list
 
 _COLUMNS = ", ".join(Session.__struct_fields__)
 _SELECTED = ", ".join(f"s.{column}" for column in Session.__struct_fields__)
@@ -23,7 +23,7 @@ class Scope(Struct, frozen=True):
     def condition(self) -> tuple[str, list[Any]]:
         """SQL that is true for these sessions, `s`, and its parameters."""
         if self.sessions is not None:
-            return f"s.id IN {EACH}", [listed(self.sessions)]
+            return f"s.id IN {EACH}", [json_list(self.sessions)]
         if self.project is not None:
             folder = self.project.rstrip("/\\")
             # "0" and "]" are the characters after "/" and "\".
@@ -56,7 +56,7 @@ async def add_sessions(
             if session.title or session.id in first_prompts
         ],
     )
-    ids = listed(session.id for session in sessions)
+    ids = json_list(session.id for session in sessions)
     return dict(await db.rows(f"SELECT id, n FROM sessions WHERE id IN {EACH}", [ids]))
 
 
@@ -70,7 +70,7 @@ async def share_with_forks(db: Database, changed: Iterable[str]) -> None:
            SELECT fork.n, parent.n, fork.fork_position FROM line
            JOIN sessions fork USING (id) JOIN sessions parent ON parent.id = fork.forked_from
            WHERE fork.fork_position IS NOT NULL GROUP BY fork.n ORDER BY max(depth)""",
-        [listed(changed)],
+        [json_list(changed)],
     )
     in_session = "FROM session_entries l JOIN entries e ON e.n = l.entry WHERE l.session ="
     for fork, parent, position in forks:
@@ -100,7 +100,7 @@ async def sessions_named(db: Database, name: str, limit: int) -> list[Session]:
 
 
 async def sessions_by_id(db: Database, ids: Iterable[str]) -> list[Session]:
-    return await _select(db, f"WHERE s.id IN {EACH}", [listed(ids)])
+    return await _select(db, f"WHERE s.id IN {EACH}", [json_list(ids)])
 
 
 async def sessions_with_call(db: Database, call_id: str) -> list[Session]:
@@ -153,7 +153,7 @@ async def sessions_written_since(db: Database, scope: Scope, since: int) -> list
 
 async def known_projects(db: Database, folders: Iterable[str]) -> set[str]:
     sql = f"SELECT DISTINCT project FROM sessions WHERE project IN {EACH}"
-    return set(await db.column(sql, [listed(folders)]))
+    return set(await db.column(sql, [json_list(folders)]))
 
 
 async def _select(db: Database, clauses: str, parameters: Sequence[Any]) -> list[Session]:

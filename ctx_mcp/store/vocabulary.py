@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from msgspec import Struct
 
 from ctx_mcp.store.chunks import search_key
-from ctx_mcp.store.database import Database, listed
+from ctx_mcp.store.database import Database, json_list
 from ctx_mcp.store.search import numbers
 
 WORDS_PER_CHUNK = 2**16 + 1
@@ -75,7 +75,7 @@ async def places_of(db: Database, stems: Iterable[str], shift: int, most: int) -
                     SELECT doc * {WORDS_PER_CHUNK} + offset - :shift AS place
                     FROM json_each(:stems) given CROSS JOIN search_places ON term = given.value
                     WHERE +offset >= :shift LIMIT :most + 1)""",
-            {"shift": shift, "stems": listed(stems), "most": most},
+            {"shift": shift, "stems": json_list(stems), "most": most},
         )
     )
     return places if len(places) <= most else None

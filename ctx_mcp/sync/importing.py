@@ -14,29 +14,29 @@ from ctx_mcp.sources.chatgpt import CHATGPT
 from ctx_mcp.sources.claude_ai import CLAUDE_AI
 from ctx_mcp.sources.format import SAVED_OUTPUT_FOLDERS, Format, Transcript
 from ctx_mcp.sources.formats import FORMATS
-from ctx_mcp.sources.message_lists import HOST, Known, message_lists
+from ctx_mcp.sources.message_lists import HOST, KnownLists, message_lists
 from ctx_mcp.store.entries import host_links
 from ctx_mcp.store.files import Cursor
 from ctx_mcp.store.store import Store
 from ctx_mcp.sync.ingest import ingest
 from ctx_mcp.sync.parsing import Progress
-from ctx_mcp.sync.recognition import NoTranscript, recognise
+from ctx_mcp.sync.recognition import NoTranscriptError, recognise
 
 _NOT_WALKED = {".git", "node_modules"}
 _SUPPORTED = "`ctx-mcp import --help` lists the formats"
 
 
-class Found(Struct):
+class FoundFiles(Struct):
     transcripts: dict[str, Transcript] = field(default_factory=dict)
     passed_over: dict[str, str] = field(default_factory=dict)
     """Why each other file in the folders is no transcript, by path."""
     problems: dict[str, str] = field(default_factory=dict)
-    known: Known = field(default_factory=Known)
+    known: KnownLists = field(default_factory=KnownLists)
     """The message lists that those found are compared with. Fill it before reading them."""
 
 
-def find_transcripts(paths: Iterable[Path]) -> Found:
-    found = Found()
+def find_transcripts(paths: Iterable[Path]) -> FoundFiles:
+    found = FoundFiles()
     # Lists of messages come last, since the others' rows hold messages too.
     formats = (ARCHIVE, CLAUDE_AI, CHATGPT, *FORMATS, message_lists(found.known))
     for path in (Path(os.path.abspath(each)) for each in paths):
@@ -54,7 +54,9 @@ def find_transcripts(paths: Iterable[Path]) -> Found:
     return found
 
 
-async def import_found(store: Store, found: Found, on_progress: Callable[[Progress], None]) -> None:
+async def import_found(
+    store: Store, found: FoundFiles, on_progress: Callable[[Progress], None]
+) -> None:
     transcripts = list(found.transcripts.values())
     if any(each.format.host == HOST for each in transcripts):
         found.known.add(await host_links(store.db, HOST))
@@ -71,7 +73,7 @@ def read_records(transcript: Transcript) -> Batch:
     return batch
 
 
-def _files_in(folder: Path, found: Found) -> Iterator[Path]:
+def _files_in(folder: Path, found: FoundFiles) -> Iterator[Path]:
     def note(error: OSError) -> None:
         found.problems[error.filename] = error.strerror or str(error)
 
@@ -80,16 +82,16 @@ def _files_in(folder: Path, found: Found) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(files))
 
 
-def _consider(path: Path, formats: Sequence[Format], found: Found, *, named: bool) -> None:
+def _consider(path: Path, formats: Sequence[Format], found: FoundFiles, *, named: bool) -> None:
     name = str(path)
     try:
         if not path.is_file() and (not named or path.exists()):
-            raise NoTranscript("it is not a regular file")
+            raise NoTranscriptError("it is not a regular file")
         if format := recognise(path, formats):
             found.transcripts[name] = Transcript(name, format, format.stamp(name))
         else:
             found.passed_over[name] = "it is an empty list"
-    except NoTranscript as error:
+    except NoTranscriptError as error:
         if named:
             found.problems[name] = f"{error}. {_SUPPORTED}."
         else:

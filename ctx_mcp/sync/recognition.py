@@ -11,7 +11,7 @@ import zstandard
 from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.sources.files.json_stream import GZIP, ZIP, Damaged, Mark, json_values
+from ctx_mcp.sources.files.json_stream import GZIP, ZIP, DamagedJsonError, Mark, json_values
 from ctx_mcp.sources.format import Format
 from ctx_mcp.text import layout
 
@@ -24,7 +24,7 @@ _LOOKS_LIKE_ONE = re.compile(
 )
 
 
-class NoTranscript(CtxError):
+class NoTranscriptError(CtxError):
     """The file holds something else."""
 
 
@@ -45,18 +45,18 @@ def recognise(path: Path, formats: Sequence[Format]) -> Format | None:
         return replace(format, whole=format.whole or not _is_in_lines(path, head))
     if rows == [Mark.END_OF_LIST]:
         return None
-    raise NoTranscript(_what_it_is(head, rows))
+    raise NoTranscriptError(_what_it_is(head, rows))
 
 
 def _refusal(error: CtxError, head: bytes, path: Path) -> CtxError:
     """A damaged transcript is reported even in a folder, where other files are passed over."""
     is_packed = head.startswith((*ZIP, GZIP, zstandard.FRAME_HEADER))
     is_packed_json = is_packed and (".json" in path.name or b"conversations" in head)
-    if isinstance(error, Damaged) and (is_packed_json or _LOOKS_LIKE_ONE.match(head)):
+    if isinstance(error, DamagedJsonError) and (is_packed_json or _LOOKS_LIKE_ONE.match(head)):
         return error
     if is_packed or _OPENS_JSON.match(head):
-        return NoTranscript(str(error))
-    return NoTranscript(_what_it_is(head, [Mark.BAD_LINE]))
+        return NoTranscriptError(str(error))
+    return NoTranscriptError(_what_it_is(head, [Mark.BAD_LINE]))
 
 
 def _format_of(row: Any, formats: Sequence[Format]) -> Format | None:

@@ -33,7 +33,7 @@ _MAPPED_FROM_BYTES = 1_000_000
 _RESIDENT_BYTES = 8_000_000
 
 
-class About(Struct):
+class RunInfo(Struct):
     """What is known of a run. Until it ends, its output counts as partial."""
 
     at: Annotated[int, Meta(ge=0, le=LATEST_TIME)]
@@ -67,13 +67,13 @@ class SpooledRun:
         try:
             run = cls(folder)
             run.output_path.touch(0o600)
-            run.describe(About(now(), project))
+            run.describe(RunInfo(now(), project))
         except OSError:
             spool_places.remove(folder)
             raise
         return run
 
-    def describe(self, about: About) -> None:
+    def describe(self, about: RunInfo) -> None:
         draft = self.folder / "draft"
         draft.touch(0o600)
         draft.write_bytes(msgspec.json.encode(about))
@@ -83,9 +83,9 @@ class SpooledRun:
         with self.output_path.open("ab") as file:
             file.write(chunk)
 
-    def about(self) -> About:
+    def about(self) -> RunInfo:
         with _read(self.folder / "about") as written:
-            return msgspec.json.decode(written, type=About)
+            return msgspec.json.decode(written, type=RunInfo)
 
     @contextmanager
     def output(self) -> Iterator[bytes | mmap.mmap]:

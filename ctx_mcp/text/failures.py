@@ -127,7 +127,7 @@ def read_signal(line: bytes) -> Signal:
     return _signal(tuple(matches)) if matches else _NO_SIGNAL
 
 
-def weigh(line: bytes) -> int:
+def failure_weight(line: bytes) -> int:
     return read_signal(line).weight
 
 

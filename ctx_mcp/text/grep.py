@@ -14,7 +14,7 @@ _AROUND_BYTES = 160
 _MORE = "…".encode()
 
 
-class Row(Struct, gc=False):
+class GrepRow(Struct, gc=False):
     offset: int
     """Searching again from this byte gives this row first."""
     text: bytes
@@ -41,7 +41,7 @@ class Grep:
         self._owed = 0
         self._last_line: int | None = None
 
-    def feed(self, data: bytes, offset: int, line: int, skip: int = 0) -> Iterator[Row]:
+    def feed(self, data: bytes, offset: int, line: int, skip: int = 0) -> Iterator[GrepRow]:
         """`data` ends at a line end, and starts at byte `offset`, on `line`."""
         line += data.count(b"\n", 0, skip)
         position = skip
@@ -83,7 +83,7 @@ class Grep:
 
     def _in_long_line(
         self, data: bytes, start: int, end: int, offset: int, line: int
-    ) -> Iterator[Row]:
+    ) -> Iterator[GrepRow]:
         position = start
         while position < end and (found := self._search(data, position, end)):
             left = character_start(data, max(found.start() - _AROUND_BYTES, start))
@@ -98,12 +98,12 @@ class Grep:
                 if position >= end:
                     break
 
-    def _row(self, offset: int, line: int, mark: bytes, text: bytes) -> Row:
+    def _row(self, offset: int, line: int, mark: bytes, text: bytes) -> GrepRow:
         apart = self._context and self._last_line is not None and line > self._last_line + 1
         self._last_line = line
         if len(text) > _LONG_LINE_BYTES:
             text = text[: character_start(text, _LONG_LINE_BYTES)] + _MORE
-        return Row(offset, b"%s%d%s%s\n" % (b"--\n" if apart else b"", line, mark, text))
+        return GrepRow(offset, b"%s%d%s%s\n" % (b"--\n" if apart else b"", line, mark, text))
 
 
 def _line_end(data: bytes, start: int) -> int:

@@ -42,7 +42,7 @@ def character_start(data: bytes, position: int) -> int:
     return position
 
 
-def shown(data: bytes) -> str:
+def as_text(data: bytes) -> str:
     """Bytes that are not UTF-8 appear as \\xNN."""
     return data.decode(errors="backslashreplace")
 
@@ -53,7 +53,7 @@ def fitting(data: bytes, room: int) -> bytes:
     while True:
         if end < len(data):
             end = data.rfind(b"\n", end // 2, end) + 1 or character_start(data, end)
-        size = len(shown(data[:end]).encode())
+        size = len(as_text(data[:end]).encode())
         if size <= room:
             return data[:end]
         end = end * room // size

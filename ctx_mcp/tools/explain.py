@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ctx_mcp.text import layout
 from ctx_mcp.usage import wording
-from ctx_mcp.usage.explanation import WORTH_LISTING, Costly, Explanation, Rebuild
+from ctx_mcp.usage.explanation import WORTH_LISTING, CostlyEntry, Explanation, Rebuild
 
 _TOOLS_SHOWN = 5
 _SESSION_START = 13
@@ -64,7 +64,7 @@ def _parts(explanation: Explanation) -> list[str]:
     return [heading, *layout.table(("part", "cost", "share", ""), rows, "<>><")]
 
 
-def _costliest(entries: Sequence[Costly], across_sessions: bool) -> list[str]:
+def _costliest(entries: Sequence[CostlyEntry], across_sessions: bool) -> list[str]:
     rows = [
         (
             *(_short(each.session), each.id, wording.estimate(each.cost_usd)),

@@ -6,13 +6,13 @@ from typing import Annotated
 from msgspec import Meta
 
 from ctx_mcp.messages.entries import media_blocks
-from ctx_mcp.recall.fetch import Selection, Text, open_text, read
-from ctx_mcp.recall.lookup import Found, UnknownIdError, look_up
+from ctx_mcp.recall.fetch import Selection, StoredText, open_text, read
+from ctx_mcp.recall.lookup import FoundEntry, UnknownIdError, look_up
 from ctx_mcp.records import Json
 from ctx_mcp.store.chunks import Piece
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text import layout
-from ctx_mcp.text.lines import fitting, shown
+from ctx_mcp.text.lines import as_text, fitting
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.tools.tool import (
     DEFAULT_BYTES,
@@ -58,7 +58,7 @@ class FetchArguments(Arguments):
         )
 
 
-async def find(call: Call, arguments: FetchArguments) -> Found:
+async def find(call: Call, arguments: FetchArguments) -> FoundEntry:
     await call.freshen()
     try:
         return await look_up(call.store.db, arguments.id, follow_stubs=not arguments.seen)
@@ -102,17 +102,19 @@ async def _answer(call: Call, arguments: FetchArguments) -> Answer:
     room = max(budget - len(frame.encode()) - _POSITION_BYTES, _LEAST_TEXT_BYTES)
     page, following = await _page(text, selection, room)
     ending = "[End]" if following is None else next_call(following)
-    body = shown(page.data) if page else ""
+    body = as_text(page.data) if page else ""
     return Answer("\n".join([*heading, _position(page, text, selection), body, ending]), images)
 
 
-async def _page(text: Text, selection: Selection, room: int) -> tuple[Piece | None, int | None]:
+async def _page(
+    text: StoredText, selection: Selection, room: int
+) -> tuple[Piece | None, int | None]:
     """What fits, and the offset of what does not."""
     pieces: list[Piece] = []
     size = 0
     async with aclosing(read(text, selection)) as selected:
         async for piece in selected:
-            size += len(piece.data if selection.grep is None else shown(piece.data).encode())
+            size += len(piece.data if selection.grep is None else as_text(piece.data).encode())
             if size > room and selection.grep is not None and pieces:
                 return Piece(0, 0, b"".join(row.data for row in pieces)), piece.offset
             pieces.append(piece)
@@ -126,13 +128,13 @@ async def _page(text: Text, selection: Selection, room: int) -> tuple[Piece | No
     return page, page.offset + len(page.data) if more else None
 
 
-def _heading(found: Found, with_call: bool) -> list[str]:
+def _heading(found: FoundEntry, with_call: bool) -> list[str]:
     entry = found.entry
     lines = [
         f"[{entry.id}: {origin_of(entry)}, {layout.moment(entry.at)}, session {entry.session}]"
     ]
     if found.call and with_call:
-        given = found.call.text or shown(found.call.original[:] if found.call.original else b"")
+        given = found.call.text or as_text(found.call.original[:] if found.call.original else b"")
         lines.append(f"[Call {found.call.id}: {masked_line(given, _CALL_SHOWN)}]")
     if found.stub and with_call:
         seen = layout.call(NAME, id=found.stub, seen=True)
@@ -142,7 +144,7 @@ def _heading(found: Found, with_call: bool) -> list[str]:
     return lines
 
 
-def _position(page: Piece | None, text: Text, selection: Selection) -> str:
+def _position(page: Piece | None, text: StoredText, selection: Selection) -> str:
     whole = f"{layout.count(text.lines, 'line')}, {layout.count(text.size, 'byte')}"
     if page is None:
         wanted = "text" if selection.grep is None else "match"

@@ -15,7 +15,13 @@ from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.times import parse_time
 from ctx_mcp.tools.fetch import origin_of
-from ctx_mcp.tools.subject import EMPTY_STORE, Reach, SinceArgument, find_subject, with_subagents
+from ctx_mcp.tools.subject import (
+    EMPTY_STORE,
+    ScopeName,
+    SinceArgument,
+    find_subject,
+    with_subagents,
+)
 from ctx_mcp.tools.tool import (
     DEFAULT_BYTES,
     Answer,
@@ -43,7 +49,7 @@ class SearchArguments(Arguments):
         str | int, Meta(description='Words, a question or exact text; "quoted" for exact only')
     ] = ""
     session: Annotated[str | None, Meta(description="Only this session: its id or start")] = None
-    scope: Annotated[Reach | None, Meta(description="Default: this project")] = None
+    scope: Annotated[ScopeName | None, Meta(description="Default: this project")] = None
     kind: KindArgument | None = None
     tool: Annotated[str | None, Meta(description="Only this tool's calls and results")] = None
     since: SinceArgument = None

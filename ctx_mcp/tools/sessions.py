@@ -10,7 +10,7 @@ from ctx_mcp.store.sessions import Scope, count_sessions, latest_sessions
 from ctx_mcp.store.totals import Sum, sum_by
 from ctx_mcp.text import layout
 from ctx_mcp.text.times import parse_time
-from ctx_mcp.tools.subject import EMPTY_STORE, Reach, SinceArgument, find_subject, title_of
+from ctx_mcp.tools.subject import EMPTY_STORE, ScopeName, SinceArgument, find_subject, title_of
 from ctx_mcp.tools.tool import (
     DEFAULT_BYTES,
     Answer,
@@ -27,7 +27,7 @@ _PROJECT_SHOWN = 32
 
 
 class SessionsArguments(Arguments):
-    scope: Annotated[Reach | None, Meta(description="Default: this project")] = None
+    scope: Annotated[ScopeName | None, Meta(description="Default: this project")] = None
     since: SinceArgument = None
     limit: Annotated[int, Meta(ge=1, le=10**9)] = 20
     offset: Annotated[int, Meta(ge=0, le=10**9, description="Sessions to skip")] = 0

@@ -19,7 +19,7 @@ from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.tools.tool import Call
 
-Reach = Literal["session", "project", "all"]
+ScopeName = Literal["session", "project", "all"]
 SessionArgument = Annotated[
     str | None, Meta(description="Session id or its start. Default: this one")
 ]
@@ -50,7 +50,7 @@ class Subject(Struct):
 
 
 async def find_subject(
-    call: Call, session: str | None, reach: Reach | None, default: Reach
+    call: Call, session: str | None, scope: ScopeName | None, default: ScopeName
 ) -> Subject:
     """Bring the store up to date, and resolve a tool's `session` and `scope` arguments.
 
@@ -60,13 +60,13 @@ async def find_subject(
     await call.freshen(session)
     if session is not None:
         named = await _named(call, session)
-        if reach in (None, "session"):
+        if scope in (None, "session"):
             return _of_session(named)
-        return _of_project(named.project if reach == "project" else None)
-    if (reach or default) == "all":
+        return _of_project(named.project if scope == "project" else None)
+    if (scope or default) == "all":
         return _of_project(None)
     project = await project_of(call)
-    if (reach or default) == "session" and (reach or project or has_session(call)):
+    if (scope or default) == "session" and (scope or project or has_session(call)):
         return await _callers_session(call, project)
     return _of_project(project)
 

@@ -10,7 +10,13 @@ from ctx_mcp.text import layout
 from ctx_mcp.text.times import parse_span
 from ctx_mcp.tools.captured import captured_usage
 from ctx_mcp.tools.explain import render_explanation
-from ctx_mcp.tools.subject import EMPTY_STORE, Reach, SessionArgument, SinceArgument, find_subject
+from ctx_mcp.tools.subject import (
+    EMPTY_STORE,
+    ScopeName,
+    SessionArgument,
+    SinceArgument,
+    find_subject,
+)
 from ctx_mcp.tools.tool import (
     DEFAULT_BYTES,
     Answer,
@@ -35,7 +41,7 @@ _ACROSS_SESSIONS = ("session", "project")
 
 class UsageArguments(Arguments):
     session: SessionArgument = None
-    scope: Reach | None = None
+    scope: ScopeName | None = None
     since: SinceArgument = None
     until: Annotated[str | None, Meta(description="As since; a date is included")] = None
     group_by: Grouping = "model"
@@ -54,7 +60,7 @@ class UsageReport(UsageTotals):
 
 async def report_usage(call: Call, arguments: UsageArguments) -> UsageReport:
     since, until = parse_span(arguments.since, arguments.until)
-    default: Reach = "project" if arguments.group_by in _ACROSS_SESSIONS else "session"
+    default: ScopeName = "project" if arguments.group_by in _ACROSS_SESSIONS else "session"
     subject = await find_subject(call, arguments.session, arguments.scope, default)
     totals = await total_usage(
         call.store, subject.scope, subject.session, arguments.group_by, since, until

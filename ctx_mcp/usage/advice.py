@@ -8,8 +8,8 @@ from ctx_mcp.hosts.actions import kind_of
 from ctx_mcp.hosts.catalog import ActionKind
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
-from ctx_mcp.usage.attribution import Ledger, Load
-from ctx_mcp.usage.rebuilds import Cause, Miss, uses_cache
+from ctx_mcp.usage.attribution import CarriedEntry, SessionBill
+from ctx_mcp.usage.rebuilds import CacheMiss, Cause, uses_cache
 
 Saving = tuple[float, str, str]
 """The amount, what to do, and what the amount rests on."""
@@ -34,39 +34,39 @@ _REBUILD_REMEDIES: dict[Cause, str] = {
 }
 
 
-def savings(ledgers: Sequence[Ledger]) -> list[Saving]:
+def savings(bills: Sequence[SessionBill]) -> list[Saving]:
     """Largest first."""
     rules = (_large_results, _idleness, _changes, _compacting, _long_context, _prompt, _caching)
-    return sorted((saving for rule in rules for saving in rule(ledgers)), reverse=True)
+    return sorted((saving for rule in rules for saving in rule(bills)), reverse=True)
 
 
 def tool_name(tool: str | None) -> str:
     return masked_line(tool or "a tool", 48)
 
 
-def _large_results(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
-    by_remedy: defaultdict[str, list[Load]] = defaultdict(list)
-    for ledger in ledgers:
-        for load in ledger.loads.values():
-            if load.tokens > _LARGE_RESULT_TOKENS and load.item.kind == "result":
-                by_remedy[_remedy(load)].append(load)
-    for remedy, loads in by_remedy.items():
-        worst = max(loads, key=lambda load: load.cost)
+def _large_results(bills: Sequence[SessionBill]) -> Iterator[Saving]:
+    by_remedy: defaultdict[str, list[CarriedEntry]] = defaultdict(list)
+    for bill in bills:
+        for carried in bill.entries.values():
+            if carried.tokens > _LARGE_RESULT_TOKENS and carried.item.kind == "result":
+                by_remedy[_remedy(carried)].append(carried)
+    for remedy, entries in by_remedy.items():
+        worst = max(entries, key=lambda carried: carried.cost)
         which = f"result {worst.item.id} ({round(worst.tokens):,} tokens)"
-        if len(loads) > 1:
-            tokens = round(sum(load.tokens for load in loads))
-            which = f"each of {len(loads):,} results ({tokens:,} tokens in all)"
-        costliest = f" The costliest is {worst.item.id}." * (len(loads) > 1)
+        if len(entries) > 1:
+            tokens = round(sum(carried.tokens for carried in entries))
+            which = f"each of {len(entries):,} results ({tokens:,} tokens in all)"
+        costliest = f" The costliest is {worst.item.id}." * (len(entries) > 1)
         yield (
-            sum(load.cost * (1 - _DIGEST_TOKENS / load.tokens) for load in loads),
+            sum(carried.cost * (1 - _DIGEST_TOKENS / carried.tokens) for carried in entries),
             remedy,
             f"That is with {which} cut to {_DIGEST_TOKENS:,} tokens.{costliest}",
         )
 
 
-def _remedy(load: Load) -> str:
-    tool = load.item.tool or ""
-    if load.item.opaque:
+def _remedy(carried: CarriedEntry) -> str:
+    tool = carried.item.tool or ""
+    if carried.item.opaque:
         return "Take fewer or smaller screenshots and documents, or leave them to a subagent."
     if tool.startswith("mcp__") and not tool.endswith("fetch_full_result"):
         server = tool_name(tool.split("__")[1])
@@ -76,17 +76,17 @@ def _remedy(load: Load) -> str:
     )
 
 
-def _rebuilds(ledgers: Sequence[Ledger], cause: Cause) -> list[tuple[Miss, float]]:
-    return [each for ledger in ledgers for each in ledger.rebuilds if each[0].cause == cause]
+def _rebuilds(bills: Sequence[SessionBill], cause: Cause) -> list[tuple[CacheMiss, float]]:
+    return [each for bill in bills for each in bill.rebuilds if each[0].cause == cause]
 
 
-def _resent(rebuilds: Sequence[tuple[Miss, float]]) -> str:
+def _resent(rebuilds: Sequence[tuple[CacheMiss, float]]) -> str:
     tokens = round(sum(miss.tokens for miss, _ in rebuilds))
     return f"{layout.count(len(rebuilds), 'rebuild')} paid again for {tokens:,} tokens"
 
 
-def _idleness(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
-    if not (idle := _rebuilds(ledgers, "idle")):
+def _idleness(bills: Sequence[SessionBill]) -> Iterator[Saving]:
+    if not (idle := _rebuilds(bills, "idle")):
         return
     shortened = 0.0
     for miss, extra in idle:
@@ -106,8 +106,8 @@ def _idleness(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
     dearer_writes = sum(
         max(step.request.usage.cache_write_5m - spared_writes.get(step, 0), 0)
         * charge.longer_lifetime
-        for ledger in ledgers
-        for step, charge in ledger.paid_steps()
+        for bill in bills
+        for step, charge in bill.paid_steps()
     )
     if dearer_writes:
         yield (
@@ -117,19 +117,19 @@ def _idleness(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
         )
 
 
-def _changes(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+def _changes(bills: Sequence[SessionBill]) -> Iterator[Saving]:
     for cause, remedy in _REBUILD_REMEDIES.items():
-        if found := _rebuilds(ledgers, cause):
+        if found := _rebuilds(bills, cause):
             yield sum(extra for _, extra in found), remedy, f"After changes, {_resent(found)}."
 
 
-def _compacting(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+def _compacting(bills: Sequence[SessionBill]) -> Iterator[Saving]:
     """Replays the sessions with compactions: they cost a summary, and spare later reads."""
     saved, times, peak = 0.0, 0, 0
-    for ledger in ledgers:
+    for bill in bills:
         dropped: dict[str, float] = {}
         gain, compactions = 0.0, 0
-        steps = ledger.paid_steps()
+        steps = bill.paid_steps()
         for step, charge in steps:
             gone = dropped.get(step.request.agent, 0) * step.kept
             gone = gone if step.base and step.base is step.previous else 0
@@ -150,8 +150,8 @@ def _compacting(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
     )
 
 
-def _long_context(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
-    dearer = [each for ledger in ledgers for each in ledger.paid_steps() if each[1].long_context]
+def _long_context(bills: Sequence[SessionBill]) -> Iterator[Saving]:
+    dearer = [each for bill in bills for each in bill.paid_steps() if each[1].long_context]
     if dearer:
         yield (
             sum(charge.long_context for _, charge in dearer),
@@ -161,12 +161,9 @@ def _long_context(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
         )
 
 
-def _prompt(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+def _prompt(bills: Sequence[SessionBill]) -> Iterator[Saving]:
     heavy = [
-        each
-        for ledger in ledgers
-        for each in ledger.paid_steps()
-        if each[0].fixed > _LARGE_PROMPT_TOKENS
+        each for bill in bills for each in bill.paid_steps() if each[0].fixed > _LARGE_PROMPT_TOKENS
     ]
     if heavy:
         size = round(sum(step.fixed for step, _ in heavy) / len(heavy))
@@ -178,12 +175,12 @@ def _prompt(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
         )
 
 
-def _caching(ledgers: Sequence[Ledger]) -> Iterator[Saving]:
+def _caching(bills: Sequence[SessionBill]) -> Iterator[Saving]:
     repeated = [
         (step.fixed + step.carried, charge)
-        for ledger in ledgers
-        if not uses_cache(ledger.steps)
-        for step, charge in ledger.paid_steps()
+        for bill in bills
+        if not uses_cache(bill.steps)
+        for step, charge in bill.paid_steps()
         if step.base and step.fixed + step.carried > _LARGE_RESULT_TOKENS
     ]
     yield (

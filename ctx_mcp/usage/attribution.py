@@ -7,8 +7,8 @@ from msgspec import Struct, field
 
 from ctx_mcp.pricing import USUAL_TARIFF, Tariff
 from ctx_mcp.records import Request
-from ctx_mcp.store.contexts import Item
-from ctx_mcp.usage.rebuilds import Miss, find_misses
+from ctx_mcp.store.contexts import ContextItem
+from ctx_mcp.usage.rebuilds import CacheMiss, find_misses
 from ctx_mcp.usage.sizing import UNRECORDED, Step, is_step, link_steps, size_steps
 
 
@@ -28,10 +28,10 @@ class Charge(Struct, gc=False):
     """What each token written for 5 minutes would have cost more if written for an hour."""
 
 
-class Load(Struct, gc=False):
+class CarriedEntry(Struct, gc=False):
     """What carrying one entry cost."""
 
-    item: Item
+    item: ContextItem
     first: Step
     tokens: float
     """When it entered the context."""
@@ -39,7 +39,7 @@ class Load(Struct, gc=False):
     requests: int = 0
 
 
-class Ledger(Struct):
+class SessionBill(Struct):
     """One session's bill, taken apart."""
 
     session: str
@@ -48,8 +48,8 @@ class Ledger(Struct):
     """By request id. A step without one only serves to size the entries."""
     parts: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     """By kind of entry, or: "prompt", "rebuilds", "output", "searches", "side"."""
-    loads: dict[str, Load] = field(default_factory=dict)
-    rebuilds: list[tuple[Miss, float]] = field(default_factory=list)
+    entries: dict[str, CarriedEntry] = field(default_factory=dict)
+    rebuilds: list[tuple[CacheMiss, float]] = field(default_factory=list)
     """Each with its extra cost, in order of time."""
 
     def paid_steps(self) -> list[tuple[Step, Charge]]:
@@ -62,15 +62,15 @@ class Ledger(Struct):
 def attribute(
     session: str,
     requests: Sequence[Request],
-    items: Mapping[str, Item],
+    items: Mapping[str, ContextItem],
     charges: Mapping[str, Charge],
-) -> Ledger:
+) -> SessionBill:
     steps = link_steps(requests, items)
     size_steps(steps)
-    ledger = Ledger(session, steps, charges)
+    bill = SessionBill(session, steps, charges)
     for request in requests:
         if charge := charges.get(request.id):
-            _charge_beside_input(ledger.parts, request, charge)
+            _charge_beside_input(bill.parts, request, charge)
 
     misses = {miss.step: miss for miss in find_misses(steps)}
     # What all later requests together paid for one token of a step's context, and their number.
@@ -79,15 +79,15 @@ def attribute(
         rate, carriers = later.pop(step, (0.0, 0))
         old_rate = new_rate = 0.0
         if charge := charges.get(step.request.id):
-            old_rate, new_rate = _charge_input(ledger, step, charge, misses.get(step))
+            old_rate, new_rate = _charge_input(bill, step, charge, misses.get(step))
             carriers += 1
         if carriers:
-            _charge_added(ledger, step, new_rate + rate, carriers)
+            _charge_added(bill, step, new_rate + rate, carriers)
         if step.base:
             others_rate, others = later.get(step.base, (0.0, 0))
             later[step.base] = (others_rate + (old_rate + rate) * step.kept, others + carriers)
-    ledger.rebuilds.reverse()
-    return ledger
+    bill.rebuilds.reverse()
+    return bill
 
 
 def _charge_beside_input(parts: defaultdict[str, float], request: Request, charge: Charge) -> None:
@@ -101,7 +101,7 @@ def _charge_beside_input(parts: defaultdict[str, float], request: Request, charg
 
 
 def _charge_input(
-    ledger: Ledger, step: Step, charge: Charge, miss: Miss | None
+    bill: SessionBill, step: Step, charge: Charge, miss: CacheMiss | None
 ) -> tuple[float, float]:
     """Returns the price of a token that an earlier request had sent, and of a new one.
 
@@ -119,24 +119,24 @@ def _charge_input(
         lost_old = min(lost, fresh_old)
         fresh_old -= lost_old
         fresh_new -= lost - lost_old
-        ledger.parts["rebuilds"] += miss.tokens * premium
-        ledger.rebuilds.append((miss, miss.tokens * premium))
+        bill.parts["rebuilds"] += miss.tokens * premium
+        bill.rebuilds.append((miss, miss.tokens * premium))
     old_rate = step.sendings * (charge.read_rate + (premium * fresh_old / old if old > 0 else 0))
     new_rate = step.sendings * (charge.read_rate + (premium * fresh_new / new if new > 0 else 0))
-    ledger.parts["prompt"] += step.fixed * old_rate
+    bill.parts["prompt"] += step.fixed * old_rate
     return old_rate, new_rate
 
 
-def _charge_added(ledger: Ledger, step: Step, rate: float, carriers: int) -> None:
+def _charge_added(bill: SessionBill, step: Step, rate: float, carriers: int) -> None:
     for item, tokens in zip(step.added, step.sizes, strict=True):
-        ledger.parts[item.kind] += tokens * rate
-        if load := ledger.loads.get(item.id):
+        bill.parts[item.kind] += tokens * rate
+        if carried := bill.entries.get(item.id):
             # A rewind brought it into a second branch.
-            load.first, load.tokens = step, tokens
-            load.cost += tokens * rate
-            load.requests += carriers
+            carried.first, carried.tokens = step, tokens
+            carried.cost += tokens * rate
+            carried.requests += carriers
         elif item is not UNRECORDED:
-            ledger.loads[item.id] = Load(item, step, tokens, tokens * rate, carriers)
+            bill.entries[item.id] = CarriedEntry(item, step, tokens, tokens * rate, carriers)
 
 
 def charge_of(request: Request, tariff: Tariff | None, in_dollars: bool) -> Charge:

@@ -7,12 +7,12 @@ from msgspec import Struct
 
 from ctx_mcp.pricing import tariff_key
 from ctx_mcp.records import Request
-from ctx_mcp.store.contexts import Item, context_items, requests_with_ancestors
+from ctx_mcp.store.contexts import ContextItem, context_items, requests_with_ancestors
 from ctx_mcp.store.prices import keep_prices_current, price
 from ctx_mcp.store.sessions import Scope
 from ctx_mcp.store.store import Store
 from ctx_mcp.store.totals import Sum, sum_by
-from ctx_mcp.usage.attribution import Ledger, attribute, charge_of
+from ctx_mcp.usage.attribution import SessionBill, attribute, charge_of
 
 MOST_SESSIONS = 20
 _ENOUGH_REQUESTS = 5000
@@ -20,9 +20,9 @@ _ENOUGH_REQUESTS = 5000
 
 
 class Audit(Struct):
-    """The ledgers of a scope's costliest sessions, and what is left of its bill."""
+    """The bills of a scope's costliest sessions, and the sums of its other sessions."""
 
-    ledgers: list[Ledger]
+    bills: list[SessionBill]
     rest: list[Sum]
     in_dollars: bool
     total: float
@@ -37,9 +37,9 @@ async def audit_usage(store: Store, scope: Scope, since: int, until: int) -> Aud
     sums = await sum_by(store.db, "session", scope, since, until)
     in_dollars = any(each.cost_usd is not None for each in sums.values())
     ranked = sorted(sums, key=lambda id: (-sums[id].known_cost, -sums[id].usage.context, id))
-    ledgers: list[Ledger] = []
+    bills: list[SessionBill] = []
     for session in ranked[:MOST_SESSIONS]:
-        if sum(len(ledger.charges) for ledger in ledgers) >= _ENOUGH_REQUESTS:
+        if sum(len(bill.charges) for bill in bills) >= _ENOUGH_REQUESTS:
             break
         # Requests first: an entry is stored no later than the request that saw it.
         requests = await requests_with_ancestors(store.db, session)
@@ -50,14 +50,14 @@ async def audit_usage(store: Store, scope: Scope, since: int, until: int) -> Aud
         charges = {
             each.id: charge_of(each, store.prices.tariff_of(each), in_dollars) for each in paid
         }
-        ledgers.append(await asyncio.to_thread(attribute, session, requests, items, charges))
-    rest = [sums[session] for session in ranked[len(ledgers) :]]
-    examined = sum(charge.total for ledger in ledgers for charge in ledger.charges.values())
-    return Audit(ledgers, rest, in_dollars, examined + sum(each.known_cost for each in rest))
+        bills.append(await asyncio.to_thread(attribute, session, requests, items, charges))
+    rest = [sums[session] for session in ranked[len(bills) :]]
+    examined = sum(charge.total for bill in bills for charge in bill.charges.values())
+    return Audit(bills, rest, in_dollars, examined + sum(each.known_cost for each in rest))
 
 
 def _own_and_inherited(
-    session: str, requests: Sequence[Request], items: dict[str, Item]
+    session: str, requests: Sequence[Request], items: dict[str, ContextItem]
 ) -> list[Request]:
     """A fork does not pay for its parent's requests, but they tell how large its entries are."""
     began = next((each.at for each in requests if each.session == session), 0)

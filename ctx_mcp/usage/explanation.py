@@ -52,12 +52,12 @@ class Amount(Struct):
     """Of the bill. With no price at all, of tokens weighted by the usual ratios of prices."""
 
 
-class Part(Amount):
+class CostPart(Amount):
     key: str
     name: str
 
 
-class Costly(Amount):
+class CostlyEntry(Amount):
     id: str
     session: str
     kind: str
@@ -82,7 +82,7 @@ class Rebuild(Amount):
     detail: str
 
 
-class Action(Amount):
+class Advice(Amount):
     """The amount is what it would have saved."""
 
     advice: str
@@ -96,14 +96,14 @@ class Explanation(Struct):
     sessions: list[str]
     """Those examined."""
     other_sessions: int
-    parts: list[Part]
-    tools: list[Part]
+    parts: list[CostPart]
+    tools: list[CostPart]
     """The part "result", by tool."""
-    costliest: list[Costly]
+    costliest: list[CostlyEntry]
     entries: int
     """How many entries are worth listing, whether or not `costliest` reaches them all."""
     rebuilds: list[Rebuild]
-    actions: list[Action]
+    actions: list[Advice]
     notes: list[str]
 
 
@@ -111,32 +111,35 @@ async def explain(store: Store, audit: Audit, most_entries: int) -> Explanation:
     parts: defaultdict[str, float] = defaultdict(float)
     tools: defaultdict[str | None, float] = defaultdict(float)
     parts["unexamined"] = sum(each.known_cost for each in audit.rest)
-    for ledger in audit.ledgers:
-        for key, cost in ledger.parts.items():
+    for bill in audit.bills:
+        for key, cost in bill.parts.items():
             parts[key] += cost
-        for load in ledger.loads.values():
-            if load.item.kind == "result":
-                tools[load.item.tool] += load.cost
-    costs = [load.cost for ledger in audit.ledgers for load in ledger.loads.values()]
+        for carried in bill.entries.values():
+            if carried.item.kind == "result":
+                tools[carried.item.tool] += carried.cost
+    costs = [carried.cost for bill in audit.bills for carried in bill.entries.values()]
     by_name = [(tool_name(tool), cost) for tool, cost in tools.items()]
-    worthwhile = [each for each in savings(audit.ledgers) if each[0] > audit.total * _WORTH_ACTING]
+    worthwhile = [each for each in savings(audit.bills) if each[0] > audit.total * _WORTH_ACTING]
     return Explanation(
         cost_usd=audit.amount(audit.total)[0],
-        sessions=[ledger.session for ledger in audit.ledgers],
+        sessions=[bill.session for bill in audit.bills],
         other_sessions=len(audit.rest),
         parts=_parts(audit, [(cost, key, _PART_NAMES[key]) for key, cost in parts.items()]),
         tools=_parts(audit, [(cost, name, name) for name, cost in by_name]),
         costliest=await _costliest(store, audit, most_entries),
         entries=sum(audit.amount(cost)[1] >= WORTH_LISTING for cost in costs),
         rebuilds=sorted(_rebuilds(audit), key=lambda rebuild: -rebuild.share),
-        actions=[Action(*audit.amount(saved), *words) for saved, *words in worthwhile[:_ACTIONS]],
+        actions=[Advice(*audit.amount(saved), *words) for saved, *words in worthwhile[:_ACTIONS]],
         notes=_notes(audit),
     )
 
 
 def _notes(audit: Audit) -> list[str]:
-    loads = [load for ledger in audit.ledgers for load in ledger.loads.values()]
-    size, tokens = sum(load.item.seen_bytes for load in loads), sum(load.tokens for load in loads)
+    entries = [carried for bill in audit.bills for carried in bill.entries.values()]
+    size, tokens = (
+        sum(carried.item.seen_bytes for carried in entries),
+        sum(carried.tokens for carried in entries),
+    )
     if tokens_in_bytes(size) <= tokens * _MISFIT:
         return []
     return [
@@ -145,33 +148,33 @@ def _notes(audit: Audit) -> list[str]:
     ]
 
 
-def _parts(audit: Audit, rows: list[tuple[float, str, str]]) -> list[Part]:
+def _parts(audit: Audit, rows: list[tuple[float, str, str]]) -> list[CostPart]:
     dust = 1e-12
     ranked = sorted(rows, key=lambda row: (row[1] == "unexamined", -row[0]))
-    return [Part(*audit.amount(cost), key, name) for cost, key, name in ranked if cost > dust]
+    return [CostPart(*audit.amount(cost), key, name) for cost, key, name in ranked if cost > dust]
 
 
-async def _costliest(store: Store, audit: Audit, most: int) -> list[Costly]:
-    loads = ((load, ledger.session) for ledger in audit.ledgers for load in ledger.loads.values())
-    chosen = nlargest(most, loads, key=lambda pair: (pair[0].cost, pair[0].tokens))
-    labels = await labels_of(store.db, (load.item.id for load, _ in chosen))
+async def _costliest(store: Store, audit: Audit, most: int) -> list[CostlyEntry]:
+    entries = ((carried, bill.session) for bill in audit.bills for carried in bill.entries.values())
+    chosen = nlargest(most, entries, key=lambda pair: (pair[0].cost, pair[0].tokens))
+    labels = await labels_of(store.db, (carried.item.id for carried, _ in chosen))
     costliest = []
-    for load, session in chosen:
-        item = load.item
+    for carried, session in chosen:
+        item = carried.item
         tool = tool_name(item.tool) if item.tool else None
         name = _KIND_NAMES.get(item.kind) or f"{tool or 'Tool'} {item.kind}"
         costliest.append(
-            Costly(
-                *audit.amount(load.cost),
+            CostlyEntry(
+                *audit.amount(carried.cost),
                 id=item.id,
                 session=session,
                 kind=item.kind,
                 tool=tool,
-                name=name + " in a subagent" * bool(load.first.request.agent),
+                name=name + " in a subagent" * bool(carried.first.request.agent),
                 label=labels.get(item.id, ""),
                 seen_bytes=item.seen_bytes,
-                tokens=round(load.tokens),
-                requests=load.requests,
+                tokens=round(carried.tokens),
+                requests=carried.requests,
             )
         )
     return costliest
@@ -179,8 +182,8 @@ async def _costliest(store: Store, audit: Audit, most: int) -> list[Costly]:
 
 def _rebuilds(audit: Audit) -> list[Rebuild]:
     rebuilds = []
-    for ledger in audit.ledgers:
-        for miss, extra in ledger.rebuilds:
+    for bill in audit.bills:
+        for miss, extra in bill.rebuilds:
             request = miss.step.request
             cost, share = audit.amount(extra)
             rebuilds.append(
@@ -188,7 +191,7 @@ def _rebuilds(audit: Audit) -> list[Rebuild]:
                     cost_usd=None if request.cost_usd is None else cost,
                     share=share,
                     at=datetime.fromtimestamp(request.at / 1000, UTC),
-                    session=ledger.session,
+                    session=bill.session,
                     subagent=request.agent or None,
                     request=request.id,
                     tokens=round(miss.tokens),

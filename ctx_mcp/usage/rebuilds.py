@@ -17,7 +17,7 @@ _FEWEST_TOKENS = 1024
 _SMALLEST_SHARE = 0.05
 
 
-class Miss(Struct, gc=False):
+class CacheMiss(Struct, gc=False):
     step: Step
     tokens: float
     cause: Cause
@@ -25,7 +25,7 @@ class Miss(Struct, gc=False):
     idle_ms: int
 
 
-def find_misses(steps: Sequence[Step]) -> Iterator[Miss]:
+def find_misses(steps: Sequence[Step]) -> Iterator[CacheMiss]:
     if not uses_cache(steps):
         return
     lifetimes: dict[str, int] = {}
@@ -41,7 +41,7 @@ def find_misses(steps: Sequence[Step]) -> Iterator[Miss]:
         lost = expected - usage.cache_read
         if lost >= max(_FEWEST_TOKENS, expected * _SMALLEST_SHARE):
             idle = request.at - last.request.at
-            yield Miss(step, lost, *_cause(step, last, idle, lifetime), idle)
+            yield CacheMiss(step, lost, *_cause(step, last, idle, lifetime), idle)
 
 
 def uses_cache(steps: Sequence[Step]) -> bool:

@@ -10,10 +10,10 @@ from statistics import median
 from msgspec import Struct, field
 
 from ctx_mcp.records import Request
-from ctx_mcp.store.contexts import Item
+from ctx_mcp.store.contexts import ContextItem
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN
 
-UNRECORDED = Item("", None, "unrecorded", None, 0, False)
+UNRECORDED = ContextItem("", None, "unrecorded", None, 0, False)
 """Stands for growth that no entry accounts for: a host's reminders, tools loaded on the way."""
 
 _REPLY_KINDS = ("assistant", "thinking", "call")
@@ -38,7 +38,7 @@ class Step(Struct, gc=False, eq=False):
     """The step whose context this one extends. None at the start, and after a compaction."""
     previous: "Step | None"
     """The step before it on its thread. A rewind makes that another than `base`."""
-    added: list[Item]
+    added: list[ContextItem]
 
     fixed: float = 0.0
     """The system prompt and tools. `size_steps` fills in this field and the next three."""
@@ -64,14 +64,14 @@ def is_step(request: Request) -> bool:
     return not request.purpose and request.usage.context > 0
 
 
-def link_steps(requests: Iterable[Request], items: Mapping[str, Item]) -> list[Step]:
+def link_steps(requests: Iterable[Request], items: Mapping[str, ContextItem]) -> list[Step]:
     """`requests` are in order of time. Each walk stops where an earlier context ended."""
     steps = []
     ending_at: dict[str | None, Step] = {}
     latest: dict[str, Step] = {}
     for request in filter(is_step, requests):
         previous = latest.get(request.agent)
-        added: dict[str, Item] = {}
+        added: dict[str, ContextItem] = {}
         id = request.after
         while id and id in items and id not in ending_at and id not in added:
             added[id] = items[id]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ctx_mcp.text import layout
-from ctx_mcp.usage.explanation import Amount, Costly, Explanation, Rebuild
+from ctx_mcp.usage.explanation import Amount, CostlyEntry, Explanation, Rebuild
 from ctx_mcp.usage.totals import Totals
 
 _TOP_CAUSES = 3
@@ -59,7 +59,7 @@ def top_causes(explanation: Explanation) -> list[tuple[Amount, str]]:
     return [each for each in causes[:_TOP_CAUSES] if each[0].share > causes[0][0].share * _MINOR]
 
 
-def what(entry: Costly) -> str:
+def what(entry: CostlyEntry) -> str:
     return f"{entry.name}: {entry.label}" if entry.label else entry.name
 
 
@@ -86,7 +86,7 @@ def coverage(explanation: Explanation) -> str:
     )
 
 
-def _entry_cause(entry: Costly) -> str:
+def _entry_cause(entry: CostlyEntry) -> str:
     size = f"{layout.size(entry.seen_bytes)}, " * (entry.seen_bytes > entry.tokens)
     carried = layout.count(entry.requests, "request")
     return f"{what(entry)} [{entry.id}], {size}{entry.tokens:,} tokens carried by {carried}"

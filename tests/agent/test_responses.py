@@ -5,7 +5,7 @@ import json
 import httpx2
 import pytest
 
-from ctx_mcp.agent.responses import Received
+from ctx_mcp.agent.responses import ReceivedResponse
 
 START = {"type": "message_start", "message": {"content": [], "usage": {"input_tokens": 7}}}
 END = {"type": "message_delta", "delta": {"stop_reason": "max_tokens"}, "usage": {}}
@@ -29,7 +29,7 @@ def stream(*events):
 
 
 def reply_to(body):
-    return Received(body, httpx2.Headers(), streamed=True).reply()
+    return ReceivedResponse(body, httpx2.Headers(), streamed=True).reply()
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def held_by_another_process():
         pytest.MonkeyPatch.context() as patch,
         FileLock(f"{load_settings().store_path}.write-lock"),
     ):
-        patch.setattr(guard, "PATIENCE_SECONDS", 0.2)
+        patch.setattr(guard, "WAIT_SECONDS", 0.2)
         yield
 
 

@@ -53,7 +53,7 @@ def test_a_missing_file_does_not_stop_the_others(home):
 
 
 def test_an_export_imports_back_whole(home, tmp_path, monkeypatch):
-    monkeypatch.setattr("ctx_mcp.recall.archive._PIECE_BYTES", 40_000)
+    monkeypatch.setattr("ctx_mcp.recall.export._PIECE_BYTES", 40_000)
     outputs = [bytes(range(256)) * 600, "é€\n".encode() * 50_000, b"small"]
     session = ClaudeSession(home)
     session.user([{"type": "text", "text": "see"}, IMAGE])

@@ -3,7 +3,7 @@
 import json
 
 from ctx_mcp.settings import load_settings
-from ctx_mcp.setup.catalog import HOSTS
+from ctx_mcp.setup.catalog import SETUPS
 from tests import clients
 
 JSON_SETTINGS = """{
@@ -49,16 +49,16 @@ def cli(*arguments, status=0):
 
 
 def servers_file(host):
-    return HOSTS[host].servers_file(load_settings())
+    return SETUPS[host].servers_file(load_settings())
 
 
 def hooks_file(host):
-    return HOSTS[host].hooks_file(load_settings())
+    return SETUPS[host].hooks_file(load_settings())
 
 
 def servers(host):
     text = servers_file(host).read_text("utf-8-sig")
-    return HOSTS[host].syntax.parse(text)[HOSTS[host].servers_key]
+    return SETUPS[host].syntax.parse(text)[SETUPS[host].servers_key]
 
 
 def hooks(host):

@@ -8,7 +8,7 @@ import pytest
 
 from ctx_mcp.settings import load_settings
 from ctx_mcp.setup import launch
-from ctx_mcp.setup.catalog import HOSTS
+from ctx_mcp.setup.catalog import SETUPS
 from tests.setup.configs import (
     SETTINGS,
     cli,
@@ -21,7 +21,7 @@ from tests.setup.configs import (
     servers_file,
 )
 
-every_host = pytest.mark.parametrize("host", HOSTS)
+every_host = pytest.mark.parametrize("host", SETUPS)
 posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes, links and scripts")
 
 SAVED_AS = {
@@ -47,7 +47,7 @@ def test_an_empty_home_gets_the_entry_and_is_empty_again_after_uninstall(host, h
 @pytest.mark.parametrize("saved_as", SAVED_AS)
 def test_other_settings_stay_and_uninstall_restores_every_byte(host, saved_as, home):
     path = save(servers_file(host), SAVED_AS[saved_as](SETTINGS[host]))
-    if HOSTS[host].hooks:
+    if SETUPS[host].hooks:
         save(hooks_file(host), {"hooks": {"SessionStart": [OWN_HOOK], "Stop": []}})
     before, old = files_under(home), servers(host)
 
@@ -193,7 +193,7 @@ def test_install_grants_no_permission_and_no_trust():
     assert list(json.loads(hooks_file("claude-code").read_text())) == ["hooks"]
     assert list(hooks("claude-code")) == ["SessionStart"]
     cli("install", "codex")
-    config = HOSTS["codex"].syntax.parse(servers_file("codex").read_text())
+    config = SETUPS["codex"].syntax.parse(servers_file("codex").read_text())
     assert list(config) == ["mcp_servers"] and set(servers("codex")["ctx-mcp"]) == {
         "command",
         "args",

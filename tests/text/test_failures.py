@@ -1,7 +1,7 @@
 import pytest
 
 from ctx_mcp.text.digest import digest
-from ctx_mcp.text.failures import TROUBLE, has_diagnostics, has_verdict, weigh
+from ctx_mcp.text.failures import TROUBLE, failure_weight, has_diagnostics, has_verdict
 
 VERDICTS = [
     "not ok 3 - rounds the total",
@@ -20,7 +20,7 @@ SOURCE = "".join(f"def step_{number}(x):\n    y = x + {number}\n" for number in 
 def test_every_feature_takes_a_verdict_for_a_failure(line):
     assert has_verdict(f"started\n\x1b[31m{line}\x1b[0m\n")
     assert has_diagnostics(f"started\n{line}\n".encode())
-    assert weigh(line.encode()) >= TROUBLE
+    assert failure_weight(line.encode()) >= TROUBLE
     assert line in digest(f"{SOURCE}{line}\n{SOURCE}", "id")
 
 

@@ -106,4 +106,4 @@ async def test_many_groups_and_sessions_are_paged(home):
 def test_transcript_text_cannot_drive_the_terminal(home):
     CodexThread(home).user("\x1b]0;owned\x07 with ghp_" + "a1" * 18)
     listed = cli("sessions").stdout
-    assert r"\x1b]0;owned\x07 with [masked]" in listed
+    assert listed.endswith("no usage  with [masked]\n")

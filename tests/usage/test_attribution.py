@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ctx_mcp.pricing import Rates, Tariff
 from ctx_mcp.records import Batch, Request, Session, Usage
 from ctx_mcp.settings import load_settings
-from ctx_mcp.store.contexts import Item
+from ctx_mcp.store.contexts import ContextItem
 from ctx_mcp.store.save import save
 from ctx_mcp.store.store import open_store
 from ctx_mcp.usage.attribution import attribute, charge_of
@@ -247,7 +247,7 @@ any_request = st.builds(
 @settings(max_examples=300, deadline=None, database=None)
 @given(any_items, st.lists(any_request, max_size=8))
 def test_any_records_add_up_to_their_bill_with_no_negative_part(shapes, requests):
-    items = {id: Item(id, up, kind, None, *rest) for id, (up, kind, *rest) in shapes.items()}
+    items = {id: ContextItem(id, up, kind, None, *rest) for id, (up, kind, *rest) in shapes.items()}
     charges = {}
     for number, request in enumerate(requests):
         tariff = None if request.model == "unpriced" else TARIFF

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from ctx_mcp.capture.child import Child, later, write_all
+from ctx_mcp.capture.child import Child, call_later, write_all
 from ctx_mcp.settings import Settings
 
 _GRACE_SECONDS = 1.5
@@ -23,27 +23,27 @@ def wrap(
     """Returns the server's exit status."""
     child = Child(command, _GRACE_SECONDS, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     # The store's modules load while the server starts.
-    from ctx_mcp.capture.wrap.keeper import Keeper
+    from ctx_mcp.capture.wrap.storing import ResultStore
     from ctx_mcp.capture.wrap.traffic import Traffic
 
     server_input, server_output = child.process.stdin, child.process.stdout
     assert server_input and server_output
     to_host = _Outlet(1, on_broken=child.stop)
     to_server = _Outlet(server_input.fileno(), on_broken=lambda: None)
-    keeper = Keeper(settings, threshold, name, Path(command[0]).stem)
-    traffic = Traffic(keeper, offer_fetch, to_host.send, to_server.send)
+    store = ResultStore(settings, threshold, name, Path(command[0]).stem)
+    traffic = Traffic(store, offer_fetch, to_host.send, to_server.send)
 
     def carry_requests() -> None:
-        _each_line(0, traffic.from_host if keeper.is_allowed else to_server.send)
+        _each_line(0, traffic.from_host if store.is_allowed else to_server.send)
         traffic.wait_for_own_work()
         to_server.close(server_input)
-        later(_ANSWER_SECONDS if traffic.awaits_answers else _EXIT_SECONDS, child.stop)
+        call_later(_ANSWER_SECONDS if traffic.awaits_answers else _EXIT_SECONDS, child.stop)
 
     answering = threading.Lock()
 
     def from_server(line: bytes) -> None:
         with answering:
-            (traffic.from_server if keeper.is_allowed else to_host.send)(line)
+            (traffic.from_server if store.is_allowed else to_host.send)(line)
 
     answers = threading.Thread(
         target=_each_line, args=(server_output.fileno(), from_server), daemon=True
@@ -59,7 +59,7 @@ def wrap(
     while answers.is_alive() and answering.locked():
         answers.join(_GRACE_SECONDS)
     traffic.wait_for_own_work()
-    keeper.close()
+    store.close()
     return status
 
 

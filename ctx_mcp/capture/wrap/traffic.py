@@ -9,8 +9,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ctx_mcp.capture.wrap.keeper import FETCH, Keeper, fetch_listing
 from ctx_mcp.capture.wrap.results import schema_admits_stubs
+from ctx_mcp.capture.wrap.storing import FETCH, ResultStore, fetch_listing
 from ctx_mcp.records import Json
 
 Send = Callable[[bytes], None]
@@ -20,8 +20,10 @@ _WATCHED = ("initialize", "server/discover", "tools/list", "tools/call", "tasks/
 
 
 class Traffic:
-    def __init__(self, keeper: Keeper, offer_fetch: bool, to_host: Send, to_server: Send) -> None:
-        self._keeper, self._offer_fetch = keeper, offer_fetch
+    def __init__(
+        self, store: ResultStore, offer_fetch: bool, to_host: Send, to_server: Send
+    ) -> None:
+        self._store, self._offer_fetch = store, offer_fetch
         self._to_host, self._to_server = to_host, to_server
         self._asked: dict[str, tuple[str, str]] = {}
         """By request id: its method, and its tool's name or its cursor."""
@@ -64,7 +66,7 @@ class Traffic:
             if method == "tools/list":
                 changed |= self._edit_listing(result, is_first_page=not subject)
             elif method in ("initialize", "server/discover"):
-                self._keeper.server = _name_of("serverInfo", result) or self._keeper.server
+                self._store.server = _name_of("serverInfo", result) or self._store.server
             elif method and (task := _object(result, "task")):
                 self._tasks[str(task.get("taskId"))] = subject
             elif method and ("content" in result or "structuredContent" in result):
@@ -74,11 +76,11 @@ class Traffic:
             shorter = [self._shorten(tool, message) for tool, message in calls]
             self._to_host(_line(messages, is_batch) if changed or any(shorter) else line)
 
-        if calls and len(line) > self._keeper.threshold:
+        if calls and len(line) > self._store.threshold:
             return self._apart(deliver)
         self._to_host(_line(messages, is_batch) if changed else line)
         for tool, message in calls:
-            self._keeper.note(tool, message["result"])
+            self._store.note(tool, message["result"])
         return None
 
     def _notice(self, message: Json) -> None:
@@ -86,7 +88,7 @@ class Traffic:
         if method == "notifications/cancelled":
             self._asked.pop(repr(params.get("requestId")), None)
         elif method and "id" in message and method != "subscriptions/listen":  # It never ends.
-            self._keeper.client = _name_of("clientInfo", params) or self._keeper.client
+            self._store.client = _name_of("clientInfo", params) or self._store.client
             task_tool = self._tasks.get(str(params.get("taskId")))
             subject = params.get("name") or params.get("cursor") or task_tool or ""
             self._asked[repr(message["id"])] = method if method in _WATCHED else "", str(subject)
@@ -112,7 +114,7 @@ class Traffic:
         return listed != tools
 
     def _shorten(self, tool: str, message: Json) -> bool:
-        short = self._keeper.shorten(tool, message["result"], tool in self._with_schema)
+        short = self._store.shorten(tool, message["result"], tool in self._with_schema)
         message["result"] = short or message["result"]
         return short is not None
 
@@ -122,7 +124,7 @@ class Traffic:
 
     def _fetch(self, request: Json, is_batch: bool) -> None:
         params = _object(request, "params")
-        result = self._keeper.fetch(_object(params, "arguments"))
+        result = self._store.fetch(_object(params, "arguments"))
         if result["isError"] and self._server_has_fetch:  # The id may be one of the server's own.
             self._notice(request)
             return self._to_server(_line([request], is_batch))

@@ -11,9 +11,9 @@ from ctx_mcp.recall.search.snippets import Snippet, snippet_of
 from ctx_mcp.store.chunks import search_key
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.search import (
-    Area,
     Candidate,
     Filter,
+    SearchArea,
     admitted,
     keys_matching,
     newest_first,
@@ -43,7 +43,7 @@ async def search(db: Database, written: str, wanted: Filter, limit: int) -> list
     return found.listed[:limit]
 
 
-async def _find_as_it_stands(area: Area, query: Query, found: Matches) -> None:
+async def _find_as_it_stands(area: SearchArea, query: Query, found: Matches) -> None:
     keys = await whole_word_keys(area, query) if query.words else None
     await find_exact(area, query, keys, found)
     if query.words and not found.full and await _may_be_a_fragment(area, query, found):
@@ -56,17 +56,17 @@ async def _find_as_it_stands(area: Area, query: Query, found: Matches) -> None:
     found.release(host_text=1)
 
 
-async def _may_be_a_fragment(area: Area, query: Query, found: Matches) -> bool:
+async def _may_be_a_fragment(area: SearchArea, query: Query, found: Matches) -> bool:
     """A sentence is taken to be of whole words, unless its first or last is no known word."""
     if query.quoted or query.is_one_name or not query.is_prose:
         return True
     if found:
         return False
     edges = [phrase([word.written]) for word in (query.words[0], query.words[-1])]
-    return not all(await keys_matching(Area(area.db, Filter(), 0), edges, 1))
+    return not all(await keys_matching(SearchArea(area.db, Filter(), 0), edges, 1))
 
 
-async def _newest(area: Area, limit: int) -> list[Match]:
+async def _newest(area: SearchArea, limit: int) -> list[Match]:
     """A stub is listed as the entry that it stands for, and host text only if it is asked for."""
     entries: dict[int, Candidate] = {}
     async for page in newest_first(area):

@@ -7,8 +7,8 @@ from ctx_mcp.recall.search.matches import Match, Matches
 from ctx_mcp.recall.search.query import Query
 from ctx_mcp.store.chunks import KEYS_PER_ENTRY, every_key
 from ctx_mcp.store.search import (
-    Area,
     Candidate,
+    SearchArea,
     admitted,
     any_of,
     keys_matching,
@@ -28,13 +28,15 @@ _Keys = dict[int, list[int]]
 """Chunks' keys, by entry."""
 
 
-async def whole_word_keys(area: Area, query: Query) -> list[int]:
+async def whole_word_keys(area: SearchArea, query: Query) -> list[int]:
     """The chunks that have the query's words in a row."""
     phrases = [phrase(word.written for word in words) for words in query.readings]
     return (await keys_matching(area, [any_of(phrases)]))[0]
 
 
-async def find_exact(area: Area, query: Query, keys: Iterable[int] | None, found: Matches) -> None:
+async def find_exact(
+    area: SearchArea, query: Query, keys: Iterable[int] | None, found: Matches
+) -> None:
     """Look in the chunks with these keys, or else in all, until enough is found."""
     among = None if keys is None else _by_entry(keys)
     if among == {}:
@@ -82,7 +84,7 @@ def _keys_of(entry: Candidate, among: _Keys | None) -> Sequence[int]:
     return every_key(entry.n, entry.size) if among is None else among.get(entry.n, ())
 
 
-async def _pages(area: Area, among: _Keys | None) -> AsyncIterator[list[Candidate]]:
+async def _pages(area: SearchArea, among: _Keys | None) -> AsyncIterator[list[Candidate]]:
     """Of many candidates some are likely among the newest entries, which saves sorting them all."""
     if among is None:
         async for page in newest_first(area):

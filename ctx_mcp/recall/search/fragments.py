@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, Callable
 from itertools import islice
 
 from ctx_mcp.recall.search.query import Query
-from ctx_mcp.store.search import Area, keys_matching, phrase, text_bytes
+from ctx_mcp.store.search import SearchArea, keys_matching, phrase, text_bytes
 from ctx_mcp.store.vocabulary import WORDS_PER_CHUNK, Word, places_of, vocabulary_of, words_of
 from ctx_mcp.text.english import root_lengths
 from ctx_mcp.text.words import UNSPACED
@@ -27,7 +27,7 @@ _Cuts = Callable[[Word], list[int]]
 
 
 async def fragment_keys(
-    area: Area, query: Query, *, thorough: bool
+    area: SearchArea, query: Query, *, thorough: bool
 ) -> AsyncGenerator[list[int] | None, None]:
     """Ever wider choices of the chunks that may hold the text. None stands for all of them.
 
@@ -74,7 +74,7 @@ def _likely_cuts(word: Word) -> list[int]:
 
 
 async def _keys_for(
-    area: Area, words: list[Word], open_left: bool, open_right: bool, cuts: _Cuts
+    area: SearchArea, words: list[Word], open_left: bool, open_right: bool, cuts: _Cuts
 ) -> set[int] | None:
     keys = None
     if whole := words[open_left : len(words) - open_right]:

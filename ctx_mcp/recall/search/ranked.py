@@ -18,15 +18,15 @@ from ctx_mcp.recall.search.terms import (
     SHORT_BYTES,
     Term,
     best_first,
-    look_up,
+    find_keys,
     strength_of,
     terms_of,
 )
 from ctx_mcp.store.chunks import KEYS_PER_ENTRY, search_key
 from ctx_mcp.store.search import (
-    Area,
     Candidate,
     Passage,
+    SearchArea,
     admitted,
     passages_at,
     threads_of,
@@ -69,11 +69,11 @@ class _Contender(Struct, gc=False):
         self.match = Match(self.entry, self.passage, data, at, at, "words" if cues else "nearby")
 
 
-async def find_ranked(area: Area, query: Query, found: Matches) -> None:
+async def find_ranked(area: SearchArea, query: Query, found: Matches) -> None:
     terms = terms_of(query)
     # The second pass is for a filter that turns away nearly all of a sample.
     for in_full in (False, True):
-        complete = await look_up(area, terms, in_full=in_full)
+        complete = await find_keys(area, terms, in_full=in_full)
         terms.sort(key=lambda term: -term.weight)
         keys = best_first(terms, need_all=query.is_one_name)
         async with aclosing(_rounds(area, keys, found)) as rounds:
@@ -87,7 +87,9 @@ async def find_ranked(area: Area, query: Query, found: Matches) -> None:
             return
 
 
-async def _rounds(area: Area, keys: Iterator[int], found: Matches) -> AsyncGenerator[_Round, None]:
+async def _rounds(
+    area: SearchArea, keys: Iterator[int], found: Matches
+) -> AsyncGenerator[_Round, None]:
     size = _ROUND
     passed: dict[int, tuple[int, Candidate]] = {}
     while batch := list(islice(keys, size)):
@@ -102,14 +104,14 @@ async def _rounds(area: Area, keys: Iterator[int], found: Matches) -> AsyncGener
     yield dict(passed.values())
 
 
-async def _messages_beside(area: Area, entries: _Round) -> _Round:
+async def _messages_beside(area: SearchArea, entries: _Round) -> _Round:
     """An answer may share no word with the question that it follows."""
     beside = {each.n + away for each in entries.values() if each.is_message for away in (-1, 1, 2)}
     others = await admitted(area, beside - {each.n for each in entries.values()})
     return {search_key(each.n, 0, each.size): each for each in others if each.is_message}
 
 
-async def _contenders(area: Area, terms: list[Term], entries: _Round) -> list[_Contender]:
+async def _contenders(area: SearchArea, terms: list[Term], entries: _Round) -> list[_Contender]:
     keys = {entry.n: key for key, entry in entries.items()}
     passages = await passages_at(area.db, entries)
     messages = {
@@ -164,7 +166,7 @@ def _words_first(matches: Iterator[Match]) -> Iterator[Match]:
 
 
 async def _in_context(
-    area: Area, terms: list[Term], keys: dict[int, int], asking: set[int]
+    area: SearchArea, terms: list[Term], keys: dict[int, int], asking: set[int]
 ) -> tuple[dict[int, float], dict[int, list[Term]]]:
     """Each entry's score, and the terms that it has itself.
 

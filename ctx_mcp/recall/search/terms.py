@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from ctx_mcp.recall.search.query import Query
 from ctx_mcp.store.chunks import KEYS_PER_ENTRY, SIZE_CLASSES, size_class_of
-from ctx_mcp.store.search import Area, all_of, any_of, keys_matching, phrase
+from ctx_mcp.store.search import SearchArea, all_of, any_of, keys_matching, phrase
 from ctx_mcp.text.english import FUNCTION_WORDS, forms_of
 from ctx_mcp.text.spotting import cue_for
 from ctx_mcp.text.words import UNSPACED
@@ -67,7 +67,7 @@ def terms_of(query: Query) -> list[Term]:
     return sorted(distinct, key=lambda term: -len(term.cues[0]))[:_MOST_TERMS]
 
 
-async def look_up(area: Area, terms: list[Term], *, in_full: bool) -> bool:
+async def find_keys(area: SearchArea, terms: list[Term], *, in_full: bool) -> bool:
     """Fill in the terms' keys and weights. Returns whether those are all of their keys.
 
     Unless `in_full`, a common term gets only a sample of its keys and those that could rank high:
@@ -90,7 +90,7 @@ async def look_up(area: Area, terms: list[Term], *, in_full: bool) -> bool:
     return not common
 
 
-async def _add_promising_keys(area: Area, common: list[Term], rare: list[Term]) -> None:
+async def _add_promising_keys(area: SearchArea, common: list[Term], rare: list[Term]) -> None:
     any_rare = any_of(term.expression for term in rare)
     owners = {all_of([term.expression, any_rare]): [term] for term in common if rare}
     if len(common) > 1:

@@ -8,8 +8,8 @@ from msgspec import Struct
 from ctx_mcp.recall.summary.page import Quote
 from ctx_mcp.recall.summary.prose import ends_of
 from ctx_mcp.recall.summary.runs import Run, runs_in
-from ctx_mcp.recall.summary.steps import Step
-from ctx_mcp.text.failures import FAILURE, has_verdict, weigh
+from ctx_mcp.recall.summary.steps import RecordedAction
+from ctx_mcp.text.failures import FAILURE, failure_weight, has_verdict
 from ctx_mcp.text.masking import mask, masked_line
 from ctx_mcp.text.names import base_name
 
@@ -27,7 +27,7 @@ _ERROR_TAGS = re.compile(r"</?tool_use_error>")
 
 
 class _Failure(Struct, gc=False):
-    step: Step
+    step: RecordedAction
     number: int
     runs: list[Run]
     causes: list[str] | None = None
@@ -38,10 +38,10 @@ class _Failure(Struct, gc=False):
         return self.causes
 
 
-def open_failures(steps: Sequence[Step]) -> tuple[list[Quote], list[Quote]]:
+def open_failures(steps: Sequence[RecordedAction]) -> tuple[list[Quote], list[Quote]]:
     """The failures that stand, and the latest checks that passed."""
     failing: list[_Failure] = []
-    passed: dict[tuple[str, ...], Step] = {}
+    passed: dict[tuple[str, ...], RecordedAction] = {}
     last_change = -1
     number = 0
     for step in steps:
@@ -72,7 +72,7 @@ def open_failures(steps: Sequence[Step]) -> tuple[list[Quote], list[Quote]]:
     )
 
 
-def describe(step: Step) -> str:
+def describe(step: RecordedAction) -> str:
     """Masked, and short."""
     if step.command:
         command = re.sub(r"^cd \S+ *(?:&&|;|\n)\s*", "", ends_of(step.command, 8000))
@@ -93,7 +93,7 @@ def _from_first_check(command: str) -> str:
     return f"… {command[at:]}" if at else command
 
 
-def _quote(step: Step, outcome: str, last_change: int) -> Quote:
+def _quote(step: RecordedAction, outcome: str, last_change: int) -> Quote:
     entry = (step.result or step.call).id
     remark = " (files changed since)" if last_change > step.place else ""
     text = f"{describe(step)} {outcome}"
@@ -104,12 +104,12 @@ def _why(failure: _Failure) -> str:
     return " | ".join(failure.reasons()[:2]) or "no output"
 
 
-def _as_run(step: Step) -> Run:
+def _as_run(step: RecordedAction) -> Run:
     """An edit that failed is often made again with another of the host's tools."""
     return Run(("edit" if step.edits else step.tool,), frozenset())
 
 
-def _culprits(checks: list[Run], step: Step) -> list[Run]:
+def _culprits(checks: list[Run], step: RecordedAction) -> list[Run]:
     """Of several checks in one command, those that may be the one that failed."""
     tests = [run for run in checks if run.purpose == "test"]
     return tests if tests and _FAILED_TEST.search(step.output[-3000:]) else checks
@@ -158,7 +158,7 @@ def _reasons(output: str) -> list[str]:
         for line in dict.fromkeys(lines)
         if line.strip() not in ("", "Output:") and not line.startswith(_HOSTS_LINES)
     ]
-    weights = {line: weigh(line[:300].encode(errors="replace")) for line in said}
+    weights = {line: failure_weight(line[:300].encode(errors="replace")) for line in said}
     ranked = sorted(said, key=lambda line: -weights[line])
     telling = [line for line in ranked[:8] if weights[line] >= FAILURE]
     if not telling and said:

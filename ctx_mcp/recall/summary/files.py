@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from ctx_mcp.recall.summary.names import Name
 from ctx_mcp.recall.summary.page import heading_size, size_of, titled
-from ctx_mcp.recall.summary.steps import Step
+from ctx_mcp.recall.summary.steps import RecordedAction
 from ctx_mcp.text.masking import mask, masked_line
 from ctx_mcp.text.names import base_name
 
@@ -94,7 +94,11 @@ class _Listing:
 
 
 def file_sections(
-    steps: Sequence[Step], names: Sequence[Name], said: str, room: int, project: str | None
+    steps: Sequence[RecordedAction],
+    names: Sequence[Name],
+    said: str,
+    room: int,
+    project: str | None,
 ) -> list[str]:
     """Names that stand in `said`, the rest of the page, are not repeated."""
     listing = _Listing(room - _MORE_BYTES, project)

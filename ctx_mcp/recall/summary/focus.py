@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ctx_mcp.recall.summary.page import Quote
 from ctx_mcp.recall.summary.prose import is_about
-from ctx_mcp.recall.summary.steps import Step
+from ctx_mcp.recall.summary.steps import RecordedAction
 
 ON_TOPIC = 10
 """The worth that a quotation gains by holding every term of the focus."""
@@ -17,7 +17,7 @@ def favour(quotes: Iterable[Quote], focus: frozenset[str]) -> None:
         quote.worth += ON_TOPIC * sum(term in lower for term in focus) / len(focus)
 
 
-def output_about(steps: Sequence[Step], focus: frozenset[str]) -> list[Quote]:
+def output_about(steps: Sequence[RecordedAction], focus: frozenset[str]) -> list[Quote]:
     """From each of the latest results that have one, a line on the topic."""
     quotes: list[Quote] = []
     for step in reversed(steps):

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.prose import ends_of, is_about
-from ctx_mcp.recall.summary.steps import Step
+from ctx_mcp.recall.summary.steps import RecordedAction
 from ctx_mcp.records import Entry
 from ctx_mcp.text.names import base_name, is_file_name
 
@@ -63,7 +63,7 @@ class _Mention(Struct, gc=False):
 
 
 def ranked_names(
-    entries: Sequence[Entry], steps: Sequence[Step], focus: frozenset[str]
+    entries: Sequence[Entry], steps: Sequence[RecordedAction], focus: frozenset[str]
 ) -> list[Name]:
     names: dict[str, Name] = {}
     parsed: dict[bytes, list[Name]] = {}
@@ -97,7 +97,9 @@ def ranked_names(
     return sorted(names.values(), key=lambda name: (-name.strength, name.text))
 
 
-def _mentions(entries: Sequence[Entry], steps: Sequence[Step], whole: bool) -> Iterator[_Mention]:
+def _mentions(
+    entries: Sequence[Entry], steps: Sequence[RecordedAction], whole: bool
+) -> Iterator[_Mention]:
     """The newest first. An age is a number of calls."""
     own = [step for step in steps if not step.call.agent]
     for age, step in enumerate(reversed(own if whole else own[-_STEPS_READ:])):

@@ -8,7 +8,7 @@ from ctx_mcp.recall.summary import cues
 from ctx_mcp.recall.summary.failures import describe
 from ctx_mcp.recall.summary.page import Quote
 from ctx_mcp.recall.summary.prose import ends_of, novelty, sentences, terms, without_code
-from ctx_mcp.recall.summary.steps import Step
+from ctx_mcp.recall.summary.steps import RecordedAction
 from ctx_mcp.records import Entry
 
 _LONGEST_MESSAGE = 8000
@@ -24,7 +24,7 @@ _STALE_CALLS, _STALE_PROMPTS = 60, 3
 
 
 def notes_in(
-    entries: Sequence[Entry], steps: Sequence[Step], focus: frozenset[str]
+    entries: Sequence[Entry], steps: Sequence[RecordedAction], focus: frozenset[str]
 ) -> tuple[list[Quote], list[Quote]]:
     """The assistant's sentences: the earlier ones, and those of its last message."""
     spoken = [
@@ -88,7 +88,7 @@ def _worth(sentence: str, at: int, ends_turn: bool) -> float:
     return worth * (0.1 if leads_on else 1)
 
 
-def commits_in(steps: Sequence[Step]) -> list[Quote]:
+def commits_in(steps: Sequence[RecordedAction]) -> list[Quote]:
     return [
         Quote(
             step.result.id, (step.place, 0), f"committed {made[0]}", 1 + step.place / 1e6, "", 130
@@ -98,7 +98,7 @@ def commits_in(steps: Sequence[Step]) -> list[Quote]:
     ]
 
 
-def plan_in(steps: Sequence[Step], prompts: Sequence[int]) -> list[Quote]:
+def plan_in(steps: Sequence[RecordedAction], prompts: Sequence[int]) -> list[Quote]:
     """The open items of the assistant's latest to-do list. `prompts` are the user's places."""
     items: dict[str, tuple[str, str]] = {}
     source = None
@@ -140,7 +140,7 @@ def _status(status: str) -> str:
     return " (in progress)" if status == "in_progress" else ""
 
 
-def last_call(entries: Sequence[Entry], steps: Sequence[Step]) -> list[Quote]:
+def last_call(entries: Sequence[Entry], steps: Sequence[RecordedAction]) -> list[Quote]:
     """The call that the session stopped at, if it stopped in mid-turn."""
     step = next((each for each in reversed(steps) if not each.call.agent), None)
     if step is None or any(

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ctx_mcp.recall.summary import cues
 from ctx_mcp.recall.summary.page import Quote
 from ctx_mcp.recall.summary.prose import novelty, terms
-from ctx_mcp.recall.summary.typed import Message
+from ctx_mcp.recall.summary.typed import UserMessage
 
 _LONG_MESSAGE = 12
 """Sentences. Past this, a message's middle is likely a document that the user passed on."""
@@ -32,7 +32,7 @@ class _Sentence(Struct, gc=False):
     replaced: bool = False
 
 
-def requests_in(messages: Sequence[Message]) -> Requests:
+def requests_in(messages: Sequence[UserMessage]) -> Requests:
     said = [sentence for message in messages for sentence in _sentences(message)]
     found = Requests([], [], [], [])
     if not said:
@@ -64,7 +64,7 @@ def requests_in(messages: Sequence[Message]) -> Requests:
     return found
 
 
-def _sentences(message: Message) -> list[_Sentence]:
+def _sentences(message: UserMessage) -> list[_Sentence]:
     texts = message.sentences or [message.pasted]
     remark = message.remark.rstrip() if message.sentences else " (pasted)"
     lists_rules = bool(cues.RULES_FOLLOW.search(texts[0].lower()))

@@ -6,7 +6,7 @@ from ctx_mcp.hosts.actions import Action, arguments_of
 from ctx_mcp.records import Entry
 
 
-class Step(Action, kw_only=True, gc=False):
+class RecordedAction(Action, kw_only=True, gc=False):
     """An action, with the entries that record it."""
 
     call: Entry
@@ -22,16 +22,18 @@ class Step(Action, kw_only=True, gc=False):
         return self.ending in ("done", "failed")
 
 
-def steps_in(entries: Sequence[Entry]) -> list[Step]:
+def steps_in(entries: Sequence[Entry]) -> list[RecordedAction]:
     """Calls to ctx-mcp itself are left out: their answers only repeat the past."""
-    steps: list[Step] = []
-    unanswered: dict[tuple[str, str | None], Step] = {}
+    steps: list[RecordedAction] = []
+    unanswered: dict[tuple[str, str | None], RecordedAction] = {}
     commands_by_job: dict[str | None, str] = {}
-    scripts: dict[str, Step] = {}
+    scripts: dict[str, RecordedAction] = {}
     for place, entry in enumerate(entries):
         key = entry.agent, entry.call_id
         if entry.kind == "call" and entry.searchable:
-            step = Step(entry.tool or "", arguments_of(text_of(entry)), call=entry, place=place)
+            step = RecordedAction(
+                entry.tool or "", arguments_of(text_of(entry)), call=entry, place=place
+            )
             unanswered[key] = step
             steps.append(step)
             if entry.text:

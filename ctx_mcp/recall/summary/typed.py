@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.prose import ends_of, sentences, without_code
-from ctx_mcp.recall.summary.steps import Step
+from ctx_mcp.recall.summary.steps import RecordedAction
 from ctx_mcp.records import Entry
 
 _LONGEST_MESSAGE = 40_000
@@ -41,7 +41,7 @@ _ANSWER = re.compile(r'"([^\n]{1,500}?)"="([^\n]{1,2000}?)"(?=[,.]| user notes|$
 _LISTED_ANSWERS = re.compile(r'"answers": ?(?:\[(.*?)\]|\{("\d.*?)\})')
 
 
-class Message(Struct, gc=False):
+class UserMessage(Struct, gc=False):
     entry: str
     place: int
     sentences: list[str]
@@ -52,7 +52,7 @@ class Message(Struct, gc=False):
     """Says how the host reported it, if it was not a prompt."""
 
 
-def user_messages(entries: Sequence[Entry], steps: Sequence[Step]) -> list[Message]:
+def user_messages(entries: Sequence[Entry], steps: Sequence[RecordedAction]) -> list[UserMessage]:
     messages = [
         _message(entry, place, own_words(entry.text))
         for place, entry in enumerate(entries)
@@ -65,7 +65,7 @@ def user_messages(entries: Sequence[Entry], steps: Sequence[Step]) -> list[Messa
     return sorted(found, key=lambda message: message.place)
 
 
-def _reported(step: Step, result: Entry) -> Iterator[Message]:
+def _reported(step: RecordedAction, result: Entry) -> Iterator[UserMessage]:
     """The user's answer to a question, or reason for a refusal, which hosts give as a result."""
     if result.failed:
         # A tool can print the same words, but the host then puts its exit code before them.
@@ -77,15 +77,17 @@ def _reported(step: Step, result: Entry) -> Iterator[Message]:
         text = result.text[:_LONGEST_MESSAGE]
         answers = [f"{answer} (asked: {question})" for question, answer in _ANSWER.findall(text)]
         answers += [f"{a or b} (an answer)" for a, b in _LISTED_ANSWERS.findall(text)]
-        yield Message(result.id, step.place, answers, remark=" ")
+        yield UserMessage(result.id, step.place, answers, remark=" ")
 
 
-def _message(entry: Entry, place: int, words: str) -> Message:
+def _message(entry: Entry, place: int, words: str) -> UserMessage:
     whole = ends_of(words, _LONGEST_MESSAGE)
     lines = without_code(whole).splitlines()
     typed = [line for line, pasted in zip(lines, _pasted(lines), strict=True) if not pasted]
     found = [each for line in _unwrapped(typed) for each in sentences(line)]
-    return Message(entry.id, place, found, "" if found else whole.strip("`\n ").partition("\n")[0])
+    return UserMessage(
+        entry.id, place, found, "" if found else whole.strip("`\n ").partition("\n")[0]
+    )
 
 
 def _pasted(lines: list[str]) -> list[bool]:

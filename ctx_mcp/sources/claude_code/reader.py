@@ -11,8 +11,7 @@ from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.thread import Thread, keep_newest
 from ctx_mcp.messages.usage import AnthropicUsage
 from ctx_mcp.records import Batch, Entry, Json, Role, Session
-from ctx_mcp.sources.claude_code.projects import main_project, parent_project
-from ctx_mcp.sources.claude_code.results import recover
+from ctx_mcp.sources.claude_code.other_files import main_project, parent_project, recover
 from ctx_mcp.sources.claude_code.rows import Attachment, Message, Origin, Row, decode_row
 from ctx_mcp.sources.reader import Reader
 

@@ -9,7 +9,7 @@ from msgspec import Raw, field
 from ctx_mcp.hosts.actions import is_own_call
 from ctx_mcp.hosts.catalog import CODEX
 from ctx_mcp.messages.entries import entry_from_block
-from ctx_mcp.messages.responses import Item, blocks_of
+from ctx_mcp.messages.responses import ResponseItem, blocks_of_item
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Batch, Entry, Request, Session, Usage, entry_id
 from ctx_mcp.sources.codex import rows
@@ -68,7 +68,7 @@ class CodexReader(Reader, omit_defaults=True):
         session = batch.sessions.setdefault(self.about.id, msgspec.structs.replace(self.about))
 
         if row.type == "response_item" or (row.type and not row.payload):
-            self._read_item(decode(payload, type=Item), session, batch)
+            self._read_item(decode(payload, type=ResponseItem), session, batch)
         elif row.type == "event_msg" and decode(payload, type=rows.Typed).type in _READ_EVENTS:
             self._read_event(decode(payload, type=rows.Event), session, batch)
         elif row.type == "turn_context":
@@ -112,9 +112,9 @@ class CodexReader(Reader, omit_defaults=True):
             if began and forked and began >= forked and self.replay_ends_at is None:
                 self.replaying = False
 
-    def _read_item(self, item: Item, session: Session, batch: Batch) -> None:
+    def _read_item(self, item: ResponseItem, session: Session, batch: Batch) -> None:
         self._begin_turn(item.provenance.turn_id)
-        role, blocks = blocks_of(item)
+        role, blocks = blocks_of_item(item)
         if item.type == "message" and role == "user" and not self.has_turn_ids:
             self.turn, self.repeats = entry_id(self.turn), {}
         origins = item.provenance.content_item_kinds or ["user"]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch
-from ctx_mcp.sources.files.json_stream import Damaged, Mark, encoded, json_values
+from ctx_mcp.sources.files.json_stream import DamagedJsonError, Mark, as_line, json_values
 from ctx_mcp.sources.files.lines import MAX_BAD_LINES, STEP_BYTES
 from ctx_mcp.sources.reader import Reader
 from ctx_mcp.store.files import Cursor
@@ -32,10 +32,10 @@ def read_document(
                 elif value is Mark.BAD_LINE:
                     cursor.bad_lines += 1
                 else:
-                    record = encoded(value)
+                    record = as_line(value)
                     unpacked, records = unpacked + len(record), records + 1
                     reader.read(record, path, batch)
-            except Damaged:
+            except DamagedJsonError:
                 raise
             except CtxError as error:
                 failures, problems[:] = failures + 1, problems or [error]

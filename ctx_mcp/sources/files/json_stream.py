@@ -41,7 +41,7 @@ class Mark(Enum):
     END_OF_LIST = "the end of a list whose items came one by one"
 
 
-class Damaged(CtxError):
+class DamagedJsonError(CtxError):
     """The file starts as JSON, but does not go on so or is past a limit."""
 
 
@@ -57,10 +57,12 @@ def json_values(file: BinaryIO) -> Generator[Any, None, None]:
                 if not text.closed:
                     text.detach()
     except _UNPACKING_ERRORS as error:
-        raise Damaged(f"it cannot be unpacked ({error}). Download or copy it again") from error
+        raise DamagedJsonError(
+            f"it cannot be unpacked ({error}). Download or copy it again"
+        ) from error
 
 
-def encoded(value: Any) -> bytes:
+def as_line(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
@@ -99,9 +101,9 @@ def _conversations_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return members
 
 
-def _too_much_unpacked() -> Damaged:
+def _too_much_unpacked() -> DamagedJsonError:
     most = layout.size(lines.MAX_UNZIPPED_BYTES)
-    return Damaged(f"it unpacks to over {most}. Unpack it yourself and import that")
+    return DamagedJsonError(f"it unpacks to over {most}. Unpack it yourself and import that")
 
 
 class _Scanner:
@@ -159,7 +161,9 @@ class _Scanner:
             except RecursionError:
                 raise self._too_deep() from None
             except ValueError as error:
-                raise Damaged(f"line {self._line():,} has a number that is too long") from error
+                raise DamagedJsonError(
+                    f"line {self._line():,} has a number that is too long"
+                ) from error
             if end - self.at > 2 * MAX_DEPTH and _is_too_deep(value):
                 raise self._too_deep()
             self.at, self.since_value = end, len(self.text) - end
@@ -188,7 +192,9 @@ class _Scanner:
         room = lines.MAX_LINE_BYTES - self.since_value
         if room <= 0:
             most = layout.size(lines.MAX_LINE_BYTES)
-            raise Damaged(f"the record at line {self._line():,} is over {most}. Split it up")
+            raise DamagedJsonError(
+                f"the record at line {self._line():,} is over {most}. Split it up"
+            )
         more = self.file.read(min(max(len(self.text) - self.at, _CHUNK), room))
         self.since_value += len(more)
         if not more:
@@ -200,7 +206,7 @@ class _Scanner:
         self.lines_before = self._line() - 1
         self.text, self.at = self.text[self.at :] + more, 0
         if _count_values(self.text) > MAX_VALUES < _count_values(_STRING.sub("", self.text)):
-            raise Damaged(
+            raise DamagedJsonError(
                 f"the record at line {self._line():,} holds over {MAX_VALUES:,} values. Split it up"
             )
         return True
@@ -208,13 +214,15 @@ class _Scanner:
     def _line(self) -> int:
         return self.lines_before + self.text.count("\n", 0, self.at) + 1
 
-    def _too_deep(self) -> Damaged:
-        return Damaged(f"the record at line {self._line():,} nests over {MAX_DEPTH} levels deep")
+    def _too_deep(self) -> DamagedJsonError:
+        return DamagedJsonError(
+            f"the record at line {self._line():,} nests over {MAX_DEPTH} levels deep"
+        )
 
 
-def _damage(line: int, why: str) -> Damaged:
+def _damage(line: int, why: str) -> DamagedJsonError:
     why = why.removesuffix(" at").removesuffix(" starting").lower()
-    return Damaged(f"its JSON is cut off or damaged at line {line:,} ({why})")
+    return DamagedJsonError(f"its JSON is cut off or damaged at line {line:,} ({why})")
 
 
 def _count_values(text: str) -> int:

@@ -12,7 +12,7 @@ from ctx_mcp.messages.blocks import call_block, text_block
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.thread import Thread, keep_newest
 from ctx_mcp.records import Batch, Entry, Json, Request, Role, Session, Usage, entry_id
-from ctx_mcp.sources.gemini.results import media_block, project_of, recover, result_block
+from ctx_mcp.sources.gemini.results import media_block, project_of, recover, response_block
 from ctx_mcp.sources.gemini.rows import Message, Part, Row, ToolCall, parts_of
 from ctx_mcp.sources.reader import Reader
 
@@ -143,7 +143,7 @@ class GeminiReader(Reader, omit_defaults=True):
                 self._read_result(ToolCall(id, result=part), path, batch)
 
     def _read_result(self, call: ToolCall, path: Path, batch: Batch) -> None:
-        block = result_block(call.id, parts_of(call.result))
+        block = response_block(call.id, parts_of(call.result))
         if result := self._add_once_per_call(block, "user", call.id, batch):
             result.failed |= call.status in _FAILURES
             recover(result, call.result_display, path)

@@ -29,7 +29,7 @@ def media_block(blob: Blob) -> Json:
     return media_from_url(f"data:{blob.mime_type};base64,{blob.data}")
 
 
-def result_block(call_id: str, parts: list[Part]) -> Json:
+def response_block(call_id: str, parts: list[Part]) -> Json:
     texts, blobs, failed = [], [], False
     for part in parts:
         answer = part.function_response

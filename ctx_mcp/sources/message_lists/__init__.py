@@ -3,12 +3,12 @@
 from functools import partial
 
 from ctx_mcp.sources.format import Format
-from ctx_mcp.sources.message_lists.identity import HOST, Known
+from ctx_mcp.sources.message_lists.identity import HOST, KnownLists
 from ctx_mcp.sources.message_lists.reader import ListReader, recognises
 
-__all__ = ["HOST", "Known", "message_lists"]
+__all__ = ["HOST", "KnownLists", "message_lists"]
 
 
-def message_lists(known: Known) -> Format:
+def message_lists(known: KnownLists) -> Format:
     """`known` is read and added to as the files are."""
     return Format(HOST, partial(ListReader, known=known), recognises, whole=True)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
-from ctx_mcp.messages.lists import PROVIDERS_IDS, Message, link_messages
+from ctx_mcp.messages.lists import PROVIDERS_IDS, ParsedMessage, link_messages
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Entry, Request, entry_id
 
@@ -16,7 +16,7 @@ HOST = "messages"
 _SHORTEST_RANDOM_ID = 12
 
 
-class Known(Struct):
+class KnownLists(Struct):
     entries: dict[str, tuple[str, int]] = field(default_factory=dict)
     """The first session to hold each entry, and the entry's time."""
     ends: dict[str, str] = field(default_factory=dict)
@@ -43,7 +43,7 @@ class Known(Struct):
         return self.ends.get(last) or (self.entries[last][0] if shared == len(chain) else None)
 
 
-def opening_of(messages: list[Message]) -> str:
+def opening_of(messages: list[ParsedMessage]) -> str:
     """A hash of all up to the user's first message, which salts the ids of an unnamed list."""
     opening = _opening(messages)
     entries, _ = link_messages(opening, "", Thread(), 0)
@@ -51,7 +51,7 @@ def opening_of(messages: list[Message]) -> str:
     return entry_id(entries[-1].id if entries else "", stamps)
 
 
-def is_stamped(messages: list[Message]) -> bool:
+def is_stamped(messages: list[ParsedMessage]) -> bool:
     """Whether its opening has a time or a random id, which is as good as a name."""
     return any(
         each.at or len(str(each.about.get("id"))) >= _SHORTEST_RANDOM_ID
@@ -59,12 +59,14 @@ def is_stamped(messages: list[Message]) -> bool:
     )
 
 
-def _opening(messages: list[Message]) -> list[Message]:
-    roles = ([turn.role for turn in each.turns] for each in messages)
+def _opening(messages: list[ParsedMessage]) -> list[ParsedMessage]:
+    roles = ([segment.role for segment in each.segments] for each in messages)
     return messages[: next((n for n, said in enumerate(roles, 1) if "user" in said), 1)]
 
 
-def tell_apart(requests: list[Request], chain: list[Entry], known: Known, session: str) -> None:
+def tell_apart(
+    requests: list[Request], chain: list[Entry], known: KnownLists, session: str
+) -> None:
     """In lists without names, the same words may well be different requests.
 
     They are, if their usage differs, or if the lists part right after their first exchange: any

@@ -8,14 +8,20 @@ import msgspec
 from msgspec import field
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.messages.lists import Message, holds_message, link_messages, parse_messages, time_in
-from ctx_mcp.messages.shapes import Turn
+from ctx_mcp.messages.lists import (
+    ParsedMessage,
+    holds_message,
+    link_messages,
+    parse_messages,
+    time_in,
+)
+from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Batch, Json, Request, Session, entry_id
-from ctx_mcp.sources.files.json_stream import Damaged
+from ctx_mcp.sources.files.json_stream import DamagedJsonError
 from ctx_mcp.sources.message_lists.identity import (
     HOST,
-    Known,
+    KnownLists,
     distinguish,
     is_stamped,
     opening_of,
@@ -38,7 +44,7 @@ def recognises(row: Json) -> bool:
 
 
 class ListReader(Reader):
-    known: Known = field(default_factory=Known)
+    known: KnownLists = field(default_factory=KnownLists)
     loose: dict[str | None, list[Json]] = field(default_factory=dict)
     """Rows that are one message each, by the conversation that they name."""
     loose_count: int = 0
@@ -46,9 +52,9 @@ class ListReader(Reader):
     held: list[Wrapped] = field(default_factory=list)
     """The last row's lists. Some logs put a request's response in the next row."""
     count: int = 0
-    histories: dict[str, list[Message]] = field(default_factory=dict)
+    histories: dict[str, list[ParsedMessage]] = field(default_factory=dict)
     """By the id of a logged response, which a later request may name in place of its history."""
-    replies: dict[str, list[Turn]] = field(default_factory=dict)
+    replies: dict[str, list[Segment]] = field(default_factory=dict)
     """Logged replies with their thoughts, which later requests leave out, by the rest of them."""
     endings: Counter[str] = field(default_factory=Counter)
     """How many of the file's lists ended with each request."""
@@ -131,12 +137,12 @@ class ListReader(Reader):
         if self.endings[last.id] > 1:
             distinguish(last, self.endings[last.id])
 
-    def _messages(self, wrapped: Wrapped) -> list[Message]:
+    def _messages(self, wrapped: Wrapped) -> list[ParsedMessage]:
         _check_limits(len(wrapped.messages))
         messages = parse_messages(wrapped.messages)
         for message in messages if self.replies else ():
-            if message.turns and message.turns[0].role == "assistant":
-                message.turns = self.replies.get(_without_thoughts(message), message.turns)
+            if message.segments and message.segments[0].role == "assistant":
+                message.segments = self.replies.get(_without_thoughts(message), message.segments)
         if earlier := self.histories.get(text_in(wrapped.about, "previous_response_id") or ""):
             messages = earlier + [each for each in messages if not _is_system(each)]
         if wrapped.reply:
@@ -147,33 +153,35 @@ class ListReader(Reader):
             messages[-1].about = messages[-1].about | charges
         return messages
 
-    def _remember(self, messages: list[Message], response: Json) -> None:
+    def _remember(self, messages: list[ParsedMessage], response: Json) -> None:
         reply = messages[-1]
         if response.get("object") == "response":
             self.histories[str(response.get("id"))] = messages
-        elif any(block.get("type") in _THOUGHTS for turn in reply.turns for block in turn.blocks):
-            self.replies.setdefault(_without_thoughts(reply), reply.turns)
+        elif any(
+            block.get("type") in _THOUGHTS for segment in reply.segments for block in segment.blocks
+        ):
+            self.replies.setdefault(_without_thoughts(reply), reply.segments)
 
 
 def _check_limits(count: int, size: int = 0) -> None:
     if count > MAX_MESSAGES or size > MAX_LIST_BYTES:
         most = f"{MAX_MESSAGES:,} messages or {layout.size(MAX_LIST_BYTES)}"
-        raise Damaged(f"it holds a list of over {most}. Split it up")
+        raise DamagedJsonError(f"it holds a list of over {most}. Split it up")
 
 
 def _is_response(message: Json) -> bool:
     return "role" not in message or "stop_reason" in message
 
 
-def _is_system(message: Message) -> bool:
-    return all(turn.role == "system" for turn in message.turns)
+def _is_system(message: ParsedMessage) -> bool:
+    return all(segment.role == "system" for segment in message.segments)
 
 
-def _without_thoughts(message: Message) -> str:
+def _without_thoughts(message: ParsedMessage) -> str:
     said: list[Any] = [
         (block.get("text"), block.get("id"))
-        for turn in message.turns
-        for block in turn.blocks
+        for segment in message.segments
+        for block in segment.blocks
         if block.get("type") not in _THOUGHTS
     ]
     return entry_id(said)

@@ -8,7 +8,7 @@ from ctx_mcp.text.digest.outlines import outline_digest
 from ctx_mcp.text.digest.page import Text
 from ctx_mcp.text.digest.structured import json_digest
 from ctx_mcp.text.digest.tables import table_digest
-from ctx_mcp.text.failures import FAILURE, weigh
+from ctx_mcp.text.failures import FAILURE, failure_weight
 from ctx_mcp.text.stub import footer
 from ctx_mcp.text.terminal import readable
 
@@ -35,7 +35,7 @@ def digest(content: str | bytes | mmap, entry_id: str, budget: int = DEFAULT_BUD
 def gist(stub: str) -> str:
     """A digest's most telling line: its strongest sign of failure, or else its first."""
     rows = stub.removeprefix(HEADING).strip().split("\n")
-    return max(rows, key=lambda row: max(weigh(row.encode()), FAILURE - 1))
+    return max(rows, key=lambda row: max(failure_weight(row.encode()), FAILURE - 1))
 
 
 def _body(text: Text, room: int) -> str:

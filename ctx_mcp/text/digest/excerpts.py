@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from ctx_mcp.text.digest.page import Text, clip
-from ctx_mcp.text.failures import TROUBLE, weigh
+from ctx_mcp.text.failures import TROUBLE, failure_weight
 from ctx_mcp.text.terminal import readable
 
 _STAMP = re.compile(
@@ -30,7 +30,7 @@ _GOES_ON = (":", "|", "|-")
 def plain(raw: bytes) -> str:
     """The line without its time stamp. Of a line redrawn in place, the most telling state."""
     states = [state for state in raw.split(b"\r") if state.strip()] or [b""]
-    line = readable(max(reversed(states), key=weigh) if states[1:] else states[0]).rstrip()
+    line = readable(max(reversed(states), key=failure_weight) if states[1:] else states[0]).rstrip()
     stamp = _STAMP.match(line)
     return line[stamp.end() :] if stamp else line
 
@@ -47,8 +47,8 @@ def shorten(line: str, width: int) -> str:
         return line
     # The point may come late, as after a long command.
     step = max(width // 3, 20)
-    starts = range(0, 1 if weigh(line[:width].encode()) >= TROUBLE else len(line), step)
-    start = max(starts, key=lambda at: weigh(line[at : at + 2 * step].encode()))
+    starts = range(0, 1 if failure_weight(line[:width].encode()) >= TROUBLE else len(line), step)
+    start = max(starts, key=lambda at: failure_weight(line[at : at + 2 * step].encode()))
     return clip(f"…{line[start:]}" if start else line, width)
 
 

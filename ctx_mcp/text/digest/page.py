@@ -15,7 +15,7 @@ def clip(text: str, width: int) -> str:
     return text if len(text) <= width else text[: max(width - 1, 0)] + "…"
 
 
-def fitting(rows: Iterable[str], room: int, width: int) -> str:
+def fitting_rows(rows: Iterable[str], room: int, width: int) -> str:
     """As many rows as fit. The last may be cut, if enough of it is left to be of use."""
     kept: list[str] = []
     for row in rows:

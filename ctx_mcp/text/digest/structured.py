@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Raw
 
 from ctx_mcp.text import layout
-from ctx_mcp.text.digest.page import Text, clip, fitting
-from ctx_mcp.text.failures import weigh
+from ctx_mcp.text.digest.page import Text, clip, fitting_rows
+from ctx_mcp.text.failures import failure_weight
 from ctx_mcp.text.terminal import readable
 
 _LARGEST = 64_000_000
@@ -48,7 +48,7 @@ def _describe(root: Raw, room: int, of_text: Callable[[Text, int], str]) -> str:
     while waiting and len(shapes) < _MOST_ROWS:
         path, value = waiting.popleft()
         if _opens(value) == b'"' and len(value) > len(root) / 2:
-            outline = fitting(shapes, room // 3, room // 4)
+            outline = fitting_rows(shapes, room // 3, room // 4)
             outline += f"\nThe text of {path}:\n"
             inner = Text(msgspec.json.decode(value, type=str).encode())
             return outline + of_text(inner, max(room - len(outline), 0))
@@ -67,9 +67,9 @@ def _describe(root: Raw, room: int, of_text: Callable[[Text, int], str]) -> str:
             samples.append(list(_samples(path, keys, items)))
 
     width = max(room // 3, min(room, 120))
-    outline = fitting(shapes, room // 2 if samples else room, width)
+    outline = fitting_rows(shapes, room // 2 if samples else room, width)
     in_turn = (rows[turn] for turn in range(8) for rows in samples if turn < len(rows))
-    return f"{outline}\n{fitting(in_turn, room - len(outline) - 1, width)}"
+    return f"{outline}\n{fitting_rows(in_turn, room - len(outline) - 1, width)}"
 
 
 def _samples(path: str, keys: Sequence[str | int], items: list[Raw]) -> Iterator[str]:
@@ -81,7 +81,7 @@ def _samples(path: str, keys: Sequence[str | int], items: list[Raw]) -> Iterator
     yield sample(0)
     columns = _repeating_fields(items)
     rare = [
-        (weigh(key.encode()) + weigh(value), -count, -column.index(value))
+        (failure_weight(key.encode()) + failure_weight(value), -count, -column.index(value))
         for key, column in columns.items()
         for value, count in Counter(column).items()
         if count * 10 <= len(items) and value != column[0]

@@ -61,7 +61,7 @@ async def render_report(
         explanation=explanation,
         is_session=is_session,
         session=charted[0] if charted else None,
-        context=charts.context_chart(audit.ledgers[0], explanation) if audit.ledgers else None,
+        context=charts.context_chart(audit.bills[0], explanation) if audit.bills else None,
         marked=charts.MARKED_ENTRIES,
         days=days,
         day_chart=charts.day_chart(days),

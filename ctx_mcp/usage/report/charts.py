@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ctx_mcp.text import layout
 from ctx_mcp.usage import wording
-from ctx_mcp.usage.attribution import Ledger
+from ctx_mcp.usage.attribution import SessionBill
 from ctx_mcp.usage.explanation import Explanation
 from ctx_mcp.usage.sizing import Step
 from ctx_mcp.usage.totals import Group
@@ -27,7 +27,7 @@ class Column(Struct):
     """The lower part of `height`."""
 
 
-class Mark(Struct):
+class ChartMark(Struct):
     kind: str
     x: float
     y: float
@@ -43,7 +43,7 @@ class Chart(Struct):
     """Each line's height and label."""
     first: str
     last: str
-    marks: list[Mark]
+    marks: list[ChartMark]
     together: int
     """How many requests or days a column stands for."""
 
@@ -55,9 +55,9 @@ def short_number(number: float) -> str:
     return f"{number:.0f}"
 
 
-def context_chart(ledger: Ledger, explanation: Explanation) -> Chart | None:
+def context_chart(bill: SessionBill, explanation: Explanation) -> Chart | None:
     """The main thread's requests. In a long session, a column is the largest of several."""
-    steps = [step for step, _ in ledger.paid_steps() if not step.request.agent]
+    steps = [step for step, _ in bill.paid_steps() if not step.request.agent]
     if not steps:
         return None
     top, lines = _axis(max(step.context for step in steps))
@@ -81,16 +81,16 @@ def context_chart(ledger: Ledger, explanation: Explanation) -> Chart | None:
         [(100 * line / top, short_number(line)) for line in lines],
         layout.moment(steps[0].request.at),
         layout.moment(steps[-1].request.at),
-        _marks(ledger, explanation, places),
+        _marks(bill, explanation, places),
         together,
     )
 
 
 def _marks(
-    ledger: Ledger, explanation: Explanation, places: dict[Step, tuple[float, float]]
-) -> list[Mark]:
+    bill: SessionBill, explanation: Explanation, places: dict[Step, tuple[float, float]]
+) -> list[ChartMark]:
     marks = [
-        Mark("compaction", x, 0, f"Compaction, {layout.moment(step.request.at)}")
+        ChartMark("compaction", x, 0, f"Compaction, {layout.moment(step.request.at)}")
         for step, (x, _) in places.items()
         if step.follows_compaction
     ]
@@ -99,13 +99,13 @@ def _marks(
     for rebuild in rebuilds[:_MARKED_REBUILDS]:
         if rebuild.cause != "compaction":
             tip = f"Cache rebuild, {wording.worth(rebuild)}, {wording.why(rebuild)}"
-            marks.append(Mark("rebuild", *by_request[rebuild.request], tip))
+            marks.append(ChartMark("rebuild", *by_request[rebuild.request], tip))
     for rank, entry in enumerate(explanation.costliest[:MARKED_ENTRIES], 1):
-        if entry.session == ledger.session and (step := ledger.loads[entry.id].first) in places:
+        if entry.session == bill.session and (step := bill.entries[entry.id].first) in places:
             x, y = places[step]
             near = sum(mark.kind == "entry" and abs(mark.x - x) < _NEAR for mark in marks)
             tip = f"{wording.what(entry)}, {wording.worth(entry)}"
-            marks.append(Mark("entry", x, y, tip, str(rank), near))
+            marks.append(ChartMark("entry", x, y, tip, str(rank), near))
     return marks
 
 

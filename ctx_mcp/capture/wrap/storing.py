@@ -5,7 +5,7 @@ import os
 import threading
 from contextlib import suppress
 
-from ctx_mcp.capture.child import patience, warn
+from ctx_mcp.capture.child import seconds_to_wait, warn
 from ctx_mcp.capture.wrap import results
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch, Entry, Json, Session, entry_id, now
@@ -25,7 +25,7 @@ _NOTE_SECONDS = 0.02
 _CLOSING_SECONDS = 1
 
 
-class Keeper:
+class ResultStore:
     def __init__(self, settings: Settings, threshold: int, name: str | None, program: str) -> None:
         self.threshold = threshold
         self.server, self.client = program, ""
@@ -95,7 +95,7 @@ class Keeper:
         return await FETCH_FULL_RESULT.run(Call(await shared_store(self._settings)), arguments)
 
     async def _save(self, batch: Batch) -> None:
-        seconds = patience(sum(len(entry.original or b"") for entry in batch.entries))
+        seconds = seconds_to_wait(sum(len(entry.original or b"") for entry in batch.entries))
         try:
             async with asyncio.timeout(seconds):
                 if not await save(await shared_store(self._settings), batch):

@@ -1,12 +1,17 @@
-"""Finds the whole output behind a tool result that Claude Code shortened."""
+"""What is read from the files beside a transcript: saved outputs, and other sessions' projects.
+
+A session's project is the folder where it began, which only its main transcript tells.
+"""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 from msgspec import Raw
 
 from ctx_mcp.records import Entry
+from ctx_mcp.sources.files.lines import MAX_LINE_BYTES
 from ctx_mcp.sources.files.saved_outputs import read_saved_output
 from ctx_mcp.text.names import path_names
 
@@ -16,6 +21,10 @@ _CUT = re.compile(
     r"^\.\.\. \[\d+ (?:characters|lines) truncated\] \.\.\.|^\[OUTPUT TRUNCATED", re.M
 )
 _LONG_READ_CHARACTERS = 10_000
+_FIRST_PAGE_ONLY = re.compile(rb'"truncatedByTokenCap": ?true')
+_CWD = re.compile(rb'"cwd": ?("(?:[^"\\]|\\.)*")')
+_PLAIN_ID = re.compile(r"[\w-]+")
+_OPENING_LINES = 50
 
 
 def project_folder(transcript: Path) -> Path:
@@ -37,9 +46,6 @@ def recover(result: Entry, details: Raw, transcript: Path) -> None:
         result.partial = _FIRST_PAGE_ONLY.search(bytes(details)[-200:]) is not None
 
 
-_FIRST_PAGE_ONLY = re.compile(rb'"truncatedByTokenCap": ?true')
-
-
 def _recover_saved(result: Entry, names: list[str], details: Raw, project: Path) -> None:
     result.saved_as = names[-1]
     # A fork's stubs point into its parent's folder.
@@ -59,3 +65,31 @@ def _recover_saved(result: Entry, names: list[str], details: Raw, project: Path)
         result.original = kept.encode()
     else:
         result.partial = True
+
+
+def main_project(transcript: Path) -> str | None:
+    """A subagent may work in another folder, but belongs to its session's project."""
+    folder = project_folder(transcript)
+    if folder == transcript.parent:
+        return None
+    return _began_in([folder / f"{transcript.relative_to(folder).parts[0]}.jsonl"])
+
+
+def parent_project(fork: Path, parent: str) -> str | None:
+    """A fork may be made in another folder, and then writes that one into the rows it copies."""
+    if not _PLAIN_ID.fullmatch(parent):
+        return None
+    folder, name = project_folder(fork), f"{parent}.jsonl"
+    return _began_in([folder / name]) or _began_in(folder.parent.glob(f"*/{name}"))
+
+
+def _began_in(transcripts: Iterable[Path]) -> str | None:
+    try:
+        for transcript in transcripts:
+            with transcript.open("rb") as file:
+                for _ in range(_OPENING_LINES):
+                    if found := _CWD.search(file.readline(MAX_LINE_BYTES)):
+                        return str(msgspec.json.decode(found[1]))
+    except (OSError, ValueError):
+        pass
+    return None

@@ -1,12 +1,18 @@
-"""Sessions as Markdown, to read or to share. Credentials are masked."""
+"""Sessions written out: as masked Markdown to read, or as exact JSON Lines to import again."""
 
 import re
 from collections.abc import AsyncIterator
 
+import msgspec
+from msgspec.structs import asdict
+
 from ctx_mcp.messages.entries import media_blocks
-from ctx_mcp.records import Kind, Session
+from ctx_mcp.records import Entry, Json, Kind, Session
+from ctx_mcp.sources.archive import VERSION, ExportRow, OriginalPiece
+from ctx_mcp.store.chunks import read_pieces
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry, entries_with_texts
+from ctx_mcp.store.requests import session_requests
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import mask, masked_line
 
@@ -21,6 +27,9 @@ _HEADINGS: dict[Kind, str] = {
 }
 _MARKUP = re.compile(r"[\\`*\[\]<>&#|~$!]|(?<![^\W_])_|_(?![^\W_])")
 _LARGEST_UNSEEN_BYTES = 100_000
+_PIECE_BYTES = 4_000_000
+_encode = msgspec.json.Encoder().encode
+_DEFAULTS = asdict(Entry("", "", -1, "user", "user")) | {"role": None, "kind": None}
 
 
 async def markdown_pages(db: Database, sessions: list[Session]) -> AsyncIterator[bytes]:
@@ -64,3 +73,40 @@ def _fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
     body = text.removesuffix("\n")
     return f"{fence}text\n{body}\n{fence}"
+
+
+async def archive_lines(db: Database, sessions: list[Session]) -> AsyncIterator[bytes]:
+    yield _line(ExportRow(VERSION))
+    for session in sessions:
+        yield _line(ExportRow(session=session))
+        async for entry in entries_with_texts(db, session.id, _PIECE_BYTES):
+            row = ExportRow(entry=_fields(entry))
+            if entry.has_original:
+                held = bytearray(entry.original or b"")
+                if entry.original is None:
+                    async for piece in read_pieces(db, entry.n, "original"):
+                        if len(held) >= _PIECE_BYTES:
+                            yield _line(ExportRow(original=_piece(held)))
+                            held.clear()
+                        held += piece.data
+                row.original, row.original_bytes = _piece(held), entry.whole_bytes
+            yield _line(row)
+        for request in await session_requests(db, [session.id]):
+            yield _line(ExportRow(request=request))
+    yield _line(ExportRow(end=True))
+
+
+def _line(row: ExportRow) -> bytes:
+    return _encode(row) + b"\n"
+
+
+def _fields(entry: StoredEntry) -> Json:
+    values = {name: getattr(entry, name) for name in _DEFAULTS if name != "original"}
+    return {name: value for name, value in values.items() if value != _DEFAULTS[name]}
+
+
+def _piece(data: bytearray) -> OriginalPiece:
+    try:
+        return OriginalPiece(data.decode())
+    except UnicodeDecodeError:
+        return OriginalPiece(base64=bytes(data))
