@@ -107,3 +107,5 @@ def test_transcript_text_cannot_drive_the_terminal(home):
     CodexThread(home).user("\x1b]0;owned\x07 with ghp_" + "a1" * 18)
     listed = cli("sessions").stdout
     assert listed.endswith("no usage  with [masked]\n")
+    CodexThread(home, "/work/\x1b]0;owned\x07").user("Hi")
+    assert r"/work/\x1b]0;owned\x07" in cli("sessions").stdout

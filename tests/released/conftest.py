@@ -1,0 +1,3 @@
+from tests.agent.conftest import api, start
+
+__all__ = ["api", "start"]
