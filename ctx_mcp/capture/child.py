@@ -1,4 +1,4 @@
-"""The command that `run` or `wrap` starts, which is stopped together with all that it starts."""
+"""What `run` and `wrap` share: the child process, timers, and writing to the host's pipes."""
 
 import errno
 import os
@@ -10,7 +10,6 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from types import FrameType
 
 from ctx_mcp.errors import CtxError
 
@@ -30,7 +29,9 @@ class CannotStart(CtxError):
 class Child:
     """Signals to this process go on to the child. Create it on the main thread."""
 
-    def __init__(self, command: Sequence[str], grace: float, **streams: int | None) -> None:
+    def __init__(
+        self, command: Sequence[str], grace: float, stdin: int | None, stderr: int | None
+    ) -> None:
         self.interrupted = False
         self._grace = grace
         self._watchdog: subprocess.Popen[bytes] | None = None
@@ -39,9 +40,9 @@ class Child:
         try:
             self.process = subprocess.Popen(
                 [program, *command[1:]],
-                stdin=streams.get("stdin"),
-                stdout=streams.get("stdout"),
-                stderr=streams.get("stderr"),
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
                 start_new_session=True,
                 # Only those that were handed to this process are inherited: `<(…)`, make's jobs.
                 close_fds=sys.platform == "win32",
@@ -51,7 +52,7 @@ class Child:
         known = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
         self._signals = [each for each in known if signal.getsignal(each) != signal.SIG_IGN]
         for number in self._signals:
-            signal.signal(number, self._on_signal)
+            signal.signal(number, lambda received, _: self.stop(received))
         if sys.platform != "win32":
             with suppress(OSError):
                 self._watchdog = subprocess.Popen(
@@ -84,9 +85,6 @@ class Child:
         if self._watchdog:
             self._watchdog.kill()
             self._watchdog.communicate()
-
-    def _on_signal(self, number: int, _: FrameType | None) -> None:
-        self.stop(number)
 
     def _send(self, number: int) -> None:
         with suppress(OSError):

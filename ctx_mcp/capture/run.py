@@ -14,7 +14,7 @@ _GRACE_SECONDS = 5
 
 def run(settings: Settings, command: Sequence[str], threshold: int, timeout: float | None) -> int:
     """Returns the status to exit with."""
-    child = Child(command, _GRACE_SECONDS, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    child = Child(command, _GRACE_SECONDS, stdin=None, stderr=subprocess.STDOUT)
     timed_out = threading.Event()
 
     def time_out() -> None:

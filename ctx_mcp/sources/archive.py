@@ -1,4 +1,4 @@
-"""Reads ctx-mcp's own export: JSON Lines that hold the records whole."""
+"""The rows of ctx-mcp's own export, which are JSON Lines of whole records, and their reader."""
 
 import mmap
 import tempfile
@@ -18,6 +18,15 @@ from ctx_mcp.store.packing import MAX_RESULT_BYTES
 from ctx_mcp.text import layout
 
 VERSION = 1
+
+# msgspec cannot decode into `Entry`, whose original may be a memory map.
+_EntryFields: Any = msgspec.defstruct(
+    "Entry",
+    [
+        (each.name, None if each.name == "original" else each.type, each.default)
+        for each in msgspec.structs.fields(Entry)
+    ],
+)
 
 
 class OriginalPiece(Struct, omit_defaults=True):
@@ -40,14 +49,6 @@ class ExportRow(Struct, omit_defaults=True):
 
 
 _decode = msgspec.json.Decoder(ExportRow, strict=False).decode
-# msgspec cannot decode into `Entry`, whose original may be a memory map.
-_EntryFields: Any = msgspec.defstruct(
-    "Entry",
-    [
-        (each.name, None if each.name == "original" else each.type, each.default)
-        for each in msgspec.structs.fields(Entry)
-    ],
-)
 
 
 class _ArchiveReader(Reader):

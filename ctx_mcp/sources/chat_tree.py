@@ -1,4 +1,4 @@
-"""Links the messages of a chat app's export, where an edit or a retry starts a branch."""
+"""What chat apps' exports share: a tree of messages, where an edit or a retry starts a branch."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -31,9 +31,8 @@ def add_tree(session: Session, nodes: list[Node], began: int, batch: Batch) -> N
         if last != thread.last:
             thread.restart(last)
         attached = Segment("user", [text_block(text) for text in node.attached])
-        blocks = [
-            (segment, block) for segment in (attached, *node.segments) for block in segment.blocks
-        ]
+        segments = (attached, *node.segments)
+        blocks = [(segment, block) for segment in segments for block in segment.blocks]
         for index, (segment, block) in enumerate(blocks):
             key = f"{session.id}:{node.id}:{index}"
             entry = entry_from_block(block, segment.role, key, session.id, at)

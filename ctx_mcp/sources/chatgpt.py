@@ -50,27 +50,20 @@ class _ChatGptReader(Reader):
             chat = msgspec.json.decode(line, type=_Conversation)
         except msgspec.ValidationError as error:
             raise CtxError(f"a conversation is not as ChatGPT writes them: {error}") from error
-        nodes = [
-            Node(
-                id,
-                node.parent,
-                time_of(node.message.create_time),
-                _segments(id, node, node.message),
-            )
-            if node.message
-            else Node(id, node.parent, None, [])
-            for id, node in chat.mapping.items()
-        ]
+        nodes = []
+        for id, node in chat.mapping.items():
+            at = time_of(node.message.create_time) if node.message else None
+            nodes.append(Node(id, node.parent, at, _segments(id, node)))
         id = chat.conversation_id or chat.id or f"chatgpt-{entry_id(chat.create_time)}"
         began = time_of(chat.create_time) or self.at
         add_tree(Session(id, HOST, title=chat.title or None), nodes, began, batch)
 
 
-def _segments(id: str, node: _Node, message: _Message) -> list[Segment]:
-    text, kind = _text(message.content), message.content.get("content_type")
-    author = message.author.role
-    if not text:
+def _segments(id: str, node: _Node) -> list[Segment]:
+    message = node.message
+    if not (message and (text := _text(message.content))):
         return []
+    author, kind = message.author.role, message.content.get("content_type")
     if author == "tool":
         return [Segment("user", [result_block(node.parent, text)])]
     if author == "assistant" and message.recipient not in (None, "all"):

@@ -65,9 +65,8 @@ class _ClaudeAiReader(Reader):
             parent = message.parent_message_uuid or (nodes[-1].id if nodes else None)
             files = (message.attachments or []) + (message.files or [])
             attached = list(dict.fromkeys(map(_attached, files)))
-            nodes.append(
-                Node(id, parent, time_of(message.created_at), _segments(message), attached)
-            )
+            at = time_of(message.created_at)
+            nodes.append(Node(id, parent, at, _segments(message), attached))
         session = Session(chat.uuid, HOST, title=chat.name or None)
         add_tree(session, nodes, time_of(chat.created_at) or self.at, batch)
 

@@ -16,6 +16,10 @@ class Reader(Struct, omit_defaults=True):
     at: int = 0
     """The latest time seen, for rows that have none. It starts as the file's."""
 
+    @property
+    def session_id(self) -> str:
+        return self.session or ""
+
     def read(self, line: bytes, path: Path, batch: Batch) -> None:
         """Add the line's records to the batch. Raises `ValueError` for a bad line."""
         raise NotImplementedError

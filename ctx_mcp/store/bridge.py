@@ -1,4 +1,4 @@
-"""Lets synchronous code use the store, through one event loop that never blocks exit."""
+"""Lets synchronous code use the store: one event loop that never blocks exit, and its stores."""
 
 import asyncio
 import os
@@ -19,23 +19,6 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 """By process id, since a forked child has the loop but not its thread."""
 _opened: dict[tuple[int, bytes], asyncio.Task[Store]] = {}
 """By process id too, since a forked child must not use its parent's connections."""
-
-
-class _Daemons(ThreadPoolExecutor):
-    """The usual pool refuses work once the main thread has ended, though others may go on."""
-
-    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
-        future: Future[T] = Future()
-
-        def run() -> None:
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(work(*args, **kwargs))
-                except BaseException as error:
-                    future.set_exception(error)
-
-        threading.Thread(target=run, daemon=True).start()
-        return future
 
 
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -71,3 +54,20 @@ async def close_stores() -> None:
         opening = _opened.pop(key)
         if opening.done() and not opening.exception():
             await opening.result().close()
+
+
+class _Daemons(ThreadPoolExecutor):
+    """The usual pool refuses work once the main thread has ended, though others may go on."""
+
+    def submit(self, work: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+
+        def run() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(work(*args, **kwargs))
+                except BaseException as error:
+                    future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        return future

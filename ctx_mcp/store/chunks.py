@@ -63,15 +63,14 @@ def split(data: bytes | mmap, part: Part, searchable: bool) -> Iterator[Chunk]:
     while offset < total:
         end = kept_to = min(offset + CHUNK_BYTES, total)
         if end < total:
-            line_end = data.rfind(b"\n", offset + CHUNK_BYTES // 2, end) + 1
+            line_end = data.rfind(b"\n", offset + STRETCH_BYTES, end) + 1
             end, kept_to = (line_end, line_end) if line_end else (end, end + _OVERLAP_BYTES)
         body = data[offset:kept_to]
         packed = len(body) >= _PACK_FROM_BYTES
         words = indexable(body, is_json=is_json) if searchable else None
         size = end - offset
-        yield Chunk(
-            part, offset, line, size, packed, _codecs.compress(body) if packed else body, words
-        )
+        stored = _codecs.compress(body) if packed else body
+        yield Chunk(part, offset, line, size, packed, stored, words)
         if end < total:
             line += body.count(b"\n", 0, size)
         offset = end

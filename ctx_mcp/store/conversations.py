@@ -1,4 +1,4 @@
-"""What a live conversation needs beyond its entries and requests, and features' saved state."""
+"""A live conversation's context and context edits, and the state that features save per session."""
 
 from collections.abc import Mapping, Sequence
 

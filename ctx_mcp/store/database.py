@@ -85,14 +85,12 @@ class Database:
         if not rows:
             return
         one = f"({','.join('?' * len(rows[0]))})"
-        starts = range(0, len(rows), _ROWS_PER_INSERT)
-        groups = [list(chain.from_iterable(rows[at : at + _ROWS_PER_INSERT])) for at in starts]
-        if left_over := len(rows) % _ROWS_PER_INSERT:
-            last = groups.pop()
-        if groups:
+        end = len(rows) - len(rows) % _ROWS_PER_INSERT
+        starts = range(0, end, _ROWS_PER_INSERT)
+        if groups := [list(chain(*rows[at : at + _ROWS_PER_INSERT])) for at in starts]:
             await self.each(sql.format(f"VALUES {','.join([one] * _ROWS_PER_INSERT)}"), groups)
-        if left_over:
-            await self.rows(sql.format(f"VALUES {','.join([one] * left_over)}"), last)
+        if rest := rows[end:]:
+            await self.rows(sql.format(f"VALUES {','.join([one] * len(rest))}"), list(chain(*rest)))
 
     async def roll_back(self) -> None:
         await self._connection.rollback()

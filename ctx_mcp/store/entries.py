@@ -1,4 +1,4 @@
-"""Reads entries back."""
+"""Finds stored entries, and loads their texts."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
@@ -20,7 +20,7 @@ _COLUMNS = ("n", *FIELDS, "seen_bytes", "has_original", "whole_bytes", "whole_li
 _SELECTED = ", ".join(f"e.{column}" for column in _COLUMNS)
 _LOADED_BYTES = 4_000_000
 
-HOME_SESSION = """(
+_HOME_SESSION = """(
     SELECT s.id FROM session_entries l JOIN sessions s ON s.n = l.session WHERE l.entry = e.n
     ORDER BY s.forked_from IS NOT NULL, s.started_at, s.last_at, s.id LIMIT 1
 )"""
@@ -45,8 +45,8 @@ async def select_entries(
     db: Database, clauses: str, parameters: Sequence[Any]
 ) -> list[StoredEntry]:
     """For this package's modules: the entries `e` that `clauses` pick."""
-    rows = await db.rows(f"SELECT {_SELECTED}, {HOME_SESSION} FROM entries e {clauses}", parameters)
-    return list(map(_stored, rows))
+    sql = f"SELECT {_SELECTED}, {_HOME_SESSION} FROM entries e {clauses}"
+    return list(map(_stored, await db.rows(sql, parameters)))
 
 
 async def entries_by_id(db: Database, ids: Iterable[str]) -> list[StoredEntry]:
@@ -101,6 +101,16 @@ async def last_prompt_time(db: Database, session: str, until: int) -> int | None
     return at
 
 
+async def host_links(db: Database, host: str) -> list[tuple[str, str | None, str, int]]:
+    """Each entry of the host's sessions, oldest first: its id, parent, session and time."""
+    return await db.rows(
+        """SELECT e.id, e.parent, s.id, e.at FROM sessions s
+           JOIN session_entries l ON l.session = s.n JOIN entries e ON e.n = l.entry
+           WHERE s.host = ? ORDER BY s.n, e.n""",
+        [host],
+    )
+
+
 async def load_texts(db: Database, entries: Sequence[StoredEntry], *parts: Part) -> None:
     """Fill in the named parts; by default, only what the model saw."""
     pieces: defaultdict[int, dict[str, list[bytes]]] = defaultdict(dict)
@@ -124,17 +134,6 @@ def fill_texts(entry: Entry, pieces: dict[str, list[bytes]], *, with_original: b
         entry.block = msgspec.json.decode(b"".join(pieces["block"]))
 
 
-def _stored(row: Sequence[Any]) -> StoredEntry:
-    n, id, at, role, kind, parent, continues, position, agent, tool, call_id, *rest = row
-    saved_as, stub_of, failed, partial, searchable, copied, seen, has_original, *rest = rest
-    whole_bytes, whole_lines, session = rest
-    return StoredEntry(
-        *(id, session, at, role, kind, "", None, None, parent, bool(continues), position, agent),
-        *(tool, call_id, saved_as, stub_of, bool(failed), bool(partial), bool(searchable)),
-        *(bool(copied), n, seen, bool(has_original), whole_bytes, whole_lines),
-    )
-
-
 async def entries_with_texts(
     db: Database, session: str, largest_original: int
 ) -> AsyncIterator[StoredEntry]:
@@ -154,12 +153,12 @@ async def entries_with_texts(
             yield entry
 
 
-async def host_links(db: Database, host: str) -> list[tuple[str, str | None, str, int]]:
-    """Each entry of the host's sessions, oldest first: its id, parent, session and time."""
-    rows = await db.rows(
-        """SELECT e.id, e.parent, s.id, e.at FROM sessions s
-           JOIN session_entries l ON l.session = s.n JOIN entries e ON e.n = l.entry
-           WHERE s.host = ? ORDER BY s.n, e.n""",
-        [host],
+def _stored(row: Sequence[Any]) -> StoredEntry:
+    n, id, at, role, kind, parent, continues, position, agent, tool, call_id, *rest = row
+    saved_as, stub_of, failed, partial, searchable, copied, seen, has_original, *rest = rest
+    whole_bytes, whole_lines, session = rest
+    return StoredEntry(
+        *(id, session, at, role, kind, "", None, None, parent, bool(continues), position, agent),
+        *(tool, call_id, saved_as, stub_of, bool(failed), bool(partial), bool(searchable)),
+        *(bool(copied), n, seen, bool(has_original), whole_bytes, whole_lines),
     )
-    return [(id, parent, session, at) for id, parent, session, at in rows]

@@ -60,9 +60,8 @@ async def save_cursors(
     for cursor in cursors:
         progress = (*cursor.stamp, cursor.offset, cursor.checksum, cursor.bad_lines)
         excluded_by = exclusions if cursor.session in excluded else None
-        rows.append(
-            (os.fsencode(cursor.path), *progress, cursor.session, excluded_by, cursor.state)
-        )
+        path = os.fsencode(cursor.path)
+        rows.append((path, *progress, cursor.session, excluded_by, cursor.state))
         written[cursor.session] = max(cursor.stamp[1] // 1_000_000, written.get(cursor.session, 0))
     await db.insert("INSERT OR REPLACE INTO files {}", rows)
     await db.insert(

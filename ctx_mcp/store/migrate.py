@@ -1,4 +1,4 @@
-"""The schema's history: numbered SQL files that are only ever added to."""
+"""Checks a store's file, and upgrades it. Migrations are numbered SQL files that never change."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -36,6 +36,11 @@ async def migrate(db: Database) -> None:
     await db.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
 
+async def first_damage(db: Database) -> str | None:
+    verdict = str(await db.value("PRAGMA quick_check(1)"))
+    return None if verdict == "ok" else verdict
+
+
 def _statements(script: str) -> Iterator[str]:
     # `executescript` would commit the transaction around it.
     statement = ""
@@ -44,8 +49,3 @@ def _statements(script: str) -> Iterator[str]:
         if sqlite3.complete_statement(statement):
             yield statement
             statement = ""
-
-
-async def first_damage(db: Database) -> str | None:
-    verdict = str(await db.value("PRAGMA quick_check(1)"))
-    return None if verdict == "ok" else verdict

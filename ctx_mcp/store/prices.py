@@ -50,20 +50,14 @@ async def keep_prices_current(store: Store) -> None:
         return
 
     async def reprice(db: Database) -> None:
-        for start in range(
-            0, await db.value("SELECT max(n) FROM requests") or 0, _REPRICED_AT_ONCE
-        ):
+        last = await db.value("SELECT max(n) FROM requests") or 0
+        for start in range(0, last, _REPRICED_AT_ONCE):
             bounds = [start, start + _REPRICED_AT_ONCE]
             requests = await select_requests(db, "WHERE r.n > ? AND r.n <= ?", bounds)
             costs = await asyncio.to_thread(list, map(store.prices.cost, requests))
-            await db.each(
-                "UPDATE requests SET cost_usd = ? WHERE id = ?",
-                [
-                    (new, old.id)
-                    for old, new in zip(requests, costs, strict=True)
-                    if new != old.cost_usd
-                ],
-            )
+            priced = zip(requests, costs, strict=True)
+            changes = [(cost, request.id) for request, cost in priced if cost != request.cost_usd]
+            await db.each("UPDATE requests SET cost_usd = ? WHERE id = ?", changes)
         await sum_up(db, await db.column("SELECT n FROM sessions"))
         await db.rows("DELETE FROM tariffs")
         await db.rows("INSERT INTO tariffs VALUES ('', ?)", [fingerprint])

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
@@ -24,11 +25,7 @@ SUMS = f"""count(*), {", ".join(f"sum(r.{unit})" for unit in UNITS)}, total(r.co
 
 def without_repeats(requests: Sequence[Request]) -> list[Request]:
     """Leaves out the rows that only say again what the row before said."""
-    kept: list[Request] = []
-    for request in requests:
-        if not kept or _identity(request) != _identity(kept[-1]):
-            kept.append(request)
-    return kept
+    return [next(repeats) for _, repeats in groupby(requests, _identity)]
 
 
 async def add_requests(db: Database, requests: Sequence[Request], sessions: dict[str, int]) -> None:

@@ -61,11 +61,11 @@ def _admitted(packed: Packed, limits: dict[str, int], forgotten: set[str]) -> Pa
     kept = {entry for _, entry, _ in links}
     # A host's title may be drawn from the very text that was forgotten, and hosts repeat it.
     cut = forgotten | {session for session, _, at in packed.links if not admits(session, at)}
+    sessions = {
+        id: replace(each, title=None) if id in cut else each for id, each in packed.sessions.items()
+    }
     return Packed(
-        {
-            id: replace(each, title=None) if id in cut else each
-            for id, each in packed.sessions.items()
-        },
+        sessions,
         [each for each in packed.entries if each.id in kept],
         links,
         [request for request in packed.requests if admits(request.session, request.at)],

@@ -5,7 +5,7 @@ thousands of candidates can be ranked before any row is read.
 """
 
 from collections.abc import AsyncIterator, Iterable, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import attrgetter
 from typing import Any
 
@@ -51,26 +51,24 @@ class SearchArea(Struct):
     def condition(self) -> tuple[str, list[Any]]:
         """SQL that is true for the entries `e` that may be shown, and its parameters."""
         wanted = self.filter
-        clauses: list[tuple[str, list[Any]]] = [("e.searchable", [])]
+        clauses: dict[str, list[Any]] = {"e.searchable": []}
         if wanted.kinds:
-            clauses.append((f"e.kind IN {EACH}", [json_list(wanted.kinds)]))
+            clauses[f"e.kind IN {EACH}"] = [json_list(wanted.kinds)]
         if wanted.tool:
-            clauses.append(("instr(lower(e.tool), lower(?))", [wanted.tool]))
+            clauses["instr(lower(e.tool), lower(?))"] = [wanted.tool]
         if wanted.since is not None:
-            clauses.append(("+e.at >= ?", [wanted.since]))
+            clauses["+e.at >= ?"] = [wanted.since]
         if self.entries is None and wanted.scope != Scope():
             in_scope, parameters = wanted.scope.condition()
             linked = f"""EXISTS (SELECT 1 FROM session_entries l WHERE l.entry = e.n
                          AND +l.session IN (SELECT n FROM sessions s WHERE {in_scope}))"""
-            clauses.append((linked, parameters))
-        sql = " AND ".join(clause for clause, _ in clauses)
-        return sql, [each for _, parameters in clauses for each in parameters]
+            clauses[linked] = parameters
+        return " AND ".join(clauses), list(chain(*clauses.values()))
 
     def within(self, keys: list[int]) -> list[int]:
-        entries = self.entries
-        return (
-            keys if entries is None else [key for key in keys if key // KEYS_PER_ENTRY in entries]
-        )
+        if (entries := self.entries) is None:
+            return keys
+        return [key for key in keys if key // KEYS_PER_ENTRY in entries]
 
 
 class Candidate(Struct, array_like=True, gc=False):
@@ -158,7 +156,7 @@ async def keys_matching(
     rows = await area.db.column(
         f"""SELECT (SELECT json_group_array(rowid) FROM (
                 {" UNION ALL ".join([matching] * len(spans))} LIMIT ?)) FROM json_each(?) given""",
-        [*(edge for span in spans for edge in span), most, json_list(expressions)],
+        [*chain(*spans), most, json_list(expressions)],
     )
     return [area.within(numbers(row)) for row in rows]
 

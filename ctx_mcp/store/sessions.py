@@ -92,11 +92,10 @@ async def share_with_forks(db: Database, changed: Iterable[str]) -> None:
 
 async def sessions_named(db: Database, name: str, limit: int) -> list[Session]:
     """The session with this id, or else those whose ids start with it."""
-    return await _select(db, "WHERE s.id = ?", [name]) or await _select(
-        db,
-        "WHERE s.id > ? AND s.id < ? ORDER BY s.last_at DESC LIMIT ?",
-        [name, name + "\U0010ffff", limit],
-    )
+    if exact := await _select(db, "WHERE s.id = ?", [name]):
+        return exact
+    by_prefix = "WHERE s.id > ? AND s.id < ? ORDER BY s.last_at DESC LIMIT ?"
+    return await _select(db, by_prefix, [name, name + "\U0010ffff", limit])
 
 
 async def sessions_by_id(db: Database, ids: Iterable[str]) -> list[Session]:

@@ -27,10 +27,9 @@ async def ingest(store: Store, transcripts: Sequence[Transcript]) -> AsyncGenera
         while parsed := await asyncio.shield(ahead):
             progress, packed = parsed
             ahead = read_ahead()
-            if packed.sessions or any(each.state for each in progress.cursors.values()):
-                progress.kept_out = not await save_packed(
-                    store, packed, [each for each in progress.cursors.values() if each.state]
-                )
+            moved = [each for each in progress.cursors.values() if each.state]
+            if packed.sessions or moved:
+                progress.kept_out = not await save_packed(store, packed, moved)
             yield progress
     finally:
         parser.submit(steps.close)

@@ -11,7 +11,7 @@ import stat
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -87,10 +87,8 @@ class SpooledRun:
         with _read(self.folder / "about") as written:
             return msgspec.json.decode(written, type=RunInfo)
 
-    @contextmanager
-    def output(self) -> Iterator[bytes | mmap.mmap]:
-        with _read(self.output_path) as output:
-            yield output
+    def output(self) -> AbstractContextManager[bytes | mmap.mmap]:
+        return _read(self.output_path)
 
     async def save(self, store: Store) -> bool:
         """False if the store keeps it out: excluded, or forgotten."""

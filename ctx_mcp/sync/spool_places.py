@@ -10,7 +10,6 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 
 from ctx_mcp.records import entry_id
@@ -65,12 +64,11 @@ def places(settings: Settings) -> dict[Path, bool]:
 
 def run_folders(spools: dict[Path, bool]) -> list[Path]:
     """Runs before every tool call, so a folder that is not there costs one system call."""
-    found = (
-        _listed(spool, "" if is_own else _home_mark())
-        for spool, is_own in spools.items()
-        if os.access(spool, os.F_OK)
-    )
-    return list(dict.fromkeys(chain.from_iterable(found)))
+    found: list[Path] = []
+    for spool, is_own in spools.items():
+        if os.access(spool, os.F_OK):
+            found += _listed(spool, "" if is_own else _home_mark())
+    return list(dict.fromkeys(found))
 
 
 def _listed(spool: Path, prefix: str) -> Iterator[Path]:

@@ -61,11 +61,8 @@ def survey(settings: Settings) -> Survey:
     for transcript in found.newest:
         # A session's own folder, beside its file, is where its subagents appear.
         own_folder = os.path.splitext(transcript.path)[0]
-        for folder in (
-            os.path.dirname(transcript.path),
-            own_folder,
-            os.path.join(own_folder, "subagents"),
-        ):
+        subagents = os.path.join(own_folder, "subagents")
+        for folder in (os.path.dirname(transcript.path), own_folder, subagents):
             while folder in times and folder not in found.folders:
                 found.folders[folder] = times[folder]
                 folder = os.path.dirname(folder)

@@ -21,7 +21,7 @@ def wrap(
     settings: Settings, command: Sequence[str], name: str | None, threshold: int, offer_fetch: bool
 ) -> int:
     """Returns the server's exit status."""
-    child = Child(command, _GRACE_SECONDS, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    child = Child(command, _GRACE_SECONDS, stdin=subprocess.PIPE, stderr=None)
     # The store's modules load while the server starts.
     from ctx_mcp.capture.wrap.storing import ResultStore
     from ctx_mcp.capture.wrap.traffic import Traffic

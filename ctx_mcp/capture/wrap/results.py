@@ -21,16 +21,7 @@ def schema_admits_stubs(schema: Any) -> bool:
     if not isinstance(schema, dict) or set(schema) - _HARMLESS_KEYWORDS - _OBJECT_KEYWORDS:
         return False
     fields = schema.get("properties")
-    return (
-        isinstance(fields, dict)
-        and bool(fields)
-        and all(
-            isinstance(field, dict)
-            and set(field) <= _HARMLESS_KEYWORDS
-            and field.get("type") in _SCALARS
-            for field in fields.values()
-        )
-    )
+    return isinstance(fields, dict) and bool(fields) and all(map(_is_plain_field, fields.values()))
 
 
 def seen_bytes(result: Json) -> int:
@@ -66,15 +57,19 @@ def shortened(
             stubs += [] if is_twin else [stub_for(as_json)]
             del short["structuredContent"]
         if fields:
-            others = dict.fromkeys(fields, f"[stored with {fields[0]}]")
-            short["structuredContent"] = (
-                result["structuredContent"] | others | {fields[0]: stubs[-1]}
-            )
+            replacements = dict.fromkeys(fields, f"[stored with {fields[0]}]")
+            replacements[fields[0]] = stubs[-1]
+            short["structuredContent"] = result["structuredContent"] | replacements
     blocks = _blocks(result)
     kept = [block for block in blocks if not (long_text and _text_of(block))]
     replaced = [block for block in blocks if long_text and _text_of(block)]
     short["content"] = [*(_stub_block(stub, replaced) for stub in stubs), *kept]
     return short if stubs else None
+
+
+def _is_plain_field(field: Any) -> bool:
+    is_unconstrained = isinstance(field, dict) and set(field) <= _HARMLESS_KEYWORDS
+    return is_unconstrained and field.get("type") in _SCALARS
 
 
 def _stub_block(stub: str, replaced: list[Json]) -> Json:
@@ -123,12 +118,10 @@ def _structured_json(result: Json) -> str:
 
 def _says_the_same(structured: Any, text: str) -> bool:
     """Whether the text holds all that a stub would take out of `structured`."""
-    repeats_text = isinstance(structured, dict) and text in structured.values()
-    if (
-        repeats_text
-        and len(json.dumps([v for v in structured.values() if v != text])) < _SHORT_FIELD
-    ):
-        return True
+    if isinstance(structured, dict) and text in structured.values():
+        rest = [value for value in structured.values() if value != text]
+        if len(json.dumps(rest)) < _SHORT_FIELD:
+            return True
     try:
         parsed = json.loads(text)
     except (ValueError, RecursionError):

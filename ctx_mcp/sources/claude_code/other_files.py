@@ -27,23 +27,39 @@ _PLAIN_ID = re.compile(r"[\w-]+")
 _OPENING_LINES = 50
 
 
-def project_folder(transcript: Path) -> Path:
-    """The host's folder for the project, also from a subagent's transcript."""
-    session_folders = [
-        folder.parent for folder in transcript.parents[:4] if folder.name == "subagents"
-    ]
-    return (session_folders[0] if session_folders else transcript).parent
-
-
 def recover(result: Entry, details: Raw, transcript: Path) -> None:
     """Give the result its original, or mark it partial. `details` is the row's `toolUseResult`."""
     text = result.text
     if text.startswith(_STUB_OPENINGS) and (saved := _SAVED_TO.search(text, 0, 2000)):
-        _recover_saved(result, path_names(saved[1]), details, project_folder(transcript))
+        _recover_saved(result, path_names(saved[1]), details, _project_folder(transcript))
     elif " truncated] ..." in text or "[OUTPUT TRUNCATED" in text:
         result.partial = _CUT.search(text) is not None
     elif result.tool == "Read" and len(text) > _LONG_READ_CHARACTERS:
         result.partial = _FIRST_PAGE_ONLY.search(bytes(details)[-200:]) is not None
+
+
+def main_project(transcript: Path) -> str | None:
+    """A subagent may work in another folder, but belongs to its session's project."""
+    folder = _project_folder(transcript)
+    if folder == transcript.parent:
+        return None
+    return _began_in([folder / f"{transcript.relative_to(folder).parts[0]}.jsonl"])
+
+
+def parent_project(fork: Path, parent: str) -> str | None:
+    """A fork may be made in another folder, and then writes that one into the rows it copies."""
+    if not _PLAIN_ID.fullmatch(parent):
+        return None
+    folder, name = _project_folder(fork), f"{parent}.jsonl"
+    return _began_in([folder / name]) or _began_in(folder.parent.glob(f"*/{name}"))
+
+
+def _project_folder(transcript: Path) -> Path:
+    """The host's folder for the project, also from a subagent's transcript."""
+    for folder in transcript.parents[:4]:
+        if folder.name == "subagents":
+            return folder.parent.parent
+    return transcript.parent
 
 
 def _recover_saved(result: Entry, names: list[str], details: Raw, project: Path) -> None:
@@ -55,32 +71,11 @@ def _recover_saved(result: Entry, names: list[str], details: Raw, project: Path)
             return
     result.partial = True
     match msgspec.json.decode(details):
-        case {"stdout": str(kept)}:
-            pass
-        case [{"text": str(kept)}]:
+        case {"stdout": str(kept)} if len(kept) > len(result.text):
+            result.original = kept.encode()
+        case [{"text": str(kept)}] if len(kept) > len(result.text):
             result.partial = False
-        case _:
-            return
-    if len(kept) > len(result.text):
-        result.original = kept.encode()
-    else:
-        result.partial = True
-
-
-def main_project(transcript: Path) -> str | None:
-    """A subagent may work in another folder, but belongs to its session's project."""
-    folder = project_folder(transcript)
-    if folder == transcript.parent:
-        return None
-    return _began_in([folder / f"{transcript.relative_to(folder).parts[0]}.jsonl"])
-
-
-def parent_project(fork: Path, parent: str) -> str | None:
-    """A fork may be made in another folder, and then writes that one into the rows it copies."""
-    if not _PLAIN_ID.fullmatch(parent):
-        return None
-    folder, name = project_folder(fork), f"{parent}.jsonl"
-    return _began_in([folder / name]) or _began_in(folder.parent.glob(f"*/{name}"))
+            result.original = kept.encode()
 
 
 def _began_in(transcripts: Iterable[Path]) -> str | None:

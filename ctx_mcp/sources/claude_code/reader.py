@@ -12,7 +12,7 @@ from ctx_mcp.messages.thread import Thread, keep_newest
 from ctx_mcp.messages.usage import AnthropicUsage
 from ctx_mcp.records import Batch, Entry, Json, Role, Session
 from ctx_mcp.sources.claude_code.other_files import main_project, parent_project, recover
-from ctx_mcp.sources.claude_code.rows import Attachment, Message, Origin, Row, decode_row
+from ctx_mcp.sources.claude_code.rows import Attachment, Origin, Row, decode_row
 from ctx_mcp.sources.reader import Reader
 
 HOST = CLAUDE_CODE.name
@@ -96,7 +96,7 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         role: Role = "user" if row.type == "user" else "assistant"
         entries = self._entries(row, role, as_blocks(message.content), agent)
         if message.model == _NOT_A_MODEL or row.is_meta or not _is_human(row.origin):
-            _disown(entries, ("user", "assistant"))
+            _disown(entries, "user", "assistant")
         if row.is_compact_summary:
             for entry in entries:
                 entry.kind = "summary"
@@ -110,7 +110,7 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
                 batch.saved_bytes += len(entry.original or b"")
         if role == "assistant" and message.usage and message.model != _NOT_A_MODEL:
             self.last_request = row.request_id
-            id = message.id or row.request_id or row.uuid or f"{self.session}@{self.at}"
+            id = message.id or row.request_id
             purpose = "compaction" if agent.startswith("acompact") else ""
             self._charge(row, id, message.model, message.usage, agent, purpose, batch)
 
@@ -121,32 +121,31 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
             if attachment.sent and attachment.sent.model:
                 self.models_asked[source] = attachment.sent.model
             if came and came.usage and (came.request_id or "") != self.last_request:
-                id = came.request_id or row.uuid or f"{self.session}@{self.at}"
                 model = came.model or self.models_asked.get(source)
                 purpose = "compaction" if source == "compact" else source
-                self._charge(row, id, model, came.usage, "", purpose, batch)
+                self._charge(row, came.request_id, model, came.usage, "", purpose, batch)
         elif attachment.type == "queued_command":
             # What the user typed while the model was working.
             entries = self._entries(row, "user", as_blocks(attachment.prompt), agent)
             if attachment.command_mode != "prompt" or not _is_human(attachment.origin):
-                _disown(entries, ("user",))
+                _disown(entries, "user")
             self._add(entries, agent, batch)
         elif row.rendered and agent != _HOSTS_OWN_CALLS:
-            entries = self._entries(row, "user", _blocks_of(row.rendered), agent)
+            blocks = [block for message in row.rendered for block in as_blocks(message.content)]
+            entries = self._entries(row, "user", blocks, agent)
             for entry in entries:
                 entry.kind, entry.searchable = "system", False
             self._add(entries, agent, batch)
 
     def _entries(self, row: Row, role: Role, blocks: list[Json], agent: str) -> list[Entry]:
-        session = self.session or ""
-        key = row.uuid or f"{session}@{self.at}:{role}"
+        key = row.uuid or f"{self.session_id}@{self.at}:{role}"
         entries = [
-            entry_from_block(block, role, f"{key}:{index}", session, self.at)
+            entry_from_block(block, role, f"{key}:{index}", self.session_id, self.at)
             for index, block in enumerate(blocks)
         ]
         if agent:
             # A subagent's prompt was written by a model.
-            _disown(entries, ("user",))
+            _disown(entries, "user")
         return entries
 
     def _add(self, entries: list[Entry], agent: str, batch: Batch) -> None:
@@ -166,16 +165,17 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
     def _charge(
         self,
         row: Row,
-        id: str,
+        id: str | None,
         model: str | None,
         usage: AnthropicUsage,
         agent: str,
         purpose: str,
         batch: Batch,
     ) -> None:
-        payer = self._session_in(batch, row.request_session_id or self.session or "").id
+        id = id or row.uuid or f"{self.session}@{self.at}"
+        payer = self._session_in(batch, row.request_session_id or self.session_id).id
         if payer != self.session:
-            batch.sessions[self.session or ""].forked_from = payer
+            batch.sessions[self.session_id].forked_from = payer
         after = self._thread(agent).answering
         requests = usage.requests(id, payer, self.at, model or "unknown", after, agent)
         requests[0].purpose = purpose
@@ -186,11 +186,7 @@ def _is_human(origin: Origin | None) -> bool:
     return origin is None or origin.kind == "human"
 
 
-def _disown(entries: list[Entry], kinds: tuple[str, ...]) -> None:
+def _disown(entries: list[Entry], *kinds: str) -> None:
     for entry in entries:
         if entry.kind in kinds:
             entry.kind = "system"
-
-
-def _blocks_of(messages: list[Message]) -> list[Json]:
-    return [block for message in messages for block in as_blocks(message.content)]

@@ -5,6 +5,7 @@ from uuid import UUID
 
 import msgspec
 from msgspec import Raw, field
+from msgspec.structs import replace
 
 from ctx_mcp.hosts.actions import is_own_call
 from ctx_mcp.hosts.catalog import CODEX
@@ -13,7 +14,7 @@ from ctx_mcp.messages.responses import ResponseItem, blocks_of_item
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Batch, Entry, Request, Session, Usage, entry_id
 from ctx_mcp.sources.codex import rows
-from ctx_mcp.sources.codex.results import judge_result, output_of, result_id, was_cut
+from ctx_mcp.sources.codex.results import arguments_of, judge_result, output_of, result_id, was_cut
 from ctx_mcp.sources.codex.rows import decode
 from ctx_mcp.sources.reader import Reader
 
@@ -65,10 +66,10 @@ class CodexReader(Reader, omit_defaults=True):
         if self.about is None:
             self._read_header(rows.Header(path.name.partition(".")[0][-36:]))
         assert self.about is not None
-        session = batch.sessions.setdefault(self.about.id, msgspec.structs.replace(self.about))
+        session = batch.sessions.setdefault(self.about.id, replace(self.about))
 
         if row.type == "response_item" or (row.type and not row.payload):
-            self._read_item(decode(payload, type=ResponseItem), session, batch)
+            self._read_item(decode(payload, type=ResponseItem), session.subagent_of, batch)
         elif row.type == "event_msg" and decode(payload, type=rows.Typed).type in _READ_EVENTS:
             self._read_event(decode(payload, type=rows.Event), session, batch)
         elif row.type == "turn_context":
@@ -79,14 +80,12 @@ class CodexReader(Reader, omit_defaults=True):
             self.has_usage_records = True
             record = decode(payload, type=rows.UsageRecord)
             id = record.response_id or entry_id(session.id, self.position, self.at)
-            self._charge(id, record.model, record.usage.usage(), session, batch)
+            self._charge(id, record.model, record.usage.usage(), batch)
         elif row.type == "compacted":
             self.thread.restart()
             text = decode(payload, type=rows.Compaction).message
-            summary = Entry(
-                entry_id(self.turn, "compacted", text), session.id, 0, "user", "summary", text
-            )
-            self._add(summary, batch)
+            id = entry_id(self.turn, "compacted", text)
+            self._add(Entry(id, session.id, 0, "user", "summary", text), batch)
 
     def _read_header(self, header: rows.Header) -> None:
         if self.about is not None:
@@ -108,29 +107,27 @@ class CodexReader(Reader, omit_defaults=True):
     def _begin_turn(self, turn: str | None) -> None:
         if turn and turn != self.turn:
             self.turn, self.has_turn_ids, self.repeats = turn, True, {}
-            began, forked = _time_in(turn), _time_in(self.session or "")
+            began, forked = _time_in(turn), _time_in(self.session_id)
             if began and forked and began >= forked and self.replay_ends_at is None:
                 self.replaying = False
 
-    def _read_item(self, item: ResponseItem, session: Session, batch: Batch) -> None:
+    def _read_item(self, item: ResponseItem, subagent_of: str | None, batch: Batch) -> None:
         self._begin_turn(item.provenance.turn_id)
         role, blocks = blocks_of_item(item)
         if item.type == "message" and role == "user" and not self.has_turn_ids:
             self.turn, self.repeats = entry_id(self.turn), {}
         origins = item.provenance.content_item_kinds or ["user"]
         by_user = item.type == "message" and any(each.startswith("user") for each in origins)
+        is_prompt = by_user and (self.replaying or not subagent_of)
+        key = f"{self.turn}:{role}:{item.call_id}"
         before, prompted = self.thread.last, False
         for index, block in enumerate(blocks):
-            entry = entry_from_block(
-                block, role, f"{self.turn}:{role}:{item.call_id}", session.id, 0
-            )
+            entry = entry_from_block(block, role, key, self.session_id, 0)
             entry.continues, entry.searchable = index > 0, role != "system"
             if entry.kind == "result":
                 entry.id = result_id(self.turn, item.call_id or "")
                 judge_result(entry)
-            elif entry.kind == "user" and not (
-                by_user and (self.replaying or not session.subagent_of)
-            ):
+            elif entry.kind == "user" and not is_prompt:
                 entry.kind = "system"
             if entry.kind == "user" and not prompted:
                 self.before_prompts = [*self.before_prompts[-63:], before]
@@ -158,11 +155,11 @@ class CodexReader(Reader, omit_defaults=True):
         if event.type == "task_started":
             self._begin_turn(event.turn_id)
         elif event.info and event.info.total_token_usage:
-            self._read_token_count(event.info, event.info.total_token_usage, session, batch)
+            self._read_token_count(event.info, event.info.total_token_usage, batch)
         elif event.type == "exec_command_end" and event.call_id:
-            self._read_execution(event, event.call_id, event.turn_id, session, batch)
+            self._read_execution(event, event.call_id, event.turn_id, batch)
         elif event.item and event.item.type in ("CommandExecution", "McpToolCall"):
-            self._read_execution(event.item, event.item.id, event.turn_id, session, batch)
+            self._read_execution(event.item, event.item.id, event.turn_id, batch)
         elif event.type == "thread_rolled_back":
             if 0 < event.num_turns <= len(self.before_prompts):
                 self.thread.restart(self.before_prompts[-event.num_turns])
@@ -173,9 +170,7 @@ class CodexReader(Reader, omit_defaults=True):
         elif event.thread_name and not self.replaying:
             session.title = event.thread_name
 
-    def _read_token_count(
-        self, count: rows.TokenCount, total: rows.Tokens, session: Session, batch: Batch
-    ) -> None:
+    def _read_token_count(self, count: rows.TokenCount, total: rows.Tokens, batch: Batch) -> None:
         self.window = count.model_context_window or self.window
         before, self.total = self.total, total
         # The event is repeated, and only a new total means a new request.
@@ -183,44 +178,28 @@ class CodexReader(Reader, omit_defaults=True):
             last = count.last_token_usage
             usage = last.usage() if last else total.usage(less=before)
             if usage.context or usage.output:
-                self._charge(entry_id(session.id, total, self.at), None, usage, session, batch)
+                self._charge(entry_id(self.session_id, total, self.at), None, usage, batch)
 
-    def _charge(
-        self, id: str, model: str | None, usage: Usage, session: Session, batch: Batch
-    ) -> None:
+    def _charge(self, id: str, model: str | None, usage: Usage, batch: Batch) -> None:
         if not self.replaying:
-            request = Request(
-                id, session.id, self.at, model or self.model, usage, self.thread.answering
-            )
+            after = self.thread.answering
+            request = Request(id, self.session_id, self.at, model or self.model, usage, after)
             request.tier, request.window = self.tier, self.window
             batch.requests.append(request)
 
     def _read_execution(
-        self,
-        execution: rows.Execution,
-        call_id: str,
-        turn: str | None,
-        session: Session,
-        batch: Batch,
+        self, execution: rows.Execution, call_id: str, turn: str | None, batch: Batch
     ) -> None:
         """Store output that the model did not see. The store joins it to the part that it did."""
         turn = turn if turn and self.has_turn_ids else self.turn
         output, failed = output_of(execution)
         tool = f"mcp__{execution.server}__{execution.tool}" if execution.server else "exec_command"
-        command = (
-            execution.command[-1:] if isinstance(execution.command, list) else [execution.command]
-        )
-        arguments = msgspec.json.encode(
-            execution.arguments or {"cmd": "".join(filter(None, command))}
-        )
-        repeat = (
-            self.repeats.get(result_id(turn, call_id), 0)
-            if call_id in self.thread.open_calls
-            else 0
-        )
+        arguments = arguments_of(execution)
+        is_open = call_id in self.thread.open_calls
+        repeat = self.repeats.get(result_id(turn, call_id), 0) if is_open else 0
         result = Entry(
             result_id(turn, call_id, repeat),
-            session.id,
+            self.session_id,
             (self.replaying and _time_in(turn)) or self.at,
             "user",
             "result",
@@ -235,13 +214,8 @@ class CodexReader(Reader, omit_defaults=True):
         )
         if call_id.startswith(_SCRIPTED_CALL):
             self.scripted.append(result.id)
-            call = msgspec.structs.replace(
-                result,
-                id=entry_id(turn, call_id),
-                role="assistant",
-                kind="call",
-                original=arguments,
-            )
+            id = entry_id(turn, call_id)
+            call = replace(result, id=id, role="assistant", kind="call", original=arguments)
             call.failed = call.partial = False
             batch.entries.append(call)
         batch.entries.append(result)

@@ -38,6 +38,13 @@ def was_cut(text: str) -> bool:
     return ("truncated" in text or "omitted" in text) and _CUT.search(text) is not None
 
 
+def arguments_of(execution: Execution) -> bytes:
+    """As JSON. A command given as a list is a shell call, whose last word is the script."""
+    command = execution.command or ""
+    script = command[-1] if isinstance(command, list) else command
+    return msgspec.json.encode(execution.arguments or {"cmd": script})
+
+
 def output_of(execution: Execution) -> tuple[str, bool]:
     """All that Codex kept of the output, and whether it failed."""
     failed = bool(execution.exit_code) or execution.status == "failed"

@@ -38,7 +38,9 @@ def read_document(
             except DamagedJsonError:
                 raise
             except CtxError as error:
-                failures, problems[:] = failures + 1, problems or [error]
+                failures += 1
+                if not problems:
+                    problems.append(error)
             except (ValueError, RecursionError) as error:
                 cursor.bad_lines, unreadable = cursor.bad_lines + 1, str(error)
             if cursor.bad_lines + failures > MAX_BAD_LINES:

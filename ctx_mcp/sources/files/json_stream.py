@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Generator, Iterator
 from enum import Enum
+from math import inf
 from typing import IO, Any, BinaryIO
 
 import msgspec
@@ -24,6 +25,7 @@ MAX_VALUES = 5_000_000
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 GZIP = b"\x1f\x8b"
 
+_TOO_DEEP = f"nests over {MAX_DEPTH} levels deep"
 _CHUNK = 1 << 16
 _LONGEST_TOKEN = len('"\\ud83d\\ude00"')
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
@@ -57,9 +59,8 @@ def json_values(file: BinaryIO) -> Generator[Any, None, None]:
                 if not text.closed:
                     text.detach()
     except _UNPACKING_ERRORS as error:
-        raise DamagedJsonError(
-            f"it cannot be unpacked ({error}). Download or copy it again"
-        ) from error
+        why = f"it cannot be unpacked ({error}). Download or copy it again"
+        raise DamagedJsonError(why) from error
 
 
 def as_line(value: Any) -> bytes:
@@ -69,7 +70,7 @@ def as_line(value: Any) -> bytes:
         return msgspec.json.encode(json.loads(lines.repaired(json.dumps(value).encode())))
 
 
-def _unpacked(file: BinaryIO) -> Iterator[tuple[Any, int | None]]:
+def _unpacked(file: BinaryIO) -> Iterator[tuple[Any, float]]:
     """The streams in the file, each with the most characters that it may give."""
     magic = file.read(4)
     file.seek(0)
@@ -77,14 +78,14 @@ def _unpacked(file: BinaryIO) -> Iterator[tuple[Any, int | None]]:
         with zipfile.ZipFile(file) as archive:
             for member in _conversations_in(archive):
                 with archive.open(member) as stream:
-                    yield stream, None
+                    yield stream, inf
     elif magic.startswith(GZIP):
         with gzip.open(file) as stream:
             yield stream, lines.MAX_UNZIPPED_BYTES
     elif magic == zstandard.FRAME_HEADER:
         yield lines.decompressed(file), lines.MAX_UNZIPPED_BYTES
     else:
-        yield file, None
+        yield file, inf
 
 
 def _conversations_in(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
@@ -107,7 +108,7 @@ def _too_much_unpacked() -> DamagedJsonError:
 
 
 class _Scanner:
-    def __init__(self, file: IO[str], most: int | None) -> None:
+    def __init__(self, file: IO[str], most: float) -> None:
         self.file, self.left = file, most
         self.text, self.at, self.lines_before = "", 0, 0
         self.since_value = 0
@@ -120,7 +121,8 @@ class _Scanner:
             elif first == "{":
                 yield self._record()
             else:
-                yield self._skip_line()
+                self._skip_line()
+                yield Mark.BAD_LINE
 
     def _items(self) -> Iterator[Any]:
         self.at += 1
@@ -143,7 +145,9 @@ class _Scanner:
             # In JSON Lines the next record starts at the margin, and one bad line costs no other.
             is_only_line = not self.lines_before and not self.at
             self._skip_line()
-            following = self.text[self.at : self.at + 1] if self._has_more() else ""
+            if self.at == len(self.text):
+                self._read_more()
+            following = self.text[self.at : self.at + 1]
             if following not in ' \t"}' or not (following or is_only_line):
                 return Mark.BAD_LINE
             raise _damage(error.lineno, error.msg) from error
@@ -159,13 +163,12 @@ class _Scanner:
                 error.lineno += self.lines_before
                 raise
             except RecursionError:
-                raise self._too_deep() from None
+                raise self._past_limit(_TOO_DEEP) from None
             except ValueError as error:
-                raise DamagedJsonError(
-                    f"line {self._line():,} has a number that is too long"
-                ) from error
+                why = f"line {self._line():,} has a number that is too long"
+                raise DamagedJsonError(why) from error
             if end - self.at > 2 * MAX_DEPTH and _is_too_deep(value):
-                raise self._too_deep()
+                raise self._past_limit(_TOO_DEEP)
             self.at, self.since_value = end, len(self.text) - end
             return value
 
@@ -177,47 +180,35 @@ class _Scanner:
         self.at = found.start()
         return found[0]
 
-    def _skip_line(self) -> Mark:
+    def _skip_line(self) -> None:
         while (end := self.text.find("\n", self.at)) < 0:
             self.at = len(self.text)
             if not self._read_more():
-                return Mark.BAD_LINE
+                return
         self.at = end + 1
-        return Mark.BAD_LINE
-
-    def _has_more(self) -> bool:
-        return self.at < len(self.text) or self._read_more()
 
     def _read_more(self) -> bool:
         room = lines.MAX_LINE_BYTES - self.since_value
         if room <= 0:
-            most = layout.size(lines.MAX_LINE_BYTES)
-            raise DamagedJsonError(
-                f"the record at line {self._line():,} is over {most}. Split it up"
-            )
+            raise self._past_limit(f"is over {layout.size(lines.MAX_LINE_BYTES)}. Split it up")
         more = self.file.read(min(max(len(self.text) - self.at, _CHUNK), room))
-        self.since_value += len(more)
         if not more:
             return False
-        if self.left is not None:
-            self.left -= len(more)
-            if self.left < 0:
-                raise _too_much_unpacked()
+        self.since_value += len(more)
+        self.left -= len(more)
+        if self.left < 0:
+            raise _too_much_unpacked()
         self.lines_before = self._line() - 1
         self.text, self.at = self.text[self.at :] + more, 0
         if _count_values(self.text) > MAX_VALUES < _count_values(_STRING.sub("", self.text)):
-            raise DamagedJsonError(
-                f"the record at line {self._line():,} holds over {MAX_VALUES:,} values. Split it up"
-            )
+            raise self._past_limit(f"holds over {MAX_VALUES:,} values. Split it up")
         return True
 
     def _line(self) -> int:
         return self.lines_before + self.text.count("\n", 0, self.at) + 1
 
-    def _too_deep(self) -> DamagedJsonError:
-        return DamagedJsonError(
-            f"the record at line {self._line():,} nests over {MAX_DEPTH} levels deep"
-        )
+    def _past_limit(self, how: str) -> DamagedJsonError:
+        return DamagedJsonError(f"the record at line {self._line():,} {how}")
 
 
 def _damage(line: int, why: str) -> DamagedJsonError:

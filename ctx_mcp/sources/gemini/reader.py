@@ -158,7 +158,7 @@ class GeminiReader(Reader, omit_defaults=True):
         return entry if self._add(entry, role == self.thread.last_role, batch) else None
 
     def _entry(self, block: Json, role: Role, key: str) -> Entry:
-        return entry_from_block(block, role, key, self.session or "", self.at)
+        return entry_from_block(block, role, key, self.session_id, self.at)
 
     def _add(self, entry: Entry, continues: bool, batch: Batch) -> bool:
         if entry.id in self.added:
@@ -173,9 +173,7 @@ class GeminiReader(Reader, omit_defaults=True):
         if usage.context or usage.output:
             after = self.before[message.id]
             id = entry_id(message.id, message.timestamp)
-            batch.requests.append(
-                Request(id, self.session or "", self.at, self.model, usage, after)
-            )
+            batch.requests.append(Request(id, self.session_id, self.at, self.model, usage, after))
 
 
 def _said(message: Message, parts: list[Part]) -> Iterator[Json]:

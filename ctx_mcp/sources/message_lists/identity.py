@@ -34,9 +34,15 @@ class KnownLists(Struct):
         """How many of the chain's first entries are stored. Each id vouches for those before."""
         return next((n for n in range(len(chain), 0, -1) if chain[n - 1].id in self.entries), 0)
 
-    def session_of(self, chain: list[Entry]) -> str | None:
-        """The session that this is a part of or goes on from. None if it parts from them all."""
+    def place(self, chain: list[Entry], own_id: str | None, salt: str) -> tuple[str, list[Entry]]:
+        """The id of the chain's session, and the entries to add to that session."""
         shared = self.shared(chain)
+        id = own_id or self._session_of(chain, shared)
+        added = chain if id is None else chain[shared:]
+        return id or f"chat-{chain[shared].id if chain else salt}", added
+
+    def _session_of(self, chain: list[Entry], shared: int) -> str | None:
+        """The session that this is a part of or goes on from. None if it parts from them all."""
         if not shared:
             return None
         last = chain[shared - 1].id
@@ -57,11 +63,6 @@ def is_stamped(messages: list[ParsedMessage]) -> bool:
         each.at or len(str(each.about.get("id"))) >= _SHORTEST_RANDOM_ID
         for each in _opening(messages)
     )
-
-
-def _opening(messages: list[ParsedMessage]) -> list[ParsedMessage]:
-    roles = ([segment.role for segment in each.segments] for each in messages)
-    return messages[: next((n for n, said in enumerate(roles, 1) if "user" in said), 1)]
 
 
 def tell_apart(
@@ -89,3 +90,8 @@ def distinguish(request: Request, *marks: object) -> None:
     """A provider's id needs no help."""
     if not request.id.startswith(PROVIDERS_IDS):
         request.id = entry_id(request.id, *marks)
+
+
+def _opening(messages: list[ParsedMessage]) -> list[ParsedMessage]:
+    roles = ([segment.role for segment in each.segments] for each in messages)
+    return messages[: next((n for n, said in enumerate(roles, 1) if "user" in said), 1)]

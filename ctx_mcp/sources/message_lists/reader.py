@@ -2,7 +2,6 @@
 
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import field
@@ -17,7 +16,7 @@ from ctx_mcp.messages.lists import (
 )
 from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
-from ctx_mcp.records import Batch, Json, Request, Session, entry_id
+from ctx_mcp.records import Batch, Entry, Json, Request, Session, entry_id
 from ctx_mcp.sources.files.json_stream import DamagedJsonError
 from ctx_mcp.sources.message_lists.identity import (
     HOST,
@@ -67,9 +66,9 @@ class ListReader(Reader):
             ready, self.held = self.held, wrapped
             self._add_each(ready, batch)
             return
-        message = isinstance(row, dict) and (
-            row if is_bare or holds_message(row) else reply_in(row)
-        )
+        message = None
+        if isinstance(row, dict):
+            message = row if is_bare or holds_message(row) else reply_in(row)
         if not message:
             raise ValueError("it is no message")
         if self.held and self.held[-1].reply is None and _is_response(message):
@@ -101,33 +100,42 @@ class ListReader(Reader):
 
     def _add(self, wrapped: Wrapped, batch: Batch) -> None:
         about, messages = wrapped.about, self._messages(wrapped)
-        # In a log, `id` is the request's.
-        name = name_in(about) if wrapped.reply or "request" in about else name_in(about, "id")
-        # A number names a conversation only within its own file.
-        id = None if name is None or name.isdigit() else name
-        salt = id or entry_id(name, opening_of(messages))
+        own_id, salt = _id_and_salt(wrapped, messages)
         model = text_in(about, "model", "modelId", "model_name") or "unknown"
-        entries, requests = link_messages(messages, salt, Thread(), 0, model)
-        shared, is_named = self.known.shared(entries), id is not None or is_stamped(messages)
-        id = id or self.known.session_of(entries)
-        added = entries if id is None else entries[shared:]
-        id = id or f"chat-{entries[shared].id if entries else salt}"
-        stored_at = self.known.entries[entries[shared - 1].id][1] if shared else 0
-        at = max(time_in(about) or self.at, stored_at) if added or not shared else stored_at
+        chain, requests = link_messages(messages, salt, Thread(), 0, model)
+        id, added = self.known.place(chain, own_id, salt)
+        self._fill_times(about, chain, added, requests)
         for entry in added:
-            # What is stored may bear its file's time, and what follows it must not sort first.
-            entry.session, entry.at = id, max(entry.at or at, stored_at)
+            entry.session = id
         for request in requests:
-            request.session, request.at = id, request.at or at
+            request.session = id
         self.known.add((entry.id, entry.parent, id, entry.at) for entry in added)
+
+        is_named = own_id is not None or is_stamped(messages)
         if not is_named:
-            tell_apart(requests, entries, self.known, id)
-        if requests and (wrapped.reply or (not is_named and messages[-1].about.get("usage"))):
-            self._count_repeat(requests[-1], time_in(about) if wrapped.reply else None)
+            tell_apart(requests, chain, self.known, id)
+        if requests and wrapped.reply:
+            self._count_repeat(requests[-1], time_in(about))
+        elif requests and not is_named and messages[-1].about.get("usage"):
+            self._count_repeat(requests[-1], None)
+
         session = batch.sessions.setdefault(id, Session(id, HOST, text_in(about, "cwd")))
         session.title = text_in(about, "title", "instance_id") or session.title
         batch.entries += added
         batch.requests += requests
+
+    def _fill_times(
+        self, about: Json, chain: list[Entry], added: list[Entry], requests: list[Request]
+    ) -> None:
+        """Records without a time get the list's, or else the file's."""
+        shared = self.known.shared(chain)
+        stored_at = self.known.entries[chain[shared - 1].id][1] if shared else 0
+        at = stored_at if shared and not added else max(time_in(about) or self.at, stored_at)
+        for entry in added:
+            # What is stored may bear its file's time, and what follows it must not sort first.
+            entry.at = max(entry.at or at, stored_at)
+        for request in requests:
+            request.at = request.at or at
 
     def _count_repeat(self, last: Request, logged_at: int | None) -> None:
         """A question that was put again, and got the same answer, was paid for again."""
@@ -155,12 +163,22 @@ class ListReader(Reader):
 
     def _remember(self, messages: list[ParsedMessage], response: Json) -> None:
         reply = messages[-1]
+        types = (block.get("type") for segment in reply.segments for block in segment.blocks)
         if response.get("object") == "response":
             self.histories[str(response.get("id"))] = messages
-        elif any(
-            block.get("type") in _THOUGHTS for segment in reply.segments for block in segment.blocks
-        ):
+        elif any(each in _THOUGHTS for each in types):
             self.replies.setdefault(_without_thoughts(reply), reply.segments)
+
+
+def _id_and_salt(wrapped: Wrapped, messages: list[ParsedMessage]) -> tuple[str | None, str]:
+    """The session id that the file gives the list, if any, and the salt for its entries' ids."""
+    about = wrapped.about
+    # In a log, `id` is the request's.
+    name = name_in(about) if wrapped.reply or "request" in about else name_in(about, "id")
+    # A number names a conversation only within its own file.
+    if name is None or name.isdigit():
+        return None, entry_id(name, opening_of(messages))
+    return name, name
 
 
 def _check_limits(count: int, size: int = 0) -> None:
@@ -178,7 +196,7 @@ def _is_system(message: ParsedMessage) -> bool:
 
 
 def _without_thoughts(message: ParsedMessage) -> str:
-    said: list[Any] = [
+    said = [
         (block.get("text"), block.get("id"))
         for segment in message.segments
         for block in segment.blocks
