@@ -16,6 +16,7 @@ from ctx_mcp.sync.sync import Sync
 from ctx_mcp.tools.tool import Call, Caller
 
 T = TypeVar("T")
+OnProgress = Callable[[Progress], None]
 
 _LONG_SYNC_BYTES = 30_000_000
 
@@ -37,25 +38,17 @@ def ask(settings: Settings, question: Callable[[Call], Awaitable[T]]) -> T:
     return asyncio.run(synced_and_asked())
 
 
-async def read_everything(
-    sync: Sync, on_progress: Callable[[Progress], None] | None = None
-) -> None:
+async def read_everything(sync: Sync, on_progress: OnProgress = lambda _: None) -> None:
     await sync.look()
-    with progress_bar(sync.unread_bytes()) as advance:
-
-        def stepped(progress: Progress) -> None:
-            advance(progress.bytes_read)
-            if on_progress:
-                on_progress(progress)
-
-        await sync.read_all(stepped)
+    with progress_bar(sync.unread_bytes(), on_progress) as advance:
+        await sync.read_all(advance)
 
 
 @contextmanager
-def progress_bar(total_bytes: int) -> Iterator[Callable[[int], None]]:
-    """Shown on a terminal only, and only for a wait that is worth it."""
+def progress_bar(total_bytes: int, on_progress: OnProgress) -> Iterator[OnProgress]:
+    """Yields `on_progress`, made to advance a bar too if the wait is long and on a terminal."""
     if total_bytes < _LONG_SYNC_BYTES or not sys.stderr.isatty():
-        yield lambda _: None
+        yield on_progress
         return
     from rich import console
     from rich import progress as widgets
@@ -64,4 +57,9 @@ def progress_bar(total_bytes: int) -> Iterator[Callable[[int], None]]:
     errors = console.Console(stderr=True)
     with widgets.Progress("Reading transcripts", *columns, console=errors, transient=True) as bar:
         task = bar.add_task("", total=total_bytes)
-        yield lambda size: bar.advance(task, size)
+
+        def advance(progress: Progress) -> None:
+            bar.advance(task, progress.bytes_read)
+            on_progress(progress)
+
+        yield advance

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import click
 
-from ctx_mcp.cli.options import chosen_settings, config_option, with_settings
+from ctx_mcp.cli.options import chosen_settings, config_option, db_option, with_settings
 from ctx_mcp.settings import Settings
 
 # Options after the command's name are the command's own, with or without `--`.
@@ -70,20 +70,10 @@ def run_command(
     _exit_with(lambda: run(settings, command, threshold, timeout))
 
 
-def _exit_with(work: Callable[[], int]) -> NoReturn:
-    from ctx_mcp.capture.child import CannotStart
-
-    try:
-        sys.exit(work())
-    except CannotStart as error:
-        click.echo(f"Error: {error}", err=True)
-        sys.exit(error.status)
-
-
 # Status 2, which click gives a usage error, would make the host block the call.
 @click.command("hook", hidden=True, context_settings={"ignore_unknown_options": True})
 @click.argument("arguments", nargs=-1, metavar="HOST")
-@click.option("--db", metavar="FILE", help="The store to use.")
+@db_option
 @config_option
 def hook_command(arguments: tuple[str, ...], db: str | None, config: str | None) -> None:
     """Answer a host's hook, whose payload is on standard input. Always exits with 0."""
@@ -94,3 +84,13 @@ def hook_command(arguments: tuple[str, ...], db: str | None, config: str | None)
         sys.stdout.buffer.write(answer("".join(arguments[:1]), sys.stdin.buffer.read(), settings))
     except Exception as error:
         click.echo(f"ctx-mcp: the hook did nothing: {error}", err=True)
+
+
+def _exit_with(work: Callable[[], int]) -> NoReturn:
+    from ctx_mcp.capture.child import CannotStart
+
+    try:
+        sys.exit(work())
+    except CannotStart as error:
+        click.echo(f"Error: {error}", err=True)
+        sys.exit(error.status)

@@ -53,9 +53,8 @@ def fetch_command(
             return entry
         selection = arguments.selection()
         room = limit or sys.maxsize
-        async with aclosing(
-            read(await open_text(call.store.db, entry, selection), selection)
-        ) as pieces:
+        text = await open_text(call.store.db, entry, selection)
+        async with aclosing(read(text, selection)) as pieces:
             async for piece in pieces:
                 write(piece.data[:room])
                 room -= len(piece.data)

@@ -11,13 +11,14 @@ from ctx_mcp.settings import Settings, load_settings
 from ctx_mcp.text.terminal import CONTROL_CHARACTERS
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+db_option = click.option("--db", metavar="FILE", help="The store to use.")
 config_option = click.option("--config", metavar="FILE", help="The settings file to use.")
 
 
 def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add `--db` and `--config`, and pass the settings as the first argument."""
 
-    @click.option("--db", metavar="FILE", help="The store to use.")
+    @db_option
     @config_option
     @wraps(command)
     def configured(db: str | None, config: str | None, **options: Any) -> Any:

@@ -73,20 +73,6 @@ def uninstall_command(settings: Settings, host_name: str, dry_run: bool, direct:
         print_text(f"ctx-mcp is uninstalled. Restart {host.title}. Your store is kept.")
 
 
-def _show(outcome: Outcome) -> None:
-    for edit in outcome.edits:
-        note = " (new)" if edit.file.content is None else ""
-        print_text(f"{edit.file.path}{' (removed)' if edit.content is None else note}")
-        for change in edit.changes:
-            for line in change.lines():
-                print_text(f"  {line}")
-        if backup := outcome.backups.get(edit.file.path):
-            print_text(f"  Backup: {backup}")
-        print_text("")
-    if outcome.ran:
-        print_text(f"Ran: {launch.shell_line(outcome.ran)}")
-
-
 @click.command("doctor")
 @json_option
 @with_settings
@@ -106,6 +92,21 @@ def doctor_command(settings: Settings, as_json: bool) -> None:
         rows = []
         for finding in findings:
             rows.append([finding.status, finding.subject, finding.text])
-            rows += [["", "", finding.mend]] if finding.mend else []
+            if finding.mend:
+                rows.append(["", "", finding.mend])
         print_text("\n".join(layout.table(rows[0], rows[1:], "<<<")))
     sys.exit(any(finding.status == "problem" for finding in findings))
+
+
+def _show(outcome: Outcome) -> None:
+    for edit in outcome.edits:
+        note = " (new)" if edit.file.content is None else ""
+        print_text(f"{edit.file.path}{' (removed)' if edit.content is None else note}")
+        for change in edit.changes:
+            for line in change.lines():
+                print_text(f"  {line}")
+        if backup := outcome.backups.get(edit.file.path):
+            print_text(f"  Backup: {backup}")
+        print_text("")
+    if outcome.ran:
+        print_text(f"Ran: {launch.shell_line(outcome.ran)}")

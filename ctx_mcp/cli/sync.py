@@ -2,6 +2,7 @@ import asyncio
 
 import click
 from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from ctx_mcp.cli.asking import read_everything
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
@@ -32,22 +33,14 @@ class Reading(Struct):
     def show(self, as_json: bool) -> None:
         """Print it, and fail if a file could not be read."""
         if as_json:
-            print_json(
-                {
-                    **{name: getattr(self, name) for name in self.__struct_fields__},
-                    "files": len(self.files),
-                }
-            )
+            print_json(asdict(self) | {"files": len(self.files)})
         else:
-            read = (
-                f"Read {layout.size(self.bytes_read)} from {layout.count(len(self.files), 'file')}."
-            )
-            skipped = (
-                f" Skipped {layout.count(self.bad_lines, 'bad line')}." if self.bad_lines else ""
-            )
+            size, files = layout.size(self.bytes_read), layout.count(len(self.files), "file")
+            read = f"Read {size} from {files}." if self.bytes_read else "Nothing new."
+            if self.bad_lines:
+                read += f" Skipped {layout.count(self.bad_lines, 'bad line')}."
             held = f"The store holds {layout.count(self.sessions_stored, 'session')}."
-            read = read if self.bytes_read else "Nothing new."
-            print_text(f"{read}{skipped} {held if self.sessions_stored else EMPTY_STORE}")
+            print_text(f"{read} {held if self.sessions_stored else EMPTY_STORE}")
         for path, why in self.problems.items():
             print_text(f"Cannot read {path}: {why}", err=True)
         if self.problems:

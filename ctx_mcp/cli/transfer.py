@@ -30,6 +30,10 @@ class Importing(Reading, kw_only=True):
     passed_over: dict[str, str]
     kept_out: bool = False
 
+    def add(self, progress: Progress) -> None:
+        super().add(progress)
+        self.kept_out |= progress.kept_out
+
 
 @click.command("import")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=Path)
@@ -50,15 +54,10 @@ def import_command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -
     reading = Importing(problems=found.problems, passed_over=found.passed_over)
 
     async def read() -> None:
+        total_bytes = sum(each.stamp[0] for each in found.transcripts.values())
         async with open_store(settings) as store:
-            with progress_bar(sum(each.stamp[0] for each in found.transcripts.values())) as advance:
-
-                def stepped(progress: Progress) -> None:
-                    advance(progress.bytes_read)
-                    reading.add(progress)
-                    reading.kept_out |= progress.kept_out
-
-                await import_found(store, found, stepped)
+            with progress_bar(total_bytes, reading.add) as advance:
+                await import_found(store, found, advance)
             reading.sessions_stored = await count_sessions(store.db, Scope())
 
     asyncio.run(read())

@@ -11,7 +11,6 @@ from ctx_mcp.errors import CtxError
 from ctx_mcp.private_file import private_file
 from ctx_mcp.settings import Settings
 from ctx_mcp.text.times import parse_span
-from ctx_mcp.tools.explain import render_explanation
 from ctx_mcp.tools.subject import find_subject
 from ctx_mcp.tools.tool import Call
 from ctx_mcp.tools.usage import EXPLAINED_ROWS, UsageArguments, render_usage, report_usage
@@ -33,19 +32,12 @@ _until_option = click.option("--until", metavar="TIME", help="As --since. A date
 @with_settings
 def usage_command(settings: Settings, as_json: bool, **options: Any) -> None:
     """Show tokens and dollars for SESSION, or for the whole store."""
-    arguments = UsageArguments(**options)
-    if arguments.session is None:
-        arguments.scope = arguments.scope or "all"
-    report = ask(settings, lambda call: report_usage(call, arguments))
+    report = ask(settings, lambda call: report_usage(call, _arguments(options)))
     if as_json:
         print_json(report)
         return
-    lines = render_usage(report, report.groups)
-    if report.explanation:
-        across_sessions = report.session is None
-        rebuilds = slice(EXPLAINED_ROWS if across_sessions else None)
-        lines += render_explanation(report.explanation, across_sessions, slice(None), rebuilds)
-    print_text("\n".join(lines))
+    rebuilds = slice(EXPLAINED_ROWS if report.session is None else None)
+    print_text("\n".join(render_usage(report, slice(None), rebuilds)))
 
 
 @click.command("report")
@@ -66,22 +58,16 @@ def report_command(settings: Settings, output: Path, **options: Any) -> None:
     """Write a one-file HTML cost report on SESSION, or on the whole store."""
     from ctx_mcp.usage.report import render_report
 
-    arguments = UsageArguments(**options)
-    if arguments.session is None:
-        arguments.scope = arguments.scope or "all"
+    arguments = _arguments(options)
 
     async def render(call: Call) -> str:
         if output.exists() and output.samefile(call.store.path):
             raise CtxError(f"{output} is the store. Name another file with -o.")
         usage = await report_usage(call, arguments)
         subject = await find_subject(call, arguments.session, arguments.scope, "session")
+        span = parse_span(arguments.since, arguments.until)
         return await render_report(
-            call.store,
-            subject.scope,
-            parse_span(arguments.since, arguments.until),
-            usage,
-            usage.covers,
-            usage.notes,
+            call.store, subject.scope, span, usage, usage.covers, usage.notes
         )
 
     page = ask(settings, render).encode(errors="replace")
@@ -94,3 +80,11 @@ def report_command(settings: Settings, output: Path, **options: Any) -> None:
     except OSError as error:
         raise CtxError(f"Cannot write {output}: {error.strerror}. Name another with -o.") from error
     print_text(f"Wrote {output.absolute()}")
+
+
+def _arguments(options: dict[str, Any]) -> UsageArguments:
+    """With no session, a command covers the whole store, where the tool covers its caller."""
+    arguments = UsageArguments(**options)
+    if arguments.session is None:
+        arguments.scope = arguments.scope or "all"
+    return arguments

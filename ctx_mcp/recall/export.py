@@ -41,6 +41,27 @@ async def markdown_pages(db: Database, sessions: list[Session]) -> AsyncIterator
                 yield section.encode()
 
 
+async def archive_lines(db: Database, sessions: list[Session]) -> AsyncIterator[bytes]:
+    yield _line(ExportRow(VERSION))
+    for session in sessions:
+        yield _line(ExportRow(session=session))
+        async for entry in entries_with_texts(db, session.id, _PIECE_BYTES):
+            row = ExportRow(entry=_fields(entry))
+            if entry.has_original:
+                held = bytearray(entry.original or b"")
+                if entry.original is None:
+                    async for piece in read_pieces(db, entry.n, "original"):
+                        if len(held) >= _PIECE_BYTES:
+                            yield _line(ExportRow(original=_piece(held)))
+                            held.clear()
+                        held += piece.data
+                row.original, row.original_bytes = _piece(held), entry.whole_bytes
+            yield _line(row)
+        for request in await session_requests(db, [session.id]):
+            yield _line(ExportRow(request=request))
+    yield _line(ExportRow(end=True))
+
+
 def _section(entry: StoredEntry) -> str:
     text = entry.text or (entry.original or b"")[:].decode(errors="replace")
     media = len(media_blocks(entry))
@@ -73,27 +94,6 @@ def _fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
     body = text.removesuffix("\n")
     return f"{fence}text\n{body}\n{fence}"
-
-
-async def archive_lines(db: Database, sessions: list[Session]) -> AsyncIterator[bytes]:
-    yield _line(ExportRow(VERSION))
-    for session in sessions:
-        yield _line(ExportRow(session=session))
-        async for entry in entries_with_texts(db, session.id, _PIECE_BYTES):
-            row = ExportRow(entry=_fields(entry))
-            if entry.has_original:
-                held = bytearray(entry.original or b"")
-                if entry.original is None:
-                    async for piece in read_pieces(db, entry.n, "original"):
-                        if len(held) >= _PIECE_BYTES:
-                            yield _line(ExportRow(original=_piece(held)))
-                            held.clear()
-                        held += piece.data
-                row.original, row.original_bytes = _piece(held), entry.whole_bytes
-            yield _line(row)
-        for request in await session_requests(db, [session.id]):
-            yield _line(ExportRow(request=request))
-    yield _line(ExportRow(end=True))
 
 
 def _line(row: ExportRow) -> bytes:

@@ -56,9 +56,8 @@ def http_app(server: Server[None], token: str, host_names: Sequence[str] = ()) -
             await app(scope, receive, send)
         else:
             advice = "Send the server's token as `Authorization: Bearer TOKEN`."
-            await PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})(
-                scope, receive, send
-            )
+            refusal = PlainTextResponse(advice, 401, {"WWW-Authenticate": "Bearer"})
+            await refusal(scope, receive, send)
 
     return guarded
 

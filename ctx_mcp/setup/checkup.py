@@ -1,4 +1,4 @@
-"""Whether a host would really start the server and the hooks."""
+"""Checks for `doctor` that a host would really start the server and run the hooks."""
 
 import shutil
 import subprocess
@@ -41,8 +41,8 @@ def check_host(host: HostSetup, settings: Settings) -> list[Finding]:
     if entry is None:
         if wrapped:
             text = "Wrapped servers' stubs cannot be fetched: ctx-mcp is not registered."
-            return [Finding("problem", host.title, text, _install(host))]
-        return [Finding("absent", host.title, "Not registered.", _install(host))]
+            return [Finding("problem", host.title, text, _install_advice(host))]
+        return [Finding("absent", host.title, "Not registered.", _install_advice(host))]
     faults = [
         *_check_commands(host, files, entry, settings),
         *_check_switches(host, files, entry, settings),
@@ -53,10 +53,6 @@ def check_host(host: HostSetup, settings: Settings) -> list[Finding]:
     parts += [f"{layout.count(len(host.hooks), 'hook')} in place."] if host.hooks else []
     parts += [f"Wraps {', '.join(name for name, _ in wrapped)}."] if wrapped else []
     return [Finding("ok", host.title, " ".join(parts))]
-
-
-def _install(host: HostSetup) -> str:
-    return f"Run `{APP} install {host.name}`."
 
 
 def _check_commands(
@@ -71,25 +67,10 @@ def _check_commands(
     # Another launcher, such as `uv run`, is the user's choice, and is not run from here.
     for program in dict.fromkeys(filter(None, (tuple(launch.own_program(line)) for line in lines))):
         if failure := _start_failure(program, settings):
-            yield Finding("problem", host.title, f"{program[0]} {failure}", _install(host))
+            yield Finding("problem", host.title, f"{program[0]} {failure}", _install_advice(host))
     if missing := [event for event, _ in host.hooks if event not in {hook.event for hook in hooks}]:
         text = f"No hook for {' or '.join(missing)}."
-        yield Finding("warning", host.title, text, _install(host))
-
-
-def _start_failure(program: tuple[str, ...], settings: Settings) -> str | None:
-    """Start the server with its input closed: it loads everything, and exits."""
-    if not Path(program[0]).is_absolute():
-        return None if shutil.which(program[0]) else "is not on the PATH."
-    try:
-        serve = [*program, "--db", str(settings.store_path), "serve"]
-        done = launch.run_unattended(serve, _START_SECONDS)
-    except OSError as error:
-        return f"does not start: {error.strerror}."
-    except subprocess.TimeoutExpired:
-        return f"did not start within {_START_SECONDS} seconds."
-    last_line = done.stderr.strip().rpartition("\n")[2]
-    return f"fails to start: {layout.one_line(last_line, 200)}" if done.returncode else None
+        yield Finding("warning", host.title, text, _install_advice(host))
 
 
 def _check_switches(
@@ -109,3 +90,22 @@ def _check_switches(
         text = f"It uses {store or 'the default store'}, not the store checked here."
         mend = f"To use one store, run `{APP} install {host.name} {ours}`."
         yield Finding("warning", host.title, text, mend)
+
+
+def _start_failure(program: tuple[str, ...], settings: Settings) -> str | None:
+    """Start the server with its input closed: it loads everything, and exits."""
+    if not Path(program[0]).is_absolute():
+        return None if shutil.which(program[0]) else "is not on the PATH."
+    try:
+        serve = [*program, "--db", str(settings.store_path), "serve"]
+        done = launch.run_unattended(serve, _START_SECONDS)
+    except OSError as error:
+        return f"does not start: {error.strerror}."
+    except subprocess.TimeoutExpired:
+        return f"did not start within {_START_SECONDS} seconds."
+    last_line = done.stderr.strip().rpartition("\n")[2]
+    return f"fails to start: {layout.one_line(last_line, 200)}" if done.returncode else None
+
+
+def _install_advice(host: HostSetup) -> str:
+    return f"Run `{APP} install {host.name}`."

@@ -24,11 +24,11 @@ _MOST_NAMED = 5
 
 
 async def examine(settings: Settings) -> list[Finding]:
-    *hosts, stored = await asyncio.gather(
+    checks = await asyncio.gather(
         *(asyncio.to_thread(check_host, host, settings) for host in SETUPS.values()),
         _examine_store(settings),
     )
-    return [finding for findings in (*hosts, stored) for finding in findings]
+    return [finding for findings in checks for finding in findings]
 
 
 async def _examine_store(settings: Settings) -> list[Finding]:

@@ -80,8 +80,7 @@ def _all_hooks(data: Json) -> Iterator[PlacedHook]:
 
 
 def _is_own(handler: Json) -> bool:
-    arguments = launch.own_arguments(launch.shell_words(handler.get("command", "")))
-    return arguments is not None and arguments[:1] == ["hook"]
+    return launch.own_arguments(launch.shell_words(handler.get("command", "")))[:1] == ["hook"]
 
 
 def _same_hook(first: PlacedHook, second: PlacedHook) -> bool:

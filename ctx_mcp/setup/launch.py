@@ -63,10 +63,10 @@ def folder_variables() -> dict[str, str]:
     }
 
 
-def own_arguments(words: list[str]) -> list[str] | None:
-    """All but the program and the files that it names, if `words` start any copy of ctx-mcp."""
+def own_arguments(words: list[str]) -> list[str]:
+    """The words after the program, without --db and --config. Empty unless it is ctx-mcp."""
     if not (start := len(own_program(words))):
-        return None
+        return []
     for option in ("--db", "--config"):
         if at := _position(option, words):
             words = words[:at] + words[at + 2 :]

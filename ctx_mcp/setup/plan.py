@@ -76,8 +76,11 @@ def installation(
     servers.wrap(host, config, settings, wrap)
     servers.register(host, config, settings)
     hook_entries.add(host, hooks, settings)
+    _follow_trust(host, files, config, hooks)
     return [
-        Edit(file, data, file.edited(data)) for file, data in _changed(host, files, config, hooks)
+        Edit(file, data, file.edited(data))
+        for file, data in zip(files, (config, hooks), strict=True)
+        if file and data != file.data
     ]
 
 
@@ -117,14 +120,6 @@ def _drafts(files: Files) -> tuple[Json, Json]:
 def _follow_trust(host: HostSetup, files: Files, config: Json, hooks: Json) -> None:
     if host.hooks_need_trust and files.hooks:
         hook_entries.follow_trust(config, files.hooks.path, files.hooks.data, hooks)
-
-
-def _changed(
-    host: HostSetup, files: Files, config: Json, hooks: Json
-) -> list[tuple[ConfigFile, Json]]:
-    _follow_trust(host, files, config, hooks)
-    drafts = zip(files, (config, hooks), strict=True)
-    return [(file, data) for file, data in drafts if file and data != file.data]
 
 
 def _prune(data: Json, before: Json, backups: list[Any]) -> None:

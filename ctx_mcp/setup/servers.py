@@ -47,7 +47,7 @@ def wrap(host: HostSetup, data: Json, settings: Settings, names: tuple[str, ...]
         if name in names and words and not launch.own_program(words):
             arguments = ["wrap", "--name", name, _NO_FETCH_TOOL, "--", *words]
         elif _inner_command(words):
-            arguments = launch.own_arguments(words) or []
+            arguments = launch.own_arguments(words)
         else:
             continue
         # The relay gets the server's environment, which must not lead it to other files.
@@ -86,13 +86,13 @@ def _set_command_line(entry: Json, words: list[str]) -> None:
 
 def _serve_options(entry: Json) -> list[str]:
     """Switches that the user added, such as --agent-tools."""
-    arguments = launch.own_arguments(command_line(entry)) or []
+    arguments = launch.own_arguments(command_line(entry))
     return arguments[1:] if arguments[:1] == ["serve"] else []
 
 
 def _inner_command(words: list[str]) -> list[str]:
     """Empty unless `install` wrapped it. A relay with its own fetch tool is the user's work."""
-    arguments = launch.own_arguments(words) or []
+    arguments = launch.own_arguments(words)
     if arguments[:1] != ["wrap"] or "--" not in arguments:
         return []
     dashes = arguments.index("--")

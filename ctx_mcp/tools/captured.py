@@ -14,7 +14,7 @@ from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.times import parse_span
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN, tokens_in_bytes
 from ctx_mcp.tools.subject import active_conversations, has_session, project_of
-from ctx_mcp.tools.tool import DEFAULT_BYTES, Answer, Call, rows_that_fit
+from ctx_mcp.tools.tool import DEFAULT_BYTES, Call, rows_that_fit
 
 _NOTHING = (
     "Nothing has been captured. `ctx-mcp install claude-desktop --wrap NAME` has a server's large"
@@ -37,7 +37,7 @@ async def captured_usage(
     return [*lines, "", *layout.table(header, rows, "<>>>>")] if rows else lines
 
 
-async def captured_summary(call: Call, session: str | None, max_tokens: int) -> Answer | None:
+async def captured_summary(call: Call, session: str | None, max_tokens: int) -> str | None:
     """Lists the results that fit in `max_tokens`. None where the question is about transcripts."""
     if not (covered := await _covered(call, session)):
         return None
@@ -58,7 +58,7 @@ async def captured_summary(call: Call, session: str | None, max_tokens: int) -> 
         listed.append(f"[{entry.id}] {layout.moment(entry.at)} {tool}, {extent}: {start}")
     room = min(int(max_tokens * BYTES_PER_TOKEN), DEFAULT_BYTES)
     fitting = rows_that_fit(listed, room - len("\n".join(lines).encode()))
-    return Answer("\n".join(lines + (listed[:fitting] if fitting > 2 else [])))
+    return "\n".join(lines + (listed[:fitting] if fitting > 2 else []))
 
 
 async def _covered(call: Call, session: str | None) -> Scope | None:

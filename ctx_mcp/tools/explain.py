@@ -92,9 +92,8 @@ def _rebuilds(
     header = ("session", "time", "extra cost", "tokens", "cause")
     count = layout.count(len(rebuilds), "cache rebuild")
     overall = f"{count} ({wording.rebuilds_in_brief(rebuilds)})."
-    return _table(f"{overall} Costliest first:", header, rows, "<<>><", across_sessions) or [
-        overall
-    ]
+    table = _table(f"{overall} Costliest first:", header, rows, "<<>><", across_sessions)
+    return table or [overall]
 
 
 def _actions(explanation: Explanation) -> list[str]:

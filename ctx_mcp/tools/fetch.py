@@ -172,9 +172,8 @@ def _images(entry: StoredEntry) -> tuple[list[Image], list[str]]:
     if not left_out:
         return images, []
     command = f"ctx-mcp fetch {entry.id} --attachment {left_out[0]}"
-    return images, [
-        f"[{layout.count(len(left_out), 'attachment')} not shown; `{command}` writes one out]"
-    ]
+    attachments = layout.count(len(left_out), "attachment")
+    return images, [f"[{attachments} not shown; `{command}` writes one out]"]
 
 
 FETCH_FULL_RESULT = Tool(

@@ -152,12 +152,11 @@ def render_hits(found: Hits) -> tuple[list[str], list[str]]:
         what = f"{'Best' if found.hits else 'No'} hits for {found.query!r}"
     else:
         what = "Newest entries" if found.hits else "No entries"
-    inexact = found.query and found.hits and all(hit.match != "exact" for hit in found.hits)
-    heading = [
-        f"{what} in {found.covers}{' (none of these is exact)' * bool(inexact)}",
-        *found.notes,
-    ]
-    return heading, [_row(hit, hit.session not in found.covers.split()) for hit in found.hits]
+    title = f"{what} in {found.covers}"
+    if found.query and found.hits and all(hit.match != "exact" for hit in found.hits):
+        title += " (none of these is exact)"
+    rows = [_row(hit, hit.session not in found.covers.split()) for hit in found.hits]
+    return [title, *found.notes], rows
 
 
 def _row(hit: Hit, with_session: bool) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from ctx_mcp.records import Session
 from ctx_mcp.store.prices import keep_prices_current
 from ctx_mcp.store.sessions import Scope, count_sessions, latest_sessions
 from ctx_mcp.store.totals import Sum, sum_by
@@ -61,23 +62,7 @@ async def list_sessions(call: Call, arguments: SessionsArguments) -> SessionList
     await keep_prices_current(call.store)
     sessions = await latest_sessions(db, subject.scope, arguments.limit, since, arguments.offset)
     sums = await sum_by(db, "session", Scope(tuple(session.id for session in sessions)))
-    listed = []
-    for session in sessions:
-        total = sums.get(session.id, Sum())
-        listed.append(
-            ListedSession(
-                session.id,
-                title_of(session, 80),
-                session.host,
-                session.project,
-                datetime.fromtimestamp((session.last_at or 0) / 1000, UTC),
-                total.requests,
-                round(total.known_cost, 9) if total.unpriced < total.requests else None,
-                total.unpriced,
-                session.subagent_of,
-                session.forked_from,
-            )
-        )
+    listed = [_listed(session, sums.get(session.id, Sum())) for session in sessions]
     notes = call.notes()
     if not listed and not notes:
         stored = await count_sessions(db, Scope())
@@ -86,16 +71,27 @@ async def list_sessions(call: Call, arguments: SessionsArguments) -> SessionList
 
 
 def render_sessions(found: SessionList) -> list[str]:
-    lines = [
-        f"{layout.count(found.total, 'session')} in {found.covers}, newest first",
-        *found.notes,
-    ]
-    if found.covers == "all sessions":
-        lines[0] = f"{layout.count(found.total, 'session')} in all projects, newest first"
+    where = "all projects" if found.covers == "all sessions" else found.covers
+    lines = [f"{layout.count(found.total, 'session')} in {where}, newest first", *found.notes]
     if not found.sessions:
         return lines
     header = ("id", "last activity", "host", "project", "cost", "title")
     return [*lines, "", *layout.table(header, list(map(_row, found.sessions)), "<<<<><")]
+
+
+def _listed(session: Session, total: Sum) -> ListedSession:
+    return ListedSession(
+        session.id,
+        title_of(session, 80),
+        session.host,
+        session.project,
+        datetime.fromtimestamp((session.last_at or 0) / 1000, UTC),
+        total.requests,
+        round(total.known_cost, 9) if total.unpriced < total.requests else None,
+        total.unpriced,
+        session.subagent_of,
+        session.forked_from,
+    )
 
 
 def _row(session: ListedSession) -> tuple[str, ...]:

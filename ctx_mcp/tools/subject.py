@@ -38,10 +38,6 @@ _POLL_SECONDS = 0.02
 _CANDIDATES = 8
 
 
-class UnclearSessionError(CtxError):
-    pass
-
-
 class Subject(Struct):
     scope: Scope
     label: str
@@ -142,7 +138,7 @@ async def _callers_session(call: Call, project: str | None) -> Subject:
     if has_session(call) and (own := await _await_own_session(call)):
         return _of_session(own, " (this one)")
     if is_excluded(call.store.settings, call.caller.folder):
-        raise UnclearSessionError(
+        raise CtxError(
             f"Sessions in {call.caller.folder} are not stored, because of the exclude_projects"
             ' setting. Name another as `session`, or use scope "all".'
         )
@@ -153,8 +149,8 @@ async def _callers_session(call: Call, project: str | None) -> Subject:
         return _of_session(active[0], " (the only one active in this project)")
     candidates = active[:_CANDIDATES] or await stored.latest_sessions(db, scope, _CANDIDATES)
     if not candidates:
-        raise UnclearSessionError(" ".join(call.notes() or [EMPTY_STORE]))
-    raise UnclearSessionError(_choice("Cannot tell which session is meant.", candidates))
+        raise CtxError(" ".join(call.notes() or [EMPTY_STORE]))
+    raise CtxError(_choice("Cannot tell which session is meant.", candidates))
 
 
 async def _await_own_session(call: Call) -> Session | None:

@@ -35,7 +35,7 @@ async def summarize(call: Call, arguments: SummarizeArguments, *, offline: bool 
     from ctx_mcp.recall.summary.page import cut
 
     if captured := await captured_summary(call, arguments.session, arguments.room):
-        return Summary(cut(captured.text, arguments.room))
+        return Summary(cut(captured, arguments.room))
     subject = await find_subject(call, arguments.session, "session", "session")
     assert subject.session is not None
     notes = call.notes([subject.session.id])

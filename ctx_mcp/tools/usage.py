@@ -96,7 +96,8 @@ async def report_usage(call: Call, arguments: UsageArguments) -> UsageReport:
     return report
 
 
-def render_usage(report: UsageReport, groups: list[Group]) -> list[str]:
+def render_usage(report: UsageReport, rows: slice, rebuilds: slice) -> list[str]:
+    """`rows` picks the groups and the costliest entries to show, and `rebuilds` the rebuilds."""
     totals = report.totals
     lines = [f"Usage of {report.covers}", *report.notes]
     if not totals.requests:
@@ -118,15 +119,15 @@ def render_usage(report: UsageReport, groups: list[Group]) -> list[str]:
     if report.last_turn:
         lines.append(f"Last turn: {_in_brief(report.last_turn)}")
     if context := report.context:
-        window = (
-            f" of {context.window:,} ({context.tokens / context.window:.0%})"
-            if context.window
-            else ""
-        )
-        lines.append(
-            f"Context: {context.tokens:,} tokens{window} at the last request, to {context.model}"
-        )
-    return [*lines, "", *_table(report.group_by, groups)] if groups else lines
+        size = f"{context.tokens:,} tokens"
+        if context.window:
+            size += f" of {context.window:,} ({context.tokens / context.window:.0%})"
+        lines.append(f"Context: {size} at the last request, to {context.model}")
+    if groups := report.groups[rows]:
+        lines += ["", *_table(report.group_by, groups)]
+    if report.explanation:
+        lines += render_explanation(report.explanation, report.session is None, rows, rebuilds)
+    return lines
 
 
 def _table(group_by: str, groups: list[Group]) -> list[str]:
@@ -136,9 +137,8 @@ def _table(group_by: str, groups: list[Group]) -> list[str]:
         each = group.totals
         counts = (each.requests, each.input_tokens, each.cache_read_tokens, each.cache_write_tokens)
         numbers = [f"{count:,}" for count in (*counts, each.output_tokens)]
-        rows.append(
-            (layout.one_line(group.key or "(none)", 100), *numbers, _cost(each), group.label)
-        )
+        key = layout.one_line(group.key or "(none)", 100)
+        rows.append((key, *numbers, _cost(each), group.label))
     return layout.table(header, rows, "<>>>>>><")
 
 
@@ -167,20 +167,14 @@ async def _answer(call: Call, arguments: UsageArguments) -> Answer:
     opening = [*captured, "", "From transcripts:"] if captured else []
     for rows in range(EXPLAINED_ROWS if report.explanation else _ROWS_PER_ANSWER, 0, -1):
         shown = arguments.offset + rows
-        lines = [*opening, *_page(report, slice(arguments.offset, shown))]
+        page = slice(arguments.offset, shown)
+        lines = [*opening, *render_usage(report, page, page)]
         if (fitting := rows_that_fit(lines, DEFAULT_BYTES - 1000)) == len(lines):
             break
     lines = lines[:fitting]
     if left := _rows_after(report, shown):
         lines.append(f"[{left:,} more: {call_again(NAME, arguments, offset=shown)}]")
     return Answer("\n".join(lines))
-
-
-def _page(report: UsageReport, page: slice) -> list[str]:
-    lines = render_usage(report, report.groups[page])
-    if report.explanation:
-        lines += render_explanation(report.explanation, report.session is None, page, page)
-    return lines
 
 
 def _rows_after(report: UsageReport, shown: int) -> int:

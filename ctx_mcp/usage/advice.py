@@ -8,8 +8,9 @@ from ctx_mcp.hosts.actions import kind_of
 from ctx_mcp.hosts.catalog import ActionKind
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
-from ctx_mcp.usage.attribution import CarriedEntry, SessionBill
+from ctx_mcp.usage.attribution import CarriedEntry, Charge, SessionBill
 from ctx_mcp.usage.rebuilds import CacheMiss, Cause, uses_cache
+from ctx_mcp.usage.sizing import Step
 
 Saving = tuple[float, str, str]
 """The amount, what to do, and what the amount rests on."""
@@ -52,11 +53,11 @@ def _large_results(bills: Sequence[SessionBill]) -> Iterator[Saving]:
                 by_remedy[_remedy(carried)].append(carried)
     for remedy, entries in by_remedy.items():
         worst = max(entries, key=lambda carried: carried.cost)
-        which = f"result {worst.item.id} ({round(worst.tokens):,} tokens)"
+        which, costliest = f"result {worst.item.id} ({round(worst.tokens):,} tokens)", ""
         if len(entries) > 1:
             tokens = round(sum(carried.tokens for carried in entries))
             which = f"each of {len(entries):,} results ({tokens:,} tokens in all)"
-        costliest = f" The costliest is {worst.item.id}." * (len(entries) > 1)
+            costliest = f" The costliest is {worst.item.id}."
         yield (
             sum(carried.cost * (1 - _DIGEST_TOKENS / carried.tokens) for carried in entries),
             remedy,
@@ -74,6 +75,10 @@ def _remedy(carried: CarriedEntry) -> str:
     return _REMEDIES.get(
         kind_of(tool), f"Have {tool_name(tool)} return less, or call it in a subagent."
     )
+
+
+def _paid_steps(bills: Sequence[SessionBill]) -> list[tuple[Step, Charge]]:
+    return [each for bill in bills for each in bill.paid_steps()]
 
 
 def _rebuilds(bills: Sequence[SessionBill], cause: Cause) -> list[tuple[CacheMiss, float]]:
@@ -106,8 +111,7 @@ def _idleness(bills: Sequence[SessionBill]) -> Iterator[Saving]:
     dearer_writes = sum(
         max(step.request.usage.cache_write_5m - spared_writes.get(step, 0), 0)
         * charge.longer_lifetime
-        for bill in bills
-        for step, charge in bill.paid_steps()
+        for step, charge in _paid_steps(bills)
     )
     if dearer_writes:
         yield (
@@ -151,7 +155,7 @@ def _compacting(bills: Sequence[SessionBill]) -> Iterator[Saving]:
 
 
 def _long_context(bills: Sequence[SessionBill]) -> Iterator[Saving]:
-    dearer = [each for bill in bills for each in bill.paid_steps() if each[1].long_context]
+    dearer = [(step, charge) for step, charge in _paid_steps(bills) if charge.long_context]
     if dearer:
         yield (
             sum(charge.long_context for _, charge in dearer),
@@ -163,7 +167,7 @@ def _long_context(bills: Sequence[SessionBill]) -> Iterator[Saving]:
 
 def _prompt(bills: Sequence[SessionBill]) -> Iterator[Saving]:
     heavy = [
-        each for bill in bills for each in bill.paid_steps() if each[0].fixed > _LARGE_PROMPT_TOKENS
+        (step, charge) for step, charge in _paid_steps(bills) if step.fixed > _LARGE_PROMPT_TOKENS
     ]
     if heavy:
         size = round(sum(step.fixed for step, _ in heavy) / len(heavy))

@@ -90,6 +90,30 @@ def attribute(
     return bill
 
 
+def charge_of(request: Request, tariff: Tariff | None, in_dollars: bool) -> Charge:
+    """Scaled to the request's bill. Without `in_dollars`, mere weights for ranking."""
+    usage = request.usage
+    if tariff is None or not tariff.cost(usage):
+        tariff = USUAL_TARIFF
+    rates = tariff.rates(request.context_tokens)
+    listed = rates.cost(usage)
+    total = (request.cost_usd or 0.0) if in_dollars else listed
+    scale = total / listed if listed else 0.0
+    unit = scale / 1e6
+    fresh = usage.input + usage.cache_write
+    fresh_cost = rates.input_cost(usage) * scale - usage.cache_read * rates.cache_read * unit
+    return Charge(
+        total,
+        output=usage.output * rates.output * unit,
+        searches=usage.web_searches * rates.per_web_search * scale,
+        read_rate=rates.cache_read * unit,
+        fresh_rate=fresh_cost / fresh if fresh else rates.input * unit,
+        output_rate=rates.output * unit,
+        long_context=total - tariff.tiers[0].cost(usage) * scale if rates.above else 0.0,
+        longer_lifetime=(rates.cache_write_1h - rates.cache_write_5m) * unit,
+    )
+
+
 def _charge_beside_input(parts: defaultdict[str, float], request: Request, charge: Charge) -> None:
     if request.purpose:
         parts["side"] += charge.total
@@ -137,27 +161,3 @@ def _charge_added(bill: SessionBill, step: Step, rate: float, carriers: int) -> 
             carried.requests += carriers
         elif item is not UNRECORDED:
             bill.entries[item.id] = CarriedEntry(item, step, tokens, tokens * rate, carriers)
-
-
-def charge_of(request: Request, tariff: Tariff | None, in_dollars: bool) -> Charge:
-    """Scaled to the request's bill. Without `in_dollars`, mere weights for ranking."""
-    usage = request.usage
-    if tariff is None or not tariff.cost(usage):
-        tariff = USUAL_TARIFF
-    rates = tariff.rates(request.context_tokens)
-    listed = rates.cost(usage)
-    total = (request.cost_usd or 0.0) if in_dollars else listed
-    scale = total / listed if listed else 0.0
-    unit = scale / 1e6
-    fresh = usage.input + usage.cache_write
-    fresh_cost = rates.input_cost(usage) * scale - usage.cache_read * rates.cache_read * unit
-    return Charge(
-        total,
-        output=usage.output * rates.output * unit,
-        searches=usage.web_searches * rates.per_web_search * scale,
-        read_rate=rates.cache_read * unit,
-        fresh_rate=fresh_cost / fresh if fresh else rates.input * unit,
-        output_rate=rates.output * unit,
-        long_context=total - tariff.tiers[0].cost(usage) * scale if rates.above else 0.0,
-        longer_lifetime=(rates.cache_write_1h - rates.cache_write_5m) * unit,
-    )

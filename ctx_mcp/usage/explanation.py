@@ -10,6 +10,7 @@ from ctx_mcp.store.store import Store
 from ctx_mcp.text import layout
 from ctx_mcp.text.tokens import tokens_in_bytes
 from ctx_mcp.usage.advice import savings, tool_name
+from ctx_mcp.usage.attribution import CarriedEntry
 from ctx_mcp.usage.audit import Audit
 from ctx_mcp.usage.labels import labels_of
 from ctx_mcp.usage.rebuilds import Cause
@@ -114,10 +115,10 @@ async def explain(store: Store, audit: Audit, most_entries: int) -> Explanation:
     for bill in audit.bills:
         for key, cost in bill.parts.items():
             parts[key] += cost
-        for carried in bill.entries.values():
-            if carried.item.kind == "result":
-                tools[carried.item.tool] += carried.cost
-    costs = [carried.cost for bill in audit.bills for carried in bill.entries.values()]
+    entries = [carried for bill in audit.bills for carried in bill.entries.values()]
+    for carried in entries:
+        if carried.item.kind == "result":
+            tools[carried.item.tool] += carried.cost
     by_name = [(tool_name(tool), cost) for tool, cost in tools.items()]
     worthwhile = [each for each in savings(audit.bills) if each[0] > audit.total * _WORTH_ACTING]
     return Explanation(
@@ -127,19 +128,16 @@ async def explain(store: Store, audit: Audit, most_entries: int) -> Explanation:
         parts=_parts(audit, [(cost, key, _PART_NAMES[key]) for key, cost in parts.items()]),
         tools=_parts(audit, [(cost, name, name) for name, cost in by_name]),
         costliest=await _costliest(store, audit, most_entries),
-        entries=sum(audit.amount(cost)[1] >= WORTH_LISTING for cost in costs),
+        entries=sum(audit.amount(carried.cost)[1] >= WORTH_LISTING for carried in entries),
         rebuilds=sorted(_rebuilds(audit), key=lambda rebuild: -rebuild.share),
         actions=[Advice(*audit.amount(saved), *words) for saved, *words in worthwhile[:_ACTIONS]],
-        notes=_notes(audit),
+        notes=_notes(entries),
     )
 
 
-def _notes(audit: Audit) -> list[str]:
-    entries = [carried for bill in audit.bills for carried in bill.entries.values()]
-    size, tokens = (
-        sum(carried.item.seen_bytes for carried in entries),
-        sum(carried.tokens for carried in entries),
-    )
+def _notes(entries: list[CarriedEntry]) -> list[str]:
+    size = sum(carried.item.seen_bytes for carried in entries)
+    tokens = sum(carried.tokens for carried in entries)
     if tokens_in_bytes(size) <= tokens * _MISFIT:
         return []
     return [

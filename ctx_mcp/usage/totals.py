@@ -99,14 +99,12 @@ async def total_usage(
     if group_by == "turn" or group_by == "subagent":
         if session is None:
             raise CtxError(f"Grouping by {group_by} needs one session. Name it as `session`.")
-        requests = await session_requests(
-            db, [session.id, *(subagents if group_by == "subagent" else [])]
-        )
-        requests = [request for request in requests if since <= request.at < until]
-        by_turn = group_by == "turn"
-        result.groups = (
-            await _by_turn(store, session, requests) if by_turn else _by_subagent(session, requests)
-        )
+        ids = [session.id, *subagents] if group_by == "subagent" else [session.id]
+        requests = [each for each in await session_requests(db, ids) if since <= each.at < until]
+        if group_by == "turn":
+            result.groups = await _by_turn(store, session, requests)
+        else:
+            result.groups = _by_subagent(session, requests)
     else:
         sums = by_model if group_by == "model" else await sum_by(db, group_by, scope, since, until)
         titles = await sessions_by_id(db, sums) if group_by == "session" else []

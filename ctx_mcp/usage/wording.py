@@ -81,9 +81,8 @@ def coverage(explanation: Explanation) -> str:
     examined = len(explanation.sessions)
     if not explanation.other_sessions:
         return f"Examined {'all ' * (examined > 1)}{layout.count(examined, 'session')} with usage"
-    return (
-        f"Examined the {examined} costliest of {examined + explanation.other_sessions:,} sessions"
-    )
+    total = examined + explanation.other_sessions
+    return f"Examined the {examined} costliest of {total:,} sessions"
 
 
 def _entry_cause(entry: CostlyEntry) -> str:

@@ -85,9 +85,9 @@ async def _keys_for(
     starts: set[int] | None = None
     for number, word in enumerate(words):
         left, right = open_left and number == 0, open_right and number == len(words) - 1
-        fitting = (
-            _stems_with(stems, word.written, left, right, cuts(word)) if left or right else None
-        )
+        if not (left or right):
+            continue
+        fitting = _stems_with(stems, word.written, left, right, cuts(word))
         if fitting is None:
             continue
         places = await places_of(area.db, fitting, number, max(_MOST_PLACES, area.size // 2))

@@ -39,10 +39,9 @@ class Query(Struct):
     @property
     def is_sentence(self) -> bool:
         """It asks about a subject, where a list of keywords asks for those words."""
-        joined = self.text.endswith(("?", "？")) or any(
-            w.written in FUNCTION_WORDS for w in self.words
-        )
-        return joined and len(self.words) > 2 and not self.is_one_name
+        asks = self.text.endswith(("?", "？"))
+        has_function_word = any(word.written in FUNCTION_WORDS for word in self.words)
+        return (asks or has_function_word) and len(self.words) > 2 and not self.is_one_name
 
 
 def read_query(written: str) -> list[Query]:
