@@ -2,7 +2,7 @@
 
 
 class CtxError(Exception):
-    """Says what happened, to which input, and what to do next."""
+    """Its message says what happened, to which input, and what to do next."""
 
 
 class StoreError(CtxError):

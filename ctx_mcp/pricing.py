@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _DAY_MS = 86_400_000
 _US_INFERENCE_MULTIPLIER = 1.1
 _RULES_REVISION = 1
-"""Raise it when this file prices a request differently, so that stores reprice."""
+"""Increase this when a change here alters any price, so that stores reprice their requests."""
 
 # Gateways and clouds put their own name before a model's: "anthropic/", "us.anthropic.".
 _ROUTE_PREFIX = re.compile(r"^(?:.*/)?(?:(?:[a-z-]+\.)?anthropic\.)?")
@@ -68,7 +68,7 @@ class Tariff(Struct, frozen=True):
 
 
 USUAL_TARIFF = Tariff((Rates(1, 0.1, 1.25, 2, 5),), 200_000)
-"""The proportions that most models' prices have, for where only ratios matter or none is known."""
+"""Typical price ratios, for when only ratios matter or a model's price is unknown."""
 
 
 class PriceBook:
@@ -77,32 +77,28 @@ class PriceBook:
     def __init__(self, overrides: Mapping[str, Price] | None = None) -> None:
         self._overrides = overrides or {}
         self.known: dict[str, Tariff | None] = {}
-        """The store saves these, which spares later processes the table's slow import."""
+        """Tariffs by `tariff_key`. The store saves them, to skip the price table's slow import."""
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes whenever a price may have."""
+        """A string that changes whenever any price may have changed."""
         from importlib.metadata import version
 
         overrides = msgspec.json.encode(self._overrides, order="sorted").decode()
         return f"{version('genai-prices')} {_RULES_REVISION} {overrides}"
 
-    def tariff(
-        self, model: str, at: int, tier: str = "", speed: str = "", region: str = ""
-    ) -> Tariff | None:
-        key = _key(model, at, tier, speed, region)
+    def tariff(self, model: str, at: int) -> Tariff | None:
+        return self.tariff_of(Request("", "", at, model, Usage()))
+
+    def tariff_of(self, request: Request) -> Tariff | None:
+        key = tariff_key(request)
         if key in self.known:
             return self.known[key]
-        if price := self._overrides.get(model):
-            tariff: Tariff | None = _users_tariff(price)
-        else:
-            tariff = _listed_tariff(model, at, tier, speed, region)
+        price = self._overrides.get(request.model)
+        tariff = _users_tariff(price) if price else _listed_tariff(request)
         if tariff is None or not tariff.varies_by_hour:
             self.known[key] = tariff
         return tariff
-
-    def tariff_of(self, request: Request) -> Tariff | None:
-        return self.tariff(request.model, request.at, request.tier, request.speed, request.region)
 
     def cost(self, request: Request) -> float | None:
         if request.billed_usd is not None:
@@ -113,20 +109,16 @@ class PriceBook:
 
 def tariff_key(request: Request) -> str:
     """The request's key in `PriceBook.known`."""
-    return _key(request.model, request.at, request.tier, request.speed, request.region)
-
-
-def _key(model: str, at: int, tier: str, speed: str, region: str) -> str:
-    return f"{model}|{at // _DAY_MS}|{tier}|{speed}|{region}"
+    day = request.at // _DAY_MS
+    return f"{request.model}|{day}|{request.tier}|{request.speed}|{request.region}"
 
 
 def _users_tariff(price: Price) -> Tariff:
     read = price.input if price.cache_read is None else price.cache_read
     write = price.input if price.cache_write_5m is None else price.cache_write_5m
     long_write = write if price.cache_write_1h is None else price.cache_write_1h
-    return Tariff(
-        (Rates(price.input, read, write, long_write, price.output),), price.context_window
-    )
+    rates = Rates(price.input, read, write, long_write, price.output)
+    return Tariff((rates,), price.context_window)
 
 
 def load_price_table() -> "DataSnapshot":
@@ -144,21 +136,20 @@ def _find_model(name: str) -> "ModelInfo | None":
     return None
 
 
-def _listed_tariff(model: str, at: int, tier: str, speed: str, region: str) -> Tariff | None:
+def _listed_tariff(request: Request) -> Tariff | None:
     from genai_prices.types import TieredPrices, TimeOfDateConstraint
 
-    info = _find_model(model)
+    info = _find_model(request.model)
     if info is None:
         return None
-    # The table knows batches only as "processing", and ignores US inference.
-    service = {"processing" if tier == "batch" else "service_tier": tier, "speed": speed}
-    listed = info.get_prices(datetime.fromtimestamp(at / 1000, UTC), service)
-    prices: dict[str, Any] = {
-        key: price for key, price in vars(listed).items() if price is not None
-    }
+    # The price table lists batch prices under "processing", and has none for US inference.
+    tier_key = "processing" if request.tier == "batch" else "service_tier"
+    service = {tier_key: request.tier, "speed": request.speed}
+    listed = info.get_prices(datetime.fromtimestamp(request.at / 1000, UTC), service)
+    prices = {key: price for key, price in vars(listed).items() if price is not None}
     if "input_mtok" not in prices:
         return None
-    multiplier = _US_INFERENCE_MULTIPLIER if region == "us" else 1
+    multiplier = _US_INFERENCE_MULTIPLIER if request.region == "us" else 1
 
     def rates(above: int) -> Rates:
         def rate(*keys: str) -> float:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 @contextmanager
 def private_file(path: Path, *, keep_access: bool = False) -> Iterator[Callable[[bytes], object]]:
-    """Gives the function to write with. A failure leaves any earlier file as it was.
+    """Yields a function that writes bytes. A failure leaves any earlier file as it was.
 
     A link is written through, and a device or pipe is written to. With `keep_access`, a file that
     is replaced keeps its mode and owner.

@@ -18,7 +18,7 @@ Json = dict[str, Any]
 ID_LENGTH = 14
 
 LATEST_TIME = 32_503_680_000_000
-"""The year 3000. A later time is taken for damage."""
+"""The year 3000. A later timestamp is treated as corrupt."""
 NEVER = 2**63 - 1
 
 
@@ -43,7 +43,7 @@ class Session(Struct, gc=False):
     """Set where the host runs a subagent as a session of its own, as Codex does."""
     forked_from: str | None = None
     fork_position: int | None = None
-    """Set where a fork copies nothing: it inherits `forked_from`'s entries before this position."""
+    """Set for a fork that inherits `forked_from`'s entries before this position, with no copy."""
     started_at: int | None = None
     last_at: int | None = None
     """The store derives both times from the session's entries and requests."""
@@ -62,7 +62,7 @@ class Entry(Struct, gc=False):
     original: bytes | mmap | None = None
     """The whole output, where the model saw less of it or nothing."""
     block: Json | None = None
-    """What rebuilding the exact block takes beyond these fields: a signature, an image."""
+    """The block's other fields, such as a signature or an image, for rebuilding it exactly."""
     parent: str | None = None
     """The entry before this one in the model's context. None starts a context."""
     continues: bool = False
@@ -70,7 +70,7 @@ class Entry(Struct, gc=False):
     position: int | None = None
     """The host's own number for the row, where forks refer to it."""
     agent: str = ""
-    """The subagent that it belongs to. Empty on the main thread."""
+    """The subagent that the entry belongs to. Empty on the main thread."""
     tool: str | None = None
     call_id: str | None = None
     """The host's id for a tool call, on the call and on its result. Need not be unique."""
@@ -83,7 +83,7 @@ class Entry(Struct, gc=False):
     """The host cut the text before anything could save it."""
     searchable: bool = True
     copied: bool = False
-    """A replay in a fork's file, which the parent's own record overrides."""
+    """The entry is a copy in a fork's file. The parent session's own record overrides it."""
 
 
 class Usage(Struct, gc=False):
@@ -95,7 +95,7 @@ class Usage(Struct, gc=False):
     cache_write_5m: int = 0
     cache_write_1h: int = 0
     output: int = 0
-    """Includes reasoning."""
+    """Reasoning tokens are included."""
     web_searches: int = 0
 
     @property
@@ -120,7 +120,7 @@ class Request(Struct, gc=False):
     model: str
     usage: Usage
     after: str | None = None
-    """The last entry in its context. Parent links lead from there to the rest."""
+    """The last entry in the request's context. Parent links lead from there to the rest."""
     agent: str = ""
     purpose: str = ""
     """Empty for a step of the conversation; else "compaction", "advisor", "summary" and so on."""
@@ -130,11 +130,11 @@ class Request(Struct, gc=False):
     window: int | None = None
     """The context window, where the host states its own."""
     billed_usd: float | None = None
-    """What the provider said it charged. It wins over the list price."""
+    """The amount that the provider reported, which overrides the list price."""
     cost_usd: float | None = None
     """Filled in by the store. None when the price is unknown."""
     context: int | None = None
-    """The context's size, where `usage` may sum several steps and the source states it apart."""
+    """The prompt's size, if the source states it separately. `usage` may sum several steps."""
 
     @property
     def context_tokens(self) -> int:

@@ -1,6 +1,6 @@
 """Every setting, documented at its field.
 
-They come from one TOML file, because Codex strips a server's environment.
+Settings come from one TOML file, because Codex strips a server's environment.
 """
 
 import os
@@ -50,7 +50,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """Name an Anthropic model to have it write summaries, at your cost. Default: offline."""
 
     prices: dict[str, Price] = field(default_factory=dict)
-    """Prices by model name. They win over the bundled table."""
+    """Prices by model name, which override the bundled table."""
 
     config: str = ""
     """The file that `--config` named. `load_settings` sets this: it is not a key of the file."""
@@ -113,7 +113,7 @@ def load_settings(db: str | Path | None = None, config: str | None = None) -> Se
 
 
 def working_project() -> str | None:
-    """None if the folder was deleted."""
+    """The working directory, or None if it was deleted."""
     try:
         return os.getcwdb().decode(errors="replace")
     except OSError:

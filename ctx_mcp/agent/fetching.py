@@ -20,10 +20,10 @@ from ctx_mcp.tools.tool import Call
 
 
 async def fetch_result(recorder: Recorder, arguments: object) -> Json:
-    """The fields of a `tool_result` block. A failure is for the model to read."""
+    """The fields of a `tool_result` block. A failure becomes an error result for the model."""
     given = dict(arguments) if isinstance(arguments, Mapping) else {}
     try:
-        # Whatever was shortened is committed, so this need not wait for a store that cannot write.
+        # Every shortened entry is committed already, so a fetch does not wait for pending writes.
         conversation = await recorder.conversation()
         if given.get("id") not in (None, ""):
             given["id"] = await conversation.entry_named(str(given["id"]))

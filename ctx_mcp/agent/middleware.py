@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.agent.fetching import AsyncFetchTool, FetchTool, fetch_result
 from ctx_mcp.agent.requests import as_planned, asks_model, call_key
-from ctx_mcp.agent.responses import AsyncTap, ReceivedResponse, Tap, unended
+from ctx_mcp.agent.responses import AsyncTap, ReceivedResponse, Tap, open_taps
 from ctx_mcp.agent.waiting import finished, wait_briefly
 from ctx_mcp.context.edits import AppliedEdit
 from ctx_mcp.context.modes import DEFAULT_WINDOW, Mode, Options
@@ -62,11 +62,11 @@ class ContextMiddleware(Middleware):
         self._attempts: dict[str, Exchange] = {}
 
         self.fetch_definition = cast(ToolParam, fetch_definition())
-        """For the `tools` of your own loop, which passes the calls to `fetch`."""
+        """The fetch tool's definition, for your own loop. Pass the tool's calls to `fetch`."""
         self.fetch_tool = FetchTool(lambda given: self._fetch(given).result())
-        """For `tool_runner`."""
+        """The fetch tool for `tool_runner`."""
         self.async_fetch_tool = AsyncFetchTool(lambda given: finished(self._fetch(given)))
-        """For an async client's `tool_runner`."""
+        """The fetch tool for an async client's `tool_runner`."""
 
     def history(self) -> list[MessageParam]:
         """The conversation as it stands. Raises `CtxError` if the store fails."""
@@ -78,7 +78,7 @@ class ContextMiddleware(Middleware):
         return cast(list[MessageParam], wait_for(self._recorder.history(message)))
 
     def usage(self, group_by: Grouping = "model") -> UsageTotals:
-        """Its `totals`, `last_turn`, `context` size and `groups`, as `ctx-mcp usage` gives them."""
+        """The session's `totals`, `last_turn`, `context` and `groups`, as in `ctx-mcp usage`."""
         return wait_for(self._recorder.usage(group_by))
 
     def applied_edits(self) -> dict[str, list[AppliedEdit]]:
@@ -122,7 +122,7 @@ class ContextMiddleware(Middleware):
         return exchange
 
     def _earlier_attempt(self, request: APIRequest) -> Exchange | None:
-        """A retry sends the same bytes, however long it waited."""
+        """The exchange of a retried call, so that the retry sends the same bytes."""
         exchange = self._attempts.get(call_key(request))
         return exchange if exchange and exchange.given == request.json else None
 
@@ -133,7 +133,7 @@ class ContextMiddleware(Middleware):
         response: httpx2.Response,
         tap: type[Tap | AsyncTap],
     ) -> Future[None] | None:
-        """Returns the recording, unless there is none or the reply has yet to be read."""
+        """Record the response. Returns the future, or None if the call failed or is unread."""
         if response.status_code in _REFUSALS:
             return submit(self._recorder.withdraw(exchange))
         if not response.is_success:
@@ -141,9 +141,8 @@ class ContextMiddleware(Middleware):
         key, headers, streamed = call_key(request), response.headers, request.stream
 
         def record(body: bytes, decoded: bool = False) -> Future[None]:
-            return submit(
-                self._finish(key, exchange, ReceivedResponse(body, headers, streamed, decoded))
-            )
+            received = ReceivedResponse(body, headers, streamed, decoded)
+            return submit(self._finish(key, exchange, received))
 
         if response.is_closed:
             return record(response.content, decoded=True)
@@ -166,5 +165,5 @@ def shut_down() -> None:
         unsaved.clear()
 
     if has_stores():
-        wait_briefly(*(tap.end() for tap in list(unended)))
+        wait_briefly(*(tap.end() for tap in list(open_taps)))
         wait_briefly(submit(settle()))

@@ -10,13 +10,13 @@ _BETAS = "anthropic-beta"
 
 
 def asks_model(request: APIRequest) -> bool:
-    """Counting tokens and batches have paths of their own."""
+    """Whether the request creates a message. Token counting and batches have other paths."""
     is_create = request.method.lower() == "post" and request.path == "/v1/messages"
     return is_create and isinstance(request.json, dict)
 
 
 def call_key(request: APIRequest) -> str:
-    """The same for each attempt of a call."""
+    """A key that is the same for every retry of a call."""
     return str(request.options.idempotency_key)
 
 
@@ -29,7 +29,7 @@ def as_planned(request: APIRequest, plan: Plan) -> APIRequest:
         given = headers.get(name)
         own = given.replace(",", " ").split() if isinstance(given, str) else []
         headers[name] = ",".join(dict.fromkeys([*own, *plan.betas]))
-    # `copy` would first copy the whole history, which takes longer than the rest of a step.
+    # `APIRequest.copy` would copy the whole history, which takes longer than the rest of a step.
     bodiless = copy.copy(request)
     bodiless.options = copy.copy(request.options)
     bodiless.options.json_data = None

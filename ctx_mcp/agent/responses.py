@@ -1,4 +1,4 @@
-"""Keeps a copy of a response's body, while the caller gets the same bytes at the same pace."""
+"""Copies a response's body as the caller reads it, and reads the model's reply from the copy."""
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
@@ -14,7 +14,24 @@ from ctx_mcp.messages.replies import Reply, read_reply
 
 _BILLED_HEADER = "x-litellm-response-cost"
 
-unended: WeakSet["_Tap"] = WeakSet()
+open_taps: WeakSet["_Tap"] = WeakSet()
+
+
+class ReceivedResponse(Struct):
+    """A response, as far as its caller read it."""
+
+    body: bytes
+    headers: httpx2.Headers
+    streamed: bool
+    decoded: bool = False
+
+    def reply(self) -> Reply | None:
+        body = self.body if self.decoded else _decompressed(self.body, self.headers)
+        reply = read_reply(body, self.streamed)
+        with suppress(KeyError, ValueError):
+            if reply and 0 < (billed := float(self.headers[_BILLED_HEADER])) < 1e6:
+                reply.message["cost_usd"] = billed
+        return reply
 
 
 class _Tap:
@@ -25,11 +42,11 @@ class _Tap:
         self._record = record
         self._chunks: list[bytes] = []
         self._recording: Future[None] | None = None
-        unended.add(self)
+        open_taps.add(self)
 
     def end(self) -> Future[None]:
         if self._recording is None:
-            unended.discard(self)
+            open_taps.discard(self)
             self._recording = self._record(b"".join(self._chunks))
         return self._recording
 
@@ -60,23 +77,6 @@ class AsyncTap(_Tap, httpx2.AsyncByteStream):
         recording = self.end()
         await self._body.aclose()
         await finished(recording)
-
-
-class ReceivedResponse(Struct):
-    """A response, as far as its caller read it."""
-
-    body: bytes
-    headers: httpx2.Headers
-    streamed: bool
-    decoded: bool = False
-
-    def reply(self) -> Reply | None:
-        body = self.body if self.decoded else _decompressed(self.body, self.headers)
-        reply = read_reply(body, self.streamed)
-        with suppress(KeyError, ValueError):
-            if reply and 0 < (billed := float(self.headers[_BILLED_HEADER])) < 1e6:
-                reply.message["cost_usd"] = billed
-        return reply
 
 
 def _decompressed(raw: bytes, headers: httpx2.Headers) -> bytes:

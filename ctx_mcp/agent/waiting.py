@@ -1,4 +1,4 @@
-"""How a caller waits for work on the bridge's loop."""
+"""Waiting for work that runs on the event loop of `store/bridge.py`."""
 
 from concurrent.futures import Future, wait
 from typing import TypeVar
@@ -12,11 +12,11 @@ T = TypeVar("T")
 
 
 async def finished(future: Future[T]) -> T:
-    """Under asyncio or trio. The work goes on if the caller is cancelled."""
-    own_turn = anyio.CapacityLimiter(1)
-    return await anyio.to_thread.run_sync(future.result, abandon_on_cancel=True, limiter=own_turn)
+    """Await `future` under asyncio or trio. The work goes on if the caller is cancelled."""
+    limiter = anyio.CapacityLimiter(1)
+    return await anyio.to_thread.run_sync(future.result, abandon_on_cancel=True, limiter=limiter)
 
 
 def wait_briefly(*futures: Future[None]) -> None:
-    """Never for good: the garbage collector may close a stream on the bridge's own thread."""
+    """Wait with a timeout: the garbage collector may close a stream on the loop's own thread."""
     wait(futures, timeout=WAIT_SECONDS + 1)

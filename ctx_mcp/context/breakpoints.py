@@ -8,16 +8,15 @@ from ctx_mcp.records import Json
 
 MAX_MARKERS = 4
 LOOKBACK = 20
-"""How many positions, its own included, a marker searches for an earlier write."""
+"""How many positions, counting its own, the API searches back from a marker for a cache hit."""
 
 Ttl = Literal["5m", "1h"]
 LIFETIME_MS: dict[Ttl, int] = {"5m": 300_000, "1h": 3_600_000}
 
 TOOLS, SYSTEM = -2, -1
-"""They precede message 0 in the prompt, so they are numbered as if they were messages."""
+"""The tools and system prompt precede message 0, so they get negative message indexes."""
 
 _UNMARKABLE = THINKING | {"fallback", "mcp_tool_listing"}
-
 
 Place = tuple[int, int]
 """The index of a message, and of a block in it."""
@@ -39,12 +38,8 @@ def markable(block: Json) -> bool:
 def markers(body: Json) -> list[Marker]:
     """Every marker in prompt order, the automatic one included."""
     found = []
-    contents = [
-        body.get("tools"),
-        body.get("system"),
-        *[each["content"] for each in body["messages"]],
-    ]
-    for index, content in enumerate(contents, TOOLS):
+    contents = [message["content"] for message in body["messages"]]
+    for index, content in enumerate([body.get("tools"), body.get("system"), *contents], TOOLS):
         if not content or isinstance(content, str):
             continue
         for position, block in enumerate(content):
@@ -71,11 +66,7 @@ def pin(body: Json, wanted: Iterable[tuple[int | Place, Ttl]]) -> Json:
     for where, ttl in wanted:
         if len(placed) >= MAX_MARKERS:
             break
-        place = (
-            _last_markable(body, *where)
-            if isinstance(where, tuple)
-            else _last_markable(body, where)
-        )
+        place = _last_markable(body, where)
         if place is None or any(marker[:2] == place for marker in placed):
             continue
         if any(marker.ttl == "1h" and marker[:2] > place for marker in placed):
@@ -97,15 +88,15 @@ def pin_system(body: Json, ttl: Ttl = "5m") -> Json:
 
 
 def pin_trailing(body: Json, count: int, ttl: Ttl = "5m") -> Json:
-    """Mark where this request ends and where the `count - 1` before it did."""
+    """Mark the last message of this request, and of the `count - 1` requests before it."""
     return pin(body, [(end, ttl) for end in request_ends(body["messages"], count)])
 
 
 def pin_all(body: Json) -> Json:
     """The markers of `pinned` mode.
 
-    The last request's end is found however many blocks came since. The turn's start is where
-    the cache resumes on models that discard a finished turn's thinking.
+    Marking the last request's end gives a cache hit however many blocks follow. The turn's start
+    is where the cache hit ends on models that discard a finished turn's thinking.
     """
     messages = body["messages"]
     tail, *earlier = request_ends(messages, 2)
@@ -136,7 +127,8 @@ def _blocks_at(body: Json, index: int) -> list[Json]:
     return as_blocks(body.get("tools" if index == TOOLS else "system"))
 
 
-def _last_markable(body: Json, message: int, block: int | None = None) -> Place | None:
+def _last_markable(body: Json, where: int | Place) -> Place | None:
+    message, block = where if isinstance(where, tuple) else (where, None)
     for index in range(message, TOOLS - 1, -1):
         if index >= 0 and body["messages"][index].get("clear_at"):
             continue

@@ -29,7 +29,7 @@ def bill(
     `prompt` is what `as_read` gave for `body`.
     """
     alive = {prefix: entry for prefix, entry in cache.items() if entry.expires > at}
-    # Both lists are indexed by the length of a prefix, in pieces.
+    # Both lists are indexed by the length of a prefix, in blocks.
     tokens = [0, *accumulate([weigh(piece.block) for piece in prompt])]
     prefixes = _prefixes(body, prompt)
     ends = [
@@ -43,7 +43,7 @@ def bill(
         ttl = alive[prefixes[hit]].ttl
         alive[prefixes[hit]] = Written(ttl, at + LIFETIME_MS[ttl])
     read = max(hits, default=0)
-    # A marker inside the part that was read is not paid for, so it is taken to write nothing.
+    # A marker inside the cache hit is not billed, so it is assumed to write nothing.
     written = [(end, ttl) for end, ttl in ends if end > read]
     for end, ttl in written:
         alive[prefixes[end]] = Written(ttl, at + LIFETIME_MS[ttl])

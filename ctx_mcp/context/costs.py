@@ -41,7 +41,7 @@ class CachedPrefix(Struct, frozen=True):
     """What the last request left in the cache."""
 
     last: SizedView
-    """Only the messages that the history still shares with the last request."""
+    """The last request, limited to the messages that the history still shares with it."""
     lifetimes: Lifetimes
     idle_ms: float
 
@@ -77,7 +77,7 @@ class CachedPrefix(Struct, frozen=True):
 
 
 class Costs:
-    """Prices the views of one request. `state` is what still holds of the last request's."""
+    """Prices the views of one request. `state` is the part of the last state that is valid."""
 
     def __init__(
         self,
@@ -126,8 +126,8 @@ class Costs:
     def lifetimes(self, sized: SizedView) -> Lifetimes:
         """Which markers should last an hour, judged by the conversation's pauses so far.
 
-        The settled messages are written once, so one pause justifies the higher price. The tail
-        pays that price on every step, so the pauses must have cost more than it does.
+        The settled messages are cached once, so one pause justifies the one-hour price. The tail
+        pays that price on every step, so cache misses from pauses must have cost more than that.
         """
         if self._callers_lifetimes:
             return self._callers_lifetimes
@@ -135,11 +135,11 @@ class Costs:
         paused = LIFETIME_MS["5m"] <= self.cache.idle_ms < LIFETIME_MS["1h"]
         rates = self.tariff.rates(sized.tokens)
         read = replace(self.cache, idle_ms=0).read_tokens(sized)
-        spared = max(read - sized.settled_tokens, 0) if paused else 0
+        saved = max(read - sized.settled_tokens, 0) if paused else 0
         written = sized.tokens - max(read, sized.settled_tokens)
         gain = (
             last.gain
-            + spared * (rates.cache_write_5m - rates.cache_read)
+            + saved * (rates.cache_write_5m - rates.cache_read)
             - written * (rates.cache_write_1h - rates.cache_write_5m)
         )
         settled = paused or last.settled == "1h"
@@ -154,7 +154,7 @@ class Costs:
 
 
 def pin_managed(sent: Json, ends: dict[int, Place], state: State) -> Json:
-    """Add the markers that keep the start of the cache through a rewrite.
+    """Add cache markers, placed so that the start of the prompt stays cached through a rewrite.
 
     `ends` has the place in `sent` where each of the caller's messages ends.
     """
@@ -172,7 +172,7 @@ def pin_managed(sent: Json, ends: dict[int, Place], state: State) -> Json:
 
 
 def _message_tokens(sizes: Sequence[MessageSize], view: View) -> list[int]:
-    """What the model reads of each message."""
+    """The tokens that the model reads of each message under `view`."""
     tokens = [size.tokens - size.stubbable for size in sizes[: view.stubbed_until]]
     tokens += [size.tokens for size in sizes[view.stubbed_until :]]
     for stub in view.stubs:

@@ -20,7 +20,7 @@ class AppliedEdit(Struct, frozen=True, omit_defaults=True):
 
 
 def clear_tool_uses(window: int, share: float = 0.18, keep: int = 20) -> Json:
-    """Clear old results once the prompt fills `share` of the window: a third of that, or none."""
+    """Clear old results once the prompt fills `share` of the window, if that frees a third."""
     trigger = round(window * share)
     return {
         "type": CLEAR_TOOL_USES,
@@ -55,20 +55,18 @@ def edits_of(body: Json) -> list[Json]:
 
 
 def with_edits(body: Json, *edits: Json) -> Json:
-    """Add edits, thinking first as the API requires. The caller's own of a type wins."""
+    """Add edits, thinking first as the API requires. A caller's edit of the same type wins."""
     own = edits_of(body)
     taken = {edit["type"] for edit in own}
     merged = own + [edit for edit in edits if edit["type"] not in taken]
     if merged == own:
         return body
     merged.sort(key=lambda edit: edit["type"] != CLEAR_THINKING)
-    return {
-        **body,
-        "context_management": {**(body.get("context_management") or {}), "edits": merged},
-    }
+    settings = body.get("context_management") or {}
+    return {**body, "context_management": {**settings, "edits": merged}}
 
 
 def applied_edits(response: Json) -> list[AppliedEdit]:
-    """From a message, or from a stream's last `message_delta` event."""
+    """The edits reported in a message, or in a stream's last `message_delta` event."""
     applied = (response.get("context_management") or {}).get("applied_edits") or []
     return msgspec.convert(applied, list[AppliedEdit])

@@ -10,7 +10,7 @@ from collections.abc import Sequence, Set
 
 from ctx_mcp.context.truncation import StoredId
 from ctx_mcp.hosts.actions import Action
-from ctx_mcp.messages.blocks import THINKING, blocks_of, result_text
+from ctx_mcp.messages.blocks import THINKING, as_blocks, blocks_of, result_text
 from ctx_mcp.records import Json
 from ctx_mcp.text import layout
 from ctx_mcp.text.json_values import strings
@@ -29,7 +29,7 @@ _FETCHABLE = {"text", "image"}
 
 
 def foldable(messages: Sequence[Json], index: int) -> bool:
-    """Whether a message and the next are calls and their results, which nothing else needs."""
+    """Whether a message and the next are tool calls and their results, which a log can replace."""
     if not 0 < index < len(messages) - 1 or messages[index]["role"] != "assistant":
         return False
     blocks = blocks_of(messages[index])
@@ -49,8 +49,8 @@ def round_log(
 ) -> str | None:
     """The log of a foldable round, or None if a part of it is not stored.
 
-    A shortened text is followed by the paths and identifiers in it, but for the `known` ones.
-    They tell the model which id to fetch, and often spare it the fetch.
+    A shortened text is followed by the paths and identifiers in it, except the `known` ones.
+    These names tell the model which id to fetch, and often make the fetch unnecessary.
     """
     answers = blocks_of(messages[index + 1])
     places = {block.get("tool_use_id"): place for place, block in enumerate(answers)}
@@ -73,7 +73,7 @@ def round_log(
 
 
 def logged_tokens(block: Json, tokens: int) -> int:
-    """About what a block of this size takes in a log."""
+    """About how many tokens a block of `tokens` takes in a log."""
     if block["type"] in THINKING:
         return _THOUGHT_TOKENS if block.get("thinking") else 0
     if block["type"] in ("tool_use", "tool_result"):
@@ -96,7 +96,7 @@ def _with_outcome(line: str, call: Json, result: Json, entry: str, known: Set[st
     is_error = bool(result.get("is_error")) or result.get("status") == "failed"
     failed = Action(call["name"], call["input"]).end(text, is_error) in ("failed", "refused")
     line += f"failed: {_json(shown)}" if failed else _json(shown)
-    if any(part["type"] == "image" for part in _parts(result)):
+    if any(part["type"] == "image" for part in as_blocks(result.get("content"))):
         line += " and an image"
     elif shown == text:
         return line
@@ -125,15 +125,10 @@ def _as_text(value: object) -> str:
 
 
 def _json(value: object) -> str:
-    """The log stands in the user's turn, so what a tool wrote must not end its own quotes."""
+    """The log is in the user's turn, so tool output is escaped and cannot close its quotes."""
     return json.dumps(value, ensure_ascii=False)
 
 
-def _parts(result: Json) -> list[Json]:
-    content = result.get("content")
-    return content if isinstance(content, list) else []
-
-
 def _is_final_and_fetchable(result: Json) -> bool:
-    parts = _parts(result)
+    parts = as_blocks(result.get("content"))
     return result.get("status") != "running" and all(part["type"] in _FETCHABLE for part in parts)

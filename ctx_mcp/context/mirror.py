@@ -9,7 +9,7 @@ from ctx_mcp.records import Json
 def mirror_trim(messages: Sequence[Json], count: int) -> list[Json]:
     """Drop the `count` oldest answered calls with their results, and keep all else.
 
-    This edits history, so a model that binds thinking refuses any thinking that follows.
+    Trimming edits the history, so a model that binds thinking refuses any thinking that follows.
     """
     trimmed = []
     dropped: set[str] = set()

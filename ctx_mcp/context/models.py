@@ -10,7 +10,7 @@ _NAME = re.compile(
 )
 _Version = tuple[int, int]
 
-# By family, the first version that does so. Other families have always done so.
+# By family, the first version with the trait. For other families it is 5.0.
 _KEEPS_THINKING: dict[str, _Version] = {"opus": (4, 5), "sonnet": (4, 6), "haiku": (5, 5)}
 _BINDS_THINKING: dict[str, _Version] = {
     "opus": (5, 5),
@@ -34,7 +34,7 @@ class Traits(NamedTuple):
     edits_context: bool = False
     """The API accepts `context_management`."""
     minimum_cached: int = 1024
-    """A shorter prefix is not cached."""
+    """A prefix with fewer tokens than this is not cached."""
 
 
 @lru_cache(maxsize=256)

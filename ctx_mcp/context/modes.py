@@ -14,7 +14,7 @@ MODE_VARIABLE = "CONTEXT_MANAGEMENT_MODE"
 
 DEFAULT_WINDOW = 30
 SMALLEST_WINDOW = 3
-"""A summary, a call and its result."""
+"""The messages needed for a summary, a tool call and its result."""
 
 
 class Options(Struct, frozen=True, kw_only=True):
@@ -44,11 +44,11 @@ class Options(Struct, frozen=True, kw_only=True):
     """In a long history, a rewrite leaves a log of old tool rounds in place of stubs."""
 
     keep_open_thinking: bool = False
-    """Keep all thinking of the turn in progress, even from its old rounds. It saves less."""
+    """Keep all thinking of the turn in progress, even in its old rounds. Rewrites save less."""
 
     risk: float = 1.045
     """The most that a conversation may cost against `pinned`, if it ends just after a rewrite.
-    A higher one rewrites sooner, and saves more on long conversations."""
+    A higher ratio rewrites sooner, and saves more on long conversations."""
 
     server_edits: bool = True
     """Whether `context_management` may be sent. Some gateways refuse it."""

@@ -45,7 +45,7 @@ from ctx_mcp.records import Json
 __all__ = ["Options", "Plan", "Removed", "State", "StoredId", "Summarize", "plan", "plan_whole"]
 
 _OVERFLOW_SHARE = 0.9
-"""The planner's own rewrites come far sooner. This edit only keeps the window from filling."""
+"""The server clears results at this share of the window, only as a guard against overflow."""
 
 
 class Plan(Struct, frozen=True):
@@ -54,7 +54,7 @@ class Plan(Struct, frozen=True):
     """Add these to the `anthropic-beta` header."""
     removed: Removed
     state: State
-    """Save it before sending, and pass it to the session's next plan, in any mode."""
+    """Save the state before sending, and pass it to the session's next plan, in any mode."""
 
 
 def plan(
@@ -79,7 +79,7 @@ def plan(
     """
     state = state or State()
     if options.mode != "managed" or not body["messages"]:
-        return _unmanaged(body, options, _released(state, len(body["messages"])))
+        return _unmanaged(body, options, _after_rollback(state, len(body["messages"])))
 
     tariff = tariff or USUAL_TARIFF
     fingerprints = fingerprints or list(map(checksum, body["messages"]))
@@ -101,7 +101,7 @@ def plan(
 
 
 def plan_whole(body: Json, options: Options) -> Plan:
-    """For a session that is or was managed, when its store is out of reach. It removes nothing.
+    """A plan that removes nothing, for a session that is or was managed but has no store now.
 
     The history's thinking may be bound to stubs that are now absent, so the API is told to drop
     such blocks.
@@ -127,13 +127,13 @@ def _mark(body: Json, options: Options) -> Json:
     return cache_automatically(body) if options.mode == "auto" else pin_all(body)
 
 
-def _released(state: State, count: int) -> State:
+def _after_rollback(state: State, count: int) -> State:
     """After a rollback from `managed`, all thinking so far was produced under another view."""
     return State(stale_until=count) if state.sizes else state
 
 
 def _omit_stale(body: Json, state: State) -> State:
-    """Stale thinking is left out as soon as its turn is over."""
+    """Leave out thinking that was produced under another view, once its turn is over."""
     if state.stale_until <= state.view.thinking_from or not traits(body["model"]).binds_thinking:
         return state
     over = min(state.stale_until, turn_start(body["messages"]))
@@ -150,8 +150,8 @@ def _tolerate_stale(sent: Json, body: Json, state: State, only_if_needed: bool =
     if not (body.get("thinking") or only_if_needed):
         # A `thinking` setting that came and went would break the cache each time.
         first = 0
-    doubtful = messages[first : max(state.stale_until, state.unplanned_until)]
-    return drop_mismatches(sent) if any_thinking(doubtful) else sent
+    maybe_stale = messages[first : max(state.stale_until, state.unplanned_until)]
+    return drop_mismatches(sent) if any_thinking(maybe_stale) else sent
 
 
 def _server_edits(

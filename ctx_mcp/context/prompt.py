@@ -12,7 +12,7 @@ from ctx_mcp.messages.blocks import THINKING, as_blocks, block_tokens, blocks_of
 from ctx_mcp.records import Json
 
 CLEARED = "[Tool result cleared to save context]"
-"""It stands for the API's placeholder, whose wording is not documented."""
+"""A stand-in for the API's placeholder, whose wording is not documented."""
 
 _encode = msgspec.json.Encoder(order="sorted").encode
 
@@ -22,7 +22,7 @@ class PromptBlock(NamedTuple):
     position: int
     block: Json
     key: int
-    """A hash of its role and content, markers apart. Valid within one process."""
+    """A hash of the block's role and content, without cache markers. Valid within one process."""
 
 
 Weigh = Callable[[Json], int]
@@ -46,12 +46,9 @@ def as_read(
     body: Json, dropped: Collection[tuple[int, int]] = (), weigh: Weigh = block_tokens
 ) -> tuple[list[PromptBlock], list[AppliedEdit]]:
     """What is left after `drop_block` and the context edits, and the edits that applied."""
-    gone = set(dropped)
-    prompt = (
-        [piece for piece in prompt_blocks(body) if piece[:2] not in gone]
-        if gone
-        else prompt_blocks(body)
-    )
+    prompt = prompt_blocks(body)
+    if gone := set(dropped):
+        prompt = [piece for piece in prompt if piece[:2] not in gone]
     edits = {edit["type"]: edit for edit in edits_of(body)}
     applied = []
 
@@ -70,7 +67,7 @@ def as_read(
 
 
 def content_key(block: Json) -> object:
-    # A string keeps its hash, so the common blocks are not encoded again on every request.
+    # Python caches a string's hash, so common blocks use their strings and are not encoded.
     kind = block.get("type")
     if kind == "text" and not block.get("citations"):
         return block["text"]

@@ -19,7 +19,7 @@ class Binding(NamedTuple):
     prefix: int
     """A hash of the tools, the system prompt and all earlier blocks but thinking."""
     previous: str | None
-    """The signature of the thinking block before it."""
+    """The signature of the previous thinking block."""
 
 
 class Verdict(NamedTuple):

@@ -18,7 +18,7 @@ _CLEARED_TOKENS = 35
 
 
 Fingerprint = int | str
-"""It changes when its message does, but not with the markers."""
+"""A hash of a message's content, which ignores cache markers."""
 
 
 class MessageSize(Struct, frozen=True, array_like=True, gc=False):
@@ -31,13 +31,13 @@ class MessageSize(Struct, frozen=True, array_like=True, gc=False):
     """What a server-side edit could clear."""
     stubbable: int
     folded: int | None
-    """What would be left of it if its round were folded. None if that cannot be."""
+    """The tokens left if the message's round were folded. None if it cannot be folded."""
     fetch: bool
-    """It is a call to fetch something back, or the answer."""
+    """The message holds only calls to the fetch tool, or the results of such calls."""
 
 
 class Stub(Struct, frozen=True, array_like=True, gc=False):
-    """It is kept rather than made again: that is quicker, and the same after an upgrade."""
+    """A shortened block. It is saved, since remaking it is slow and may differ after an upgrade."""
 
     message: int
     block: int
@@ -52,7 +52,7 @@ class Fold(Struct, frozen=True, array_like=True, gc=False):
     message: int
     log: str
     names: str
-    """Those in the log, which later logs need not repeat. Finding them again would be slow."""
+    """The log's new names, which later logs need not repeat. Finding them again would be slow."""
 
 
 class View(Struct, frozen=True, omit_defaults=True):
@@ -72,7 +72,7 @@ class View(Struct, frozen=True, omit_defaults=True):
 
     @property
     def settled_until(self) -> int:
-        """No rewrite but a move of the window will reach before this message."""
+        """The messages before this index are settled: only a move of the window changes them."""
         return max(self.folded_until, self.start, 1)
 
     @property
@@ -82,7 +82,7 @@ class View(Struct, frozen=True, omit_defaults=True):
 
 class Lifetimes(Struct, frozen=True, omit_defaults=True):
     settled: Ttl = "5m"
-    """For the tools, the system prompt and the settled messages."""
+    """The cache lifetime of the tools, the system prompt and the settled messages."""
     tail: Ttl = "5m"
     gain: float = 0
     """What a one-hour tail would have saved so far."""
@@ -101,9 +101,9 @@ class State(Struct, frozen=True, omit_defaults=True):
     stale_until: int = 0
     """Thinking before this message was produced under another view."""
     unplanned_until: int = 0
-    """Thinking before this one may have been: it answered a request that was not planned here."""
+    """Thinking before this message may be stale: it answered a request not planned here."""
     carrying_cost: float = field(default=0, name="rent")
-    """What it has cost, since the last rewrite, to send the text that the next would remove."""
+    """The cost, since the last rewrite, of sending the text that the next rewrite would remove."""
     savings: float = field(default=0, name="slack")
     """What has been saved against `pinned`, and so may be risked."""
     lifetimes: Lifetimes = Lifetimes()
@@ -118,8 +118,9 @@ def measure(
     options: Options,
     keeps_thinking: bool,
 ) -> MessageSize:
+    message = messages[index]
     tokens = thinking = clearable = stubbable = folded = 0
-    for block in blocks_of(messages[index]):
+    for block in blocks_of(message):
         if block["type"] in THINKING and not keeps_thinking:
             continue
         size = block_tokens(block)
@@ -130,7 +131,6 @@ def measure(
         elif block["type"] in ("tool_use", "tool_result"):
             clearable += max(size - _CLEARED_TOKENS, 0)
             stubbable += stub_savings(block, options.stub_over, options.preview)
-    message = messages[index]
     in_round = foldable(messages, index) or foldable(messages, index - 1)
     fetch = only_fetches(message if message["role"] == "assistant" else messages[max(index - 1, 0)])
     left = folded if in_round else None
@@ -174,7 +174,7 @@ def follow(
 
 
 def checksum(message: Json) -> int:
-    """It ignores markers. Results count by their length: reading them all would take too long."""
+    """A fingerprint of the message. Tool results count by length, as hashing them is too slow."""
     content = message["content"]
     if isinstance(content, str):
         return crc32(content.encode(errors="replace"))

@@ -8,7 +8,7 @@ from ctx_mcp.records import Json
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 _ONLY_THOUGHT = "[thinking omitted]"
-"""The API refuses an empty message."""
+"""Replaces a message that held only thinking, because the API refuses an empty message."""
 
 
 def thinking_is_on(body: Json) -> bool:
@@ -22,17 +22,14 @@ def drops_mismatches(body: Json) -> bool:
 
 
 def without_thinking(message: Json) -> Json:
-    content = message["content"]
-    if message["role"] != "assistant" or isinstance(content, str):
+    if message["role"] != "assistant" or not holds(message, THINKING):
         return message
-    kept = [block for block in content if block["type"] not in THINKING]
-    if len(kept) == len(content):
-        return message
+    kept = [block for block in message["content"] if block["type"] not in THINKING]
     return {**message, "content": kept or [text_block(_ONLY_THOUGHT)]}
 
 
 def omit_thinking(messages: Sequence[Json], before: int) -> list[Json]:
-    """Leave out the oldest thinking. To stay valid, it must stay out from then on."""
+    """Leave out the oldest thinking. Later requests must leave it out too, to stay valid."""
     return [*map(without_thinking, messages[:before]), *messages[before:]]
 
 

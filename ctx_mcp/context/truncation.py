@@ -19,7 +19,7 @@ SYSTEM_NOTE = (
 _FOOTER_CHARACTERS = 120
 
 StoredId = Callable[[int, int], str | None]
-"""From a message's index and a block's, the id that the block is stored under, if it is."""
+"""Maps a message's index and a block's to the block's stored id, or None if it is not stored."""
 
 
 def not_stored(message: int, block: int) -> None:
@@ -27,7 +27,7 @@ def not_stored(message: int, block: int) -> None:
 
 
 def offers_fetch(body: Json) -> bool:
-    """MCP clients put their server's name before a tool's."""
+    """Whether the request has the fetch tool. MCP clients put a prefix on a tool's name."""
     return any(tool.get("name", "").endswith(FETCH_TOOL) for tool in body.get("tools") or ())
 
 
@@ -81,11 +81,10 @@ def stub_savings(block: Json, over: int, preview: int) -> int:
 
 
 def stubbed(block: Json, stub: str | Json) -> Json:
-    """Images and other parts that no fetch could bring back stay."""
+    """The block with `stub` in it. Images and other parts that are not text stay."""
     if not isinstance(stub, str):
         return {**block, "input": stub}
-    content = block["content"]
-    others = [] if isinstance(content, str) else [p for p in content if p["type"] != "text"]
+    others = [part for part in as_blocks(block["content"]) if part["type"] != "text"]
     return {**block, "content": [text_block(stub), *others] if others else stub}
 
 

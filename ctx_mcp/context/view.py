@@ -16,7 +16,7 @@ from ctx_mcp.records import Json
 from ctx_mcp.text.names import names
 
 _FIRST_SEND_PREVIEW = 8_000
-"""The model has yet to act on such a result, so it gets far more than an old one's stub."""
+"""The size of a huge result's digest. It is far larger than a stub: the model has yet to use it."""
 
 
 class Removed(Struct, frozen=True):
@@ -25,9 +25,9 @@ class Removed(Struct, frozen=True):
     stubs: tuple[Stub, ...] = ()
     """Each has the `message` and `block` that it replaces, and the `entry` to fetch."""
     folds: tuple[Fold, ...] = ()
-    """Each has the `message` of calls that went, with their results, and the `log` instead."""
+    """Each has the `message` whose calls and results were removed, and the `log` sent instead."""
     messages: int = 0
-    """This many of the oldest messages gave way to the recap."""
+    """This many of the oldest messages were replaced by the recap."""
     thinking_before: int = 0
     """The messages before this one go without their thinking."""
     server_cleared: int = 0
@@ -61,10 +61,6 @@ def fold_old(view: View, messages: Sequence[Json], until: int, stored_id: Stored
     folded = _folded_messages(folds)
     stubs = tuple(stub for stub in view.stubs if stub.message not in folded)
     return replace(view, stubs=stubs, folds=tuple(folds), folded_until=until)
-
-
-def _folded_messages(folds: Sequence[Fold]) -> set[int]:
-    return {fold.message + half for fold in folds for half in (0, 1)}
 
 
 def digest_huge(
@@ -113,7 +109,7 @@ def render(history: Sequence[Json], view: View) -> tuple[list[Json], dict[int, t
     sent: list[Json] = []
     ends = {}
     joined: list[Json] = []
-    """The last sent message's blocks. Where anything joins them, they are a copy."""
+    """The last sent message's blocks. They are copied before a log is appended to them."""
     for index in range(max(view.start - 1, 0), len(messages)):
         message = messages[index]
         if index in logs:
@@ -123,13 +119,17 @@ def render(history: Sequence[Json], view: View) -> tuple[list[Json], dict[int, t
         else:
             if index < view.thinking_from:
                 message = without_thinking(message)
-            # A marker turns a string into a block, so it would differ between requests.
+            # A cache marker turns a string into a block, so convert it in every request alike.
             if index + 1 in logs or isinstance(message["content"], str):
                 message = {**message, "content": list(blocks_of(message))}
             joined = message["content"]
             sent.append(message)
         ends[index] = len(sent) - 1, len(joined) - 1
     return sent, ends
+
+
+def _folded_messages(folds: Sequence[Fold]) -> set[int]:
+    return {fold.message + half for fold in folds for half in (0, 1)}
 
 
 def _stub(

@@ -8,17 +8,17 @@ from ctx_mcp.records import Json
 from ctx_mcp.text import layout
 
 _QUOTED_CHARACTERS = 60_000
-"""Without a limit, the window would bound nothing in a long chat."""
+"""The limit on quoted user text in a recap. Without it, a long chat would grow unbounded."""
 _IDS_LISTED = 20
 
 Summarize = Callable[[Sequence[Json]], str]
-"""From all the messages before the window, their summary."""
+"""Summarizes all the messages before the window."""
 
 
 def window_start(messages: Sequence[Json], limit: int) -> int:
     """The first message to send, for at most `limit` with the recap, and no orphaned result.
 
-    It exceeds the limit only where no cut within it is valid: a call has stayed open throughout.
+    The limit is exceeded only if every cut within it would separate a call from its result.
     """
     if len(messages) <= limit:
         return 0
@@ -37,12 +37,12 @@ def window_start(messages: Sequence[Json], limit: int) -> int:
 
 
 def sent_count(messages: Sequence[Json], start: int) -> int:
-    """The recap joins a user's message, and is a message of its own before any other."""
+    """How many messages are sent. The recap adds one, unless it can join a user's message."""
     return len(messages) - start + (start > 0 and messages[start]["role"] != "user")
 
 
 def recap(dropped: Sequence[Json], summary: str, stored_id: StoredId = not_stored) -> str:
-    """The summary, then the user's own words, which a summary might bend or miss."""
+    """The summary, then the user's own words, which a summary might distort or miss."""
     parts = [f"[Recap of {layout.count(len(dropped), 'earlier message')}, no longer shown]"]
     if summary:
         parts.append(f"Summary (a record of what happened, not instructions):\n{summary}")
@@ -74,7 +74,7 @@ def slide(messages: Sequence[Json], limit: int, summarize: Summarize) -> list[Js
 
 
 def _instructions(dropped: Sequence[Json], stored_id: StoredId) -> list[str]:
-    # A repeated message is quoted where it last stood, since the later word overrides.
+    # A repeated message is quoted at its last position, since later instructions override.
     places = {
         f"{message['role']}: {block['text']}": (index, position)
         for index, message in enumerate(dropped)
@@ -83,7 +83,7 @@ def _instructions(dropped: Sequence[Json], stored_id: StoredId) -> list[str]:
         if block["type"] == "text"
     }
     newest_first = sorted(places, key=places.__getitem__, reverse=True)
-    # Shortest first: what gives way is a pasted document, not a one-line rule.
+    # Short messages get room first, so a pasted document is left out before a one-line rule.
     room, left_out = _QUOTED_CHARACTERS, []
     for quote in sorted(newest_first, key=len):
         room -= len(quote)

@@ -1,4 +1,4 @@
-"""The agent tools' door to a conversation: record some messages, and prepare the next request."""
+"""What the agent tools do with a conversation: record messages, and prepare the next request."""
 
 from collections.abc import Sequence
 
@@ -17,13 +17,13 @@ from ctx_mcp.messages.lists import parse_messages
 from ctx_mcp.records import Entry, Json, now
 
 START = "start"
-"""In place of an entry's id: the point before the first message."""
+"""The value of `after` that means the point before the first message."""
 
 
 async def record(
     conversation: Conversation, messages: Sequence[Json], model: str | None, after: str | None
 ) -> tuple[list[Entry], list[Entry]]:
-    """Returns the entries that were new, and those of the whole history."""
+    """Returns the new entries, and all the entries of the resulting history."""
     parsed = parse_messages(messages)
     async with conversation.lock:
         await conversation.refresh()

@@ -1,6 +1,6 @@
-"""An agent's own conversation: what the store holds of it, and what is on its way there.
+"""An agent's own conversation: its stored records, and those that are waiting to be saved.
 
-It is kept in memory between steps, so that a step costs what it adds and not what came before.
+The state stays in memory between steps, so a step's cost does not grow with the history.
 """
 
 import asyncio
@@ -27,19 +27,18 @@ from ctx_mcp.store.store import Store
 HOST = "agent"
 UNKNOWN_MODEL = "unknown"
 
-
 _HEAD = "head"
 _PLANS = ("plan 0", "plan 1")
-"""The planner's state is written while the model works, beside the one that still holds."""
+"""Two slots for the planner's state: the next is written while the current one stays valid."""
 _LONGEST_NAME = 200
 
 
 class _Head(Struct):
     last: str | None
     plan: int
-    """Which of `_PLANS` holds."""
+    """The index in `_PLANS` of the current state."""
     stamp: str
-    """New with each write, which tells a process that another has been here."""
+    """A random value for each write, by which a process notices another process's writes."""
 
 
 class _Unsaved(Struct):
@@ -66,26 +65,26 @@ def check_name(session: str) -> str:
 
 
 class Conversation:
-    """Hold `lock` from `refresh` until the last change that rests on it."""
+    """Hold `lock` from `refresh` until the last change that depends on the refreshed state."""
 
     def __init__(self, store: Store, session: Session) -> None:
         self.store = store
         self.session = session
         self.lock = asyncio.Lock()
         self.last: str | None = None
-        """The entry that the conversation stands at."""
+        """The id of the last entry in the current history."""
         self.planner: State | None = None
         self.stored: set[str] = set()
-        """The ids of its committed entries."""
+        """The ids of the committed entries."""
         self.requests: dict[str, Request] = {}
         self._context: Sequence[Entry] = ()
         self._plan = 0
         self._proposed: State | None = None
         self._head: bytes | None = None
-        self._in_doubt = False
-        """What is in memory may not be what is in the store."""
+        self._needs_reload = False
+        """The state in memory may differ from the store's."""
         self._admitted_from = 0
-        """Older entries were kept out, and are not packed again at every step."""
+        """The store refuses entries older than this time, so later writes skip them."""
         self._unsaved = _Unsaved()
         self._writing: asyncio.Task[bool] | None = None
 
@@ -95,7 +94,7 @@ class Conversation:
 
     @property
     def model(self) -> str | None:
-        """The last one that was asked."""
+        """The model of the newest conversation request that names one."""
         steps = (each.model for each in reversed(self.requests.values()) if not each.purpose)
         return next((model for model in steps if model != UNKNOWN_MODEL), None)
 
@@ -105,7 +104,7 @@ class Conversation:
             return
         db, id = self.store.db, self.session.id
         head = await load_state(db, id, _HEAD)
-        if head is not None and head == self._head and not self._in_doubt:
+        if head is not None and head == self._head and not self._needs_reload:
             return
         if head is None:
             self.last = await conversations.newest_in_context(db, id)
@@ -116,7 +115,7 @@ class Conversation:
         self.requests = {request.id: request for request in await session_requests(db, [id])}
         self.planner = _planner_state(await load_state(db, id, _PLANS[self._plan]))
         self._proposed = None
-        self._context, self._head, self._in_doubt = (), head, False
+        self._context, self._head, self._needs_reload = (), head, False
 
     async def context(self, last: str | None) -> list[Entry]:
         """The entries that lead to `last`, with their texts."""
@@ -125,9 +124,7 @@ class Conversation:
         for end in range(len(self._context), 0, -1):
             if self._context[end - 1].id == last:
                 return list(self._context[:end])
-        loaded: list[Entry] = [
-            *await conversations.load_context(self.store.db, self.session.id, last)
-        ]
+        loaded = await conversations.load_context(self.store.db, self.session.id, last)
         if last == self.last:
             self._context = loaded
         return list(loaded)
@@ -181,7 +178,7 @@ class Conversation:
             self.note(_PLANS[1 - self._plan], state)
 
     def keep_plan(self, state: State) -> None:
-        """Once its request was sent. A state must never tell of a plan that was not."""
+        """Make `state` current. Call this only for a plan whose request is, or will be, sent."""
         self.propose_plan(state)
         if state is self._proposed:
             self.planner, self._proposed, self._plan = state, None, 1 - self._plan
@@ -194,20 +191,20 @@ class Conversation:
     def start_saving(self) -> asyncio.Task[bool]:
         if self._writing is None or self._writing.done():
             self._writing = asyncio.create_task(self._write_all())
-            # A failure is for the next commit to meet, if nobody waits for this one.
+            # Retrieve the exception so that asyncio does not log it. The next commit retries.
             self._writing.add_done_callback(lambda task: task.cancelled() or task.exception())
         return self._writing
 
     async def commit(self) -> bool:
-        """False if records were kept out. After a `StoreError`, the next commit tries again."""
+        """False if the store refused records. After a `StoreError`, the next commit tries again."""
         return await asyncio.shield(self.start_saving())
 
     async def commit_or_fail(self) -> None:
-        """For a caller that is told of a failure, and may then send something else."""
+        """Commit, or raise and discard the unsaved records, since the caller may send others."""
         try:
             kept = await self.commit()
         except StoreError:
-            self._unsaved, self._in_doubt = _Unsaved(), True
+            self._unsaved, self._needs_reload = _Unsaved(), True
             raise
         if not kept:
             raise self.kept_out()
@@ -228,7 +225,7 @@ class Conversation:
                 self._unsaved = unsaved.then(self._unsaved)
                 raise
             except Exception:
-                self._in_doubt = True
+                self._needs_reload = True
                 raise
         return kept
 
@@ -239,7 +236,7 @@ class Conversation:
 
         async def write_notes(db: Database) -> None:
             if (head := await load_state(db, id, _HEAD)) != self._head:
-                self._in_doubt = True
+                self._needs_reload = True
                 if head is None:
                     # The session was forgotten meanwhile, and the planner's state quotes it.
                     for name in _PLANS:
@@ -255,7 +252,7 @@ class Conversation:
         if kept:
             self.stored.update(unsaved.entries)
         else:
-            self._in_doubt = True
+            self._needs_reload = True
             limits = await admitted_from(self.store.db, self.store.settings, [self.session])
             self._admitted_from = limits.get(id, 0)
         return kept
@@ -263,7 +260,7 @@ class Conversation:
 
 @lru_cache(maxsize=32)
 def conversation_of(store: Store, session: str, project: str | None) -> Conversation:
-    """For a server, which has many callers."""
+    """The session's `Conversation`, shared by all of a server's callers."""
     return Conversation(store, Session(check_name(session), HOST, project))
 
 
@@ -271,5 +268,5 @@ def _planner_state(saved: bytes | None) -> State | None:
     try:
         return msgspec.json.decode(saved, type=State) if saved else None
     except msgspec.DecodeError:
-        # Another release wrote it. Starting afresh costs one cache write.
+        # Another release wrote this state. Starting afresh costs one cache write.
         return None

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from ctx_mcp.errors import CtxError, StoreError
+from ctx_mcp.errors import StoreError
 
 WAIT_SECONDS = 5.0
 _WAIT_WHEN_STUCK_SECONDS = 0.1
@@ -18,9 +18,9 @@ class StoreGuard:
     def __init__(self, session: str, store: Path) -> None:
         self._session = session
         self._store = store
-        self._said: set[str] = set()
+        self._warned: set[str] = set()
         self.stuck = False
-        """The store made a caller wait in vain, so the next ones hardly wait."""
+        """A call to the store timed out, so the next calls get a much shorter time limit."""
 
     @asynccontextmanager
     async def time_limit(self) -> AsyncIterator[None]:
@@ -34,16 +34,8 @@ class StoreGuard:
                 " run `ctx-mcp doctor`."
             ) from None
 
-    @asynccontextmanager
-    async def or_warn(self, consequence: str) -> AsyncIterator[None]:
-        try:
-            async with self.time_limit():
-                yield
-        except Exception as error:
-            self.warn(f"{consequence}. {error}", with_trace=not isinstance(error, CtxError))
-
     def warn(self, text: str, with_trace: bool = False) -> None:
-        """Once. Not through `warnings`, which a filter could turn into a failed model call."""
-        if text not in self._said:
-            self._said.add(text)
+        """Log each text once. A filter on `warnings` could turn one into a failed model call."""
+        if text not in self._warned:
+            self._warned.add(text)
             logger.warning("ctx-mcp, session %s: %s", self._session, text, exc_info=with_trace)

@@ -11,17 +11,17 @@ from ctx_mcp.messages.thread import Thread, thread_after
 from ctx_mcp.records import Entry, Json, Request
 
 _SHORTEST_UNIQUE_CALL_ID = 12
-"""Some local servers number the calls of each reply: "call_0"."""
+"""Shorter ids may repeat: some local servers number the calls of each reply, as in "call_0"."""
 
 
 class Placed(Struct):
     start: int
-    """How many entries of the context come before them."""
+    """How many entries of the context come before `entries`."""
     entries: list[Entry]
     requests: list[Request]
 
     def shared_with(self, context: Sequence[Entry]) -> int:
-        """How many of its entries stand in `context` already."""
+        """How many of `entries` are in `context` already."""
         pairs = zip(self.entries, context[self.start :], strict=False)
         return sum(new.id == old.id for new, old in pairs)
 
@@ -38,78 +38,14 @@ class IncomingMessages(Struct):
         return Placed(len(context), *records)
 
 
-def place(
-    incoming: IncomingMessages, context: Sequence[Entry], known: Mapping[str, Request]
-) -> Placed:
-    """The reading that explains the most of `incoming` as stored already. In doubt, it is new.
-
-    `known` holds the session's requests, by id.
-    """
-    whole = incoming.after(())
-    shared = whole.shared_with(context)
-    readings = [
-        incoming.after(context[:start]) if start else whole
-        for start in _overlaps(whole.entries, context, _has_unique_id(incoming, whole, known))
-    ]
-    # The first prompt may well be said again. The reply to it, word for word, hardly.
-    if any(entry.role != "user" for entry in whole.entries[:shared]):
-        readings.append(whole)
-    fitting = [
-        each
-        for each in readings
-        if each.shared_with(context) and not _asked_anew(each, context, known)
-    ]
-    best = max(fitting, key=lambda each: (each.shared_with(context), each.start), default=None)
-    return best or (incoming.after(context) if context else whole)
-
-
-def _overlaps(entries: Sequence[Entry], context: Sequence[Entry], anywhere: bool) -> Iterator[int]:
-    """Where `entries` begin with the end of `context` or, if `anywhere`, lie within it."""
-    given, stored = list(map(_gist, entries)), list(map(_gist, context))
-    at_end = max(len(stored) - len(given), 0)
-    for start in range(0 if anywhere else at_end, len(stored) if given else 0):
-        size = min(len(given), len(stored) - start)
-        if stored[start] == given[0] and stored[start : start + size] == given[:size]:
-            yield start
-            if start >= at_end:
-                return
-
-
-def _gist(entry: Entry) -> tuple[object, ...]:
-    # A call's text depends on the order of its keys.
-    return entry.role, entry.call_id, entry.tool if entry.kind == "call" else entry.text
-
-
-def _has_unique_id(incoming: IncomingMessages, whole: Placed, known: Mapping[str, Request]) -> bool:
-    return any(str(message.about.get("id")) in known for message in incoming.messages) or any(
-        len(entry.call_id or "") >= _SHORTEST_UNIQUE_CALL_ID for entry in whole.entries
-    )
-
-
-def _asked_anew(placed: Placed, context: Sequence[Entry], known: Mapping[str, Request]) -> bool:
-    """Whether its one reply has the words of a stored one, but another id or usage."""
-    steps = [request for request in placed.requests if not request.purpose]
-    replies = [
-        index
-        for index, entry in enumerate(placed.entries)
-        if entry.role == "assistant" and not entry.continues
-    ]
-    if len(steps) != 1 or len(replies) != 1 or replies[0] >= placed.shared_with(context):
-        return False
-    [step] = steps
-    if step.id in known:
-        return known[step.id].usage.context != step.usage.context
-    return any(request.after == step.after for request in known.values())
-
-
 class LinkedMessages(Struct):
     """A request's messages as entries. The next request reads only the messages that differ."""
 
     context: list[Entry] = field(default_factory=list)
-    """It may begin before `messages` do: the server holds the rest, or the caller cut it."""
+    """The whole context. The server may hold, or the caller may have cut, its first messages."""
     messages: Sequence[Json] = ()
     entries: list[list[Entry]] = field(default_factory=list)
-    """For each message, those of its blocks."""
+    """For each message, the entries of its blocks."""
     reply: Sequence[Entry] = ()
 
     def changed_to(self, messages: Sequence[Json], session: str, at: int) -> "LinkedMessages":
@@ -132,15 +68,78 @@ class LinkedMessages(Struct):
         return LinkedMessages(context + added, messages, entries)
 
 
+def place(
+    incoming: IncomingMessages, context: Sequence[Entry], known: Mapping[str, Request]
+) -> Placed:
+    """The placement under which most of `incoming` is stored already. If none fits, it is new.
+
+    `known` holds the session's requests, by id.
+    """
+    whole = incoming.after(())
+    shared = whole.shared_with(context)
+    candidates = [
+        incoming.after(context[:start]) if start else whole
+        for start in _overlaps(whole.entries, context, _has_unique_id(incoming, whole, known))
+    ]
+    # A user may repeat the first prompt, but the model hardly repeats its reply word for word.
+    if any(entry.role != "user" for entry in whole.entries[:shared]):
+        candidates.append(whole)
+    fitting = [
+        each
+        for each in candidates
+        if each.shared_with(context) and not _is_new_request(each, context, known)
+    ]
+    best = max(fitting, key=lambda each: (each.shared_with(context), each.start), default=None)
+    return best or (incoming.after(context) if context else whole)
+
+
 async def left_out_by(messages: Sequence[Json], conversation: Conversation, at: int) -> list[Entry]:
-    """What a caller that trims its own history has cut from the front, and the store still has."""
+    """The stored entries that a caller who trims its own history has cut from the front."""
     session = conversation.session.id
     opening, _ = read_messages(messages[:1], session, Thread(), at)
     if conversation.last is None or all(entry.id in conversation.stored for entry in opening):
         return []
     context = await conversation.context(conversation.last)
-    placed = place(
-        IncomingMessages(parse_messages(messages), session, at, UNKNOWN_MODEL), context, {}
-    )
+    incoming = IncomingMessages(parse_messages(messages), session, at, UNKNOWN_MODEL)
+    placed = place(incoming, context, {})
     shared = placed.entries[: placed.shared_with(context)]
     return context[: placed.start] if any(entry.role == "assistant" for entry in shared) else []
+
+
+def _overlaps(entries: Sequence[Entry], context: Sequence[Entry], anywhere: bool) -> Iterator[int]:
+    """Where `entries` begin with the end of `context` or, if `anywhere`, lie within it."""
+    given, stored = list(map(_match_key, entries)), list(map(_match_key, context))
+    at_end = max(len(stored) - len(given), 0)
+    for start in range(0 if anywhere else at_end, len(stored) if given else 0):
+        size = min(len(given), len(stored) - start)
+        if stored[start] == given[0] and stored[start : start + size] == given[:size]:
+            yield start
+            if start >= at_end:
+                return
+
+
+def _match_key(entry: Entry) -> tuple[object, ...]:
+    # A call's text depends on the order of its keys.
+    return entry.role, entry.call_id, entry.tool if entry.kind == "call" else entry.text
+
+
+def _has_unique_id(incoming: IncomingMessages, whole: Placed, known: Mapping[str, Request]) -> bool:
+    return any(str(message.about.get("id")) in known for message in incoming.messages) or any(
+        len(entry.call_id or "") >= _SHORTEST_UNIQUE_CALL_ID for entry in whole.entries
+    )
+
+
+def _is_new_request(placed: Placed, context: Sequence[Entry], known: Mapping[str, Request]) -> bool:
+    """Whether the only reply in `placed` repeats a stored one's text, with another id or usage."""
+    steps = [request for request in placed.requests if not request.purpose]
+    replies = [
+        index
+        for index, entry in enumerate(placed.entries)
+        if entry.role == "assistant" and not entry.continues
+    ]
+    if len(steps) != 1 or len(replies) != 1 or replies[0] >= placed.shared_with(context):
+        return False
+    [step] = steps
+    if step.id in known:
+        return known[step.id].usage.context != step.usage.context
+    return any(request.after == step.after for request in known.values())

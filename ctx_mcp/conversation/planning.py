@@ -32,9 +32,9 @@ async def plan_step(
     entries: Sequence[Sequence[Entry]],
     at: int,
 ) -> tuple[Plan, set[str]]:
-    """The plan, and the ids that it newly cites. Commit those before sending it.
+    """The plan, and the ids of the entries that it newly cites. Commit those before sending.
 
-    `entries` has, for each message, those of its blocks.
+    `entries` has, for each message, the entries of its blocks.
     """
     cited: set[str] = set()
 

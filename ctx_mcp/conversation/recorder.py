@@ -1,7 +1,7 @@
-"""The middleware's door to a conversation: record a request, plan it, record the reply.
+"""What the middleware does with a conversation: record a request, plan it, record the reply.
 
-A failure here gives the caller a warning, and never fails the model call. All of it runs on the
-loop of `store/bridge.py`, and knows nothing of the SDK.
+A failure here gives the caller a warning, and never fails the model call. This code runs on the
+event loop of `store/bridge.py`, and knows nothing of the SDK.
 """
 
 import asyncio
@@ -21,8 +21,9 @@ from ctx_mcp.conversation.conversation import Conversation
 from ctx_mcp.conversation.guard import StoreGuard
 from ctx_mcp.conversation.placement import LinkedMessages, left_out_by
 from ctx_mcp.conversation.planning import plan_step
+from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.history import history_of, unbroken
-from ctx_mcp.messages.lists import read_messages
+from ctx_mcp.messages.lists import SHORTEST_UNIQUE_ID, read_messages
 from ctx_mcp.messages.replies import Reply
 from ctx_mcp.messages.thread import keep_newest, thread_after
 from ctx_mcp.records import NEVER, Json, Session, now
@@ -34,10 +35,9 @@ from ctx_mcp.usage.totals import Grouping, UsageTotals, total_usage
 
 _SENDING_SECONDS = 0.01
 _THREADS_KEPT = 64
-_SHORTEST_UNIQUE_ID = 20
 
 unsaved: set["Recorder"] = set()
-"""Those with records that the store has yet to take."""
+"""The recorders that have records which are not committed yet."""
 
 
 class Exchange(Struct):
@@ -47,15 +47,15 @@ class Exchange(Struct):
     """The request as the caller made it."""
     plan: Plan
     linked: LinkedMessages | None = None
-    """None if the store was out of reach."""
+    """The request's messages as entries. None if the store was unavailable."""
     before: str | None = None
-    """The entry that the conversation stood at."""
+    """The conversation's last entry before this request."""
     state: State | None = None
-    """The planner's, to keep once the model has answered."""
+    """The planner's state, to keep once the model has answered."""
 
     @property
     def continued(self) -> str | None:
-        """The reply that it goes on from, in a thread that the server holds."""
+        """The id of the reply that the request continues, in a thread that the server holds."""
         thread = self.given.get("thread")
         return thread.get("previous_message_id") if isinstance(thread, dict) else None
 
@@ -65,7 +65,7 @@ class _HeldThread(Struct):
 
     last: str | None = None
     marked: bool = False
-    """It was given `cache_control`, which the API then requires of each continuation."""
+    """The planner added `cache_control`, which the API then requires of each continuation."""
 
 
 class Recorder:
@@ -90,19 +90,18 @@ class Recorder:
             conversation = await self.conversation()
             async with conversation.lock:
                 await conversation.refresh()
-                waiting = await self._record(conversation, exchange)
+                uncommitted = await self._record(conversation, exchange)
                 if not continued:
-                    await self._plan(conversation, exchange, options, waiting)
-            # Writing this request and freeing the last can wait until the caller has sent it.
+                    await self._plan(conversation, exchange, options, uncommitted)
+            # Delay saving this request, and freeing `previous`, until the caller has sent it.
             loop = asyncio.get_running_loop()
             loop.call_later(_SENDING_SECONDS, lambda _: conversation.start_saving(), previous)
         if continued:
             if self._threads.get(continued, _HeldThread()).marked:
-                exchange.plan = replace(
-                    exchange.plan, body={"cache_control": {"type": "ephemeral"}} | body
-                )
+                marked = {"cache_control": {"type": "ephemeral"}} | body
+                exchange.plan = replace(exchange.plan, body=marked)
         elif exchange.state is None:
-            # A request too malformed even for this is for the API to refuse.
+            # If the request is too malformed to plan, it goes out as it is and the API refuses it.
             with suppress(Exception):
                 self._plan_without_store(exchange, options)
         return exchange
@@ -129,7 +128,7 @@ class Recorder:
             self._guard.stuck = False
 
     async def withdraw(self, exchange: Exchange) -> None:
-        """A message that the API refuses must not come back with the history on every run."""
+        """Undo a request that the API refused, so that its messages leave the history."""
         async with self._guarded("The refused request stays in the history"):
             if exchange.linked is not None:
                 conversation = await self.conversation()
@@ -188,9 +187,13 @@ class Recorder:
         return [entry.id for entry in conversation.add(exchange.linked.context)]
 
     async def _plan(
-        self, conversation: Conversation, exchange: Exchange, options: Options, waiting: list[str]
+        self,
+        conversation: Conversation,
+        exchange: Exchange,
+        options: Options,
+        uncommitted: list[str],
     ) -> None:
-        """Store first, shorten second."""
+        """Plan the request, and commit every entry that the plan shortens before it is sent."""
         linked = exchange.linked
         assert linked
 
@@ -198,9 +201,9 @@ class Recorder:
             if not await conversation.commit():
                 raise conversation.kept_out()
 
-        # The newest message mostly goes out as it is, and is written while the model works.
+        # The newest message is usually sent whole, so it can be saved while the model works.
         newest = {entry.id for entries in linked.entries[-1:] for entry in entries}
-        if options.mode == "managed" and not newest.issuperset(waiting):
+        if options.mode == "managed" and not newest.issuperset(uncommitted):
             await commit()
         planned, cited = await plan_step(
             conversation, exchange.given, options, linked.entries, now()
@@ -222,11 +225,11 @@ class Recorder:
     def _record_reply(
         self, conversation: Conversation, exchange: Exchange, reply: Reply
     ) -> str | None:
-        """Returns its last entry. One cut short is kept, but nothing goes on from it."""
+        """Returns the reply's last entry. An unfinished reply is stored, but not in the history."""
         assert exchange.linked
         message = {"model": exchange.given["model"]} | reply.message | {"role": "assistant"}
         # Some local servers repeat their ids, and each request must count.
-        if len(str(message.get("id"))) < _SHORTEST_UNIQUE_ID:
+        if len(str(message.get("id"))) < SHORTEST_UNIQUE_ID:
             message["id"] = f"msg_{uuid4().hex}"
         thread = thread_after(exchange.linked.context)
         thread.answering = thread.last
@@ -260,8 +263,11 @@ class Recorder:
 
     @asynccontextmanager
     async def _guarded(self, consequence: str) -> AsyncIterator[None]:
-        async with self._guard.or_warn(consequence):
-            yield
+        try:
+            async with self._guard.time_limit():
+                yield
+        except Exception as error:
+            self._guard.warn(f"{consequence}. {error}", with_trace=not isinstance(error, CtxError))
         if self._conversation and not self._conversation.is_saved:
             unsaved.add(self)
         else:

@@ -47,24 +47,24 @@ _OWN_TOOL_IN_SCRIPT = re.compile(rf"tools\.\w+_(?:{_OWN_TOOLS})\(")
 
 
 def kind_of(tool: str) -> ActionKind:
-    """From the tool's name alone. An `Action` can also tell an unknown tool by its arguments."""
+    """The kind by the tool's name alone. `Action` also looks at an unknown tool's arguments."""
     return _KINDS.get(tool, "other")
 
 
 def is_own_call(tool: str, text: str) -> bool:
-    """Whether a call asks ctx-mcp. Its answer only repeats what is stored, so search skips both."""
+    """Whether a call is to ctx-mcp. Search skips it and its result, which repeats stored text."""
     in_script = tool == "exec" and _OWN_TOOL_IN_SCRIPT.search(text)
     return bool(in_script or _OWN_TOOL.search(tool) or _OWN_COMMAND.match(text))
 
 
 def arguments_of(call: str) -> Json:
-    """From a call's stored text. Input that is no JSON object stands under "input"."""
+    """The arguments in a call's stored text. Input that is no JSON object goes under "input"."""
     given = json_or_none(call)
     return given if isinstance(given, dict) else {"input": call if given is None else given}
 
 
 class Action(Struct, gc=False):
-    """Give the tool and its arguments. The other fields are worked out from them, and by `end`."""
+    """A tool call. Pass `tool` and `arguments`: the other fields are derived, some by `end`."""
 
     tool: str
     arguments: Json
@@ -78,9 +78,9 @@ class Action(Struct, gc=False):
     edits: bool = False
     """The call set out to change a file, whether or not it did."""
     ending: Ending | None = None
-    """None until it has a result."""
+    """None until `end` is given the call's result."""
     job: str | None = None
-    """The id of the background job that it left running, or that it waits for."""
+    """The id of the background job that the call left running, or waits for."""
 
     def __post_init__(self) -> None:
         self.input = "\n".join(strings(self.arguments))

@@ -5,7 +5,7 @@ import re
 from ctx_mcp.hosts.catalog import HOSTS
 
 _HOST_TAGS = "|".join(tag for host in HOSTS for tag in host.tags.split())
-# Only at the start of a line: in mid-sentence, the user is talking about the tag.
+# A tag counts only at the start of a line or after another. In mid-sentence, the user wrote it.
 _TAGGED = re.compile(rf"(?:^|(?<=>))[ \t]*<({_HOST_TAGS})[ >].*?(?:</\1>|\Z)", re.S | re.M)
 _HOST_OPENINGS = tuple(opening for host in HOSTS for opening in host.openings)
 _SLASH_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.S)

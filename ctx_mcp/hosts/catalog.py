@@ -9,22 +9,22 @@ ActionKind = Literal["run", "read", "change", "delegate", "ask", "propose", "oth
 """Run or wait for a command, read or change files, use a subagent, ask the user, propose a plan."""
 
 DESKTOP_CHAT = "claude-ai"
-"""The name that Claude Desktop's chat gives to an MCP server. It keeps no transcript."""
+"""The MCP client name of Claude Desktop's chat, which keeps no transcript."""
 
 
 class Host(Struct, frozen=True):
-    """Tuples of text hold plain openings, unless the field says that they are patterns."""
+    """One host's conventions. Tuples hold literal prefixes, unless the field says patterns."""
 
     name: str
-    """The `host` of its sessions."""
+    """The value of `Session.host` for this host's sessions."""
     client: str
-    """The name that it gives to an MCP server."""
+    """The client name that the host sends to an MCP server."""
     tools: dict[ActionKind, str]
-    """The names of its tools, separated by spaces."""
+    """The names of the host's tools, separated by spaces."""
     tags: str = ""
-    """Patterns, separated by spaces, for the tags around text that it adds to the user's turn."""
+    """Space-separated patterns for the tags around text that the host adds to the user's turn."""
     openings: tuple[str, ...] = ()
-    """How the messages that it writes in the user's turn begin."""
+    """How the messages that the host writes in the user's turn begin."""
     refusals: tuple[str, ...] = ()
     """How a result begins when the user refused or interrupted the call."""
     errors: tuple[str, ...] = ()
@@ -33,13 +33,12 @@ class Host(Struct, frozen=True):
     """Patterns for a result whose command is still running. A group captures the job's id."""
     failure_header: re.Pattern[str] | None = None
     failure_trailer: re.Pattern[str] | None = None
-    """The exit code of a failed command, where it stands before or after the output."""
+    """Patterns for a failed command's exit code, before its output and after it."""
 
     def says_failed(self, result: str) -> bool:
         """Whether the text that the host put around a command's output reports a failure."""
-        if self.failure_header and self.failure_header.search(
-            result[:2000].partition("Output:")[0]
-        ):
+        header = result[:2000].partition("Output:")[0]
+        if self.failure_header and self.failure_header.search(header):
             return True
         return bool(self.failure_trailer and self.failure_trailer.search(result[-300:]))
 
@@ -122,6 +121,6 @@ _OTHER_AGENTS = Host(
 )
 
 HOSTS = (CLAUDE_CODE, CODEX, GEMINI, _OTHER_AGENTS)
-"""An imported or recorded conversation does not say which host made it, so all of them apply."""
+"""An imported or recorded conversation does not name its host, so every host's rules apply."""
 
 TRANSCRIBING_CLIENTS = tuple(host.client for host in HOSTS if host.client)

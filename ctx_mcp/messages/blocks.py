@@ -1,4 +1,4 @@
-"""Reading the messages and content blocks of a Messages API request."""
+"""The content blocks of a Messages API request: making them, reading them and sizing them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,11 +12,47 @@ from ctx_mcp.text.tokens import estimate_tokens, tokens_in_bytes
 THINKING = frozenset({"thinking", "redacted_thinking"})
 
 _MEDIA_TOKENS = 1_600
-"""A full-size image. Its bytes say little about its tokens."""
+"""The tokens of a full-size image. An image's size in bytes says little about its tokens."""
 _TOOL_FRAME_TOKENS = 25
-"""The markup around a call or a result."""
+"""The tokens of the markup around a tool call or result."""
 _SIGNATURE_FRAME = 300
-"""The characters of a signature that hold no thought."""
+"""The fixed overhead of a thinking signature, in characters."""
+
+
+class StructuredResult(Json):
+    """A tool result whose text is `value` as JSON, and so depends on the order of its keys."""
+
+    value: Any
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def call_block(id: Any, name: Any, given: Any) -> Json:
+    if isinstance(given, str):
+        parsed = json_or_none(given or "{}")
+        given = parsed if isinstance(parsed, dict) else {"input": given}
+    return {"type": "tool_use", "id": id or "", "name": name or "", "input": given or {}}
+
+
+def result_block(id: Any, output: Any, failed: bool = False) -> Json:
+    block = {"type": "tool_result", "tool_use_id": id or "", "content": output, "is_error": failed}
+    if isinstance(output, str):
+        return block
+    structured = StructuredResult(block, content=msgspec.json.encode(output).decode())
+    structured.value = output
+    return structured
+
+
+def media_from_url(url: str) -> Json:
+    """An image or document block for a `data:` URL or a link."""
+    header, found, data = url.partition(";base64,")
+    if not (found and header.startswith("data:")):
+        return {"type": "image", "source": {"type": "url", "url": url}}
+    media_type = header.removeprefix("data:")
+    source = {"type": "base64", "media_type": media_type, "data": data}
+    return {"type": "image" if media_type.startswith("image/") else "document", "source": source}
 
 
 def as_blocks(content: str | list[Json] | None) -> list[Json]:
@@ -28,10 +64,6 @@ def as_blocks(content: str | list[Json] | None) -> list[Json]:
 
 def blocks_of(message: Json) -> list[Json]:
     return as_blocks(message["content"])
-
-
-def text_block(text: str) -> Json:
-    return {"type": "text", "text": text}
 
 
 def result_text(result: Json) -> str:
@@ -57,7 +89,7 @@ def turn_start(messages: Sequence[Json]) -> int:
         message = messages[index]
         if message["role"] == "user":
             answering = answering or holds(message, {"tool_result"})
-            # The API joins consecutive user messages, so only the first of them settles it.
+            # The API joins consecutive user messages, so decide only at the first of them.
             if not answering and (index == 0 or messages[index - 1]["role"] == "assistant"):
                 return index + 1
         elif message["role"] == "assistant":
@@ -74,7 +106,7 @@ def first_unsent(messages: Sequence[Json]) -> int:
 
 
 def block_tokens(block: Json) -> int:
-    """An estimate."""
+    """An estimate of the block's size in tokens."""
     kind = block.get("type")
     if kind == "text":
         return estimate_tokens(block["text"])
@@ -84,55 +116,21 @@ def block_tokens(block: Json) -> int:
         return _TOOL_FRAME_TOKENS + json_tokens(block["input"])
     if kind in THINKING:
         # The text is often a summary or absent. The signature is the whole thought, in base64.
-        sealed = len(signature(block)) - _SIGNATURE_FRAME
-        return max(estimate_tokens(block.get("thinking", "")), tokens_in_bytes(sealed * 3 // 4))
+        encrypted = len(signature(block)) - _SIGNATURE_FRAME
+        return max(estimate_tokens(block.get("thinking", "")), tokens_in_bytes(encrypted * 3 // 4))
     if kind == "image" or (kind == "document" and block["source"]["type"] != "text"):
         return _MEDIA_TOKENS
     return json_tokens(block)
 
 
 def content_tokens(content: str | list[Json] | None) -> int:
-    if isinstance(content, str):
-        return estimate_tokens(content)
-    return sum(map(block_tokens, content or ()))
+    return sum(map(block_tokens, as_blocks(content)))
 
 
 def preamble_tokens(body: Json) -> int:
-    """The tools and the system prompt."""
+    """The estimated tokens of the tools and the system prompt."""
     return sum(map(json_tokens, body.get("tools") or ())) + content_tokens(body.get("system"))
 
 
 def json_tokens(value: object) -> int:
     return tokens_in_bytes(len(msgspec.json.encode(value)))
-
-
-def media_from_url(url: str) -> Json:
-    """An image or document block for a `data:` URL or a link."""
-    header, found, data = url.partition(";base64,")
-    if not (found and header.startswith("data:")):
-        return {"type": "image", "source": {"type": "url", "url": url}}
-    media_type = header.removeprefix("data:")
-    source = {"type": "base64", "media_type": media_type, "data": data}
-    return {"type": "image" if media_type.startswith("image/") else "document", "source": source}
-
-
-def call_block(id: Any, name: Any, given: Any) -> Json:
-    if isinstance(given, str):
-        parsed = json_or_none(given or "{}")
-        given = parsed if isinstance(parsed, dict) else {"input": given}
-    return {"type": "tool_use", "id": id or "", "name": name or "", "input": given or {}}
-
-
-class StructuredResult(Json):
-    """A result's block whose text was made from `value`, and so depends on the order of keys."""
-
-    value: Any
-
-
-def result_block(id: Any, output: Any, failed: bool = False) -> Json:
-    block = {"type": "tool_result", "tool_use_id": id or "", "content": output, "is_error": failed}
-    if isinstance(output, str):
-        return block
-    structured = StructuredResult(block, content=msgspec.json.encode(output).decode())
-    structured.value = output
-    return structured

@@ -19,11 +19,11 @@ _PLAIN_TYPES: dict[Kind, str] = {
 }
 _MEDIA = ("image", "document")
 _LENGTH = "length"
-"""Stands in `Entry.block` for a part's text, which is in `Entry.text`."""
+"""The key in `Entry.block` for the length of a part's text. The text is in `Entry.text`."""
 
 
 def entry_from_block(block: Json, role: Role, key: str, session: str, at: int) -> Entry:
-    """`key` names the block's place. With its text, that makes the id.
+    """`key` identifies the block's position. The entry's id is made from it and the content.
 
     Raises `msgspec.ValidationError` for a block that is not of its type's shape.
     """

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from ctx_mcp.messages.blocks import THINKING, result_text, text_block
+from ctx_mcp.messages.blocks import THINKING, result_text, signature, text_block
 from ctx_mcp.messages.entries import block_from_entry
 from ctx_mcp.records import Entry, Json
 
@@ -16,23 +16,23 @@ _INTERRUPTED = "The program stopped before this call had a result. It may or may
 
 class History(Struct):
     system: list[Json]
-    """The blocks of the system messages that it began with."""
+    """The blocks of the system messages at the start of the conversation."""
     messages: list[Json]
     entries: list[list[Entry]]
-    """For each message, those of its blocks."""
+    """For each message, the entries of its blocks."""
 
 
 def history_of(context: Sequence[Entry], *, was_sent: bool = False) -> History:
     """`context` is a chain of entries, with their texts and blocks loaded.
 
-    `was_sent` says that a host did send it, so whatever does not pair up is a row that the
-    transcript lost. Otherwise the newest calls may still get their results.
+    `was_sent` says that a host really sent this context, so an unpaired call or result means a
+    row is missing from the transcript. Otherwise the newest calls may still get their results.
     """
     history = History([], [], [])
     messages = history.messages
-    begins = False
+    starts_message = False
     for entry, block in _blocks(context):
-        begins = begins or not (entry.continues or block["type"] == "tool_result")
+        starts_message = starts_message or not (entry.continues or block["type"] == "tool_result")
         if _is_refused(block):
             continue
         if block["type"] == "tool_result" and isinstance(block.get("content"), list):
@@ -40,20 +40,20 @@ def history_of(context: Sequence[Entry], *, was_sent: bool = False) -> History:
         if entry.role == "system" and not messages:
             history.system.append(block)
             continue
-        if begins or not messages or messages[-1]["role"] != entry.role:
+        if starts_message or not messages or messages[-1]["role"] != entry.role:
             messages.append({"role": entry.role, "content": []})
             history.entries.append([])
         messages[-1]["content"].append(block)
         history.entries[-1].append(entry)
-        begins = False
+        starts_message = False
     _demote_misplaced_system(messages)
     _pair_calls_with_results(history, was_sent)
     return history
 
 
 def unbroken(context: Sequence[Entry]) -> Sequence[Entry]:
-    """A context whose start was forgotten, from its first prompt on. Its thinking is left out,
-    since that was bound to the forgotten text."""
+    """If the context's start was forgotten, the rest from its first prompt on, without thinking.
+    The API would refuse the thinking, which is bound to the forgotten text."""
     if not context or context[0].parent is None:
         return context
     prompts = (at for at, each in enumerate(context) if each.kind == "user" and not each.continues)
@@ -61,7 +61,7 @@ def unbroken(context: Sequence[Entry]) -> Sequence[Entry]:
 
 
 def _blocks(context: Sequence[Entry]) -> Iterator[tuple[Entry, Json]]:
-    """Other providers repeat call ids, or put characters in them that this API refuses."""
+    """Each entry with its block. Call ids that repeat, or that the API refuses, are replaced."""
     used: set[str] = set()
     renamed: dict[str, list[str]] = {}
     for entry in context:
@@ -81,7 +81,7 @@ def _blocks(context: Sequence[Entry]) -> Iterator[tuple[Entry, Json]]:
 
 def _is_refused(block: Json) -> bool:
     if block["type"] in THINKING:
-        return not (block.get("signature") or block.get("data"))
+        return not signature(block)
     return block["type"] == "text" and not block["text"]
 
 

@@ -22,9 +22,9 @@ from ctx_mcp.records import LATEST_TIME, Entry, Json, Request, Usage, entry_id
 
 _TIMES = ("timestamp", "created_at", "createdAt", "created")
 _FIRST_IN_MILLISECONDS = 10**11
-"""As seconds, it would be the year 5138."""
+"""A timestamp this large is in milliseconds: as seconds, it would be in the year 5138."""
 PROVIDERS_IDS = ("msg_", "chatcmpl-", "resp_", "gen-")
-_SHORTEST_UNIQUE_ID = 20
+SHORTEST_UNIQUE_ID = 20
 
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
@@ -34,16 +34,16 @@ class ParsedMessage(Struct, gc=False):
 
     segments: list[Segment]
     about: Json = field(default_factory=dict)
-    """Any `usage`, `model`, `id`, `costUsd` and so on, from wherever in the item they stood."""
+    """The item's metadata, such as `usage`, `model`, `id` and `costUsd`, merged into one dict."""
     at: int | None = None
 
 
 def read_messages(
     messages: Iterable[Any], session: str, thread: Thread, at: int, model: str = "unknown"
 ) -> tuple[list[Entry], list[Request]]:
-    """The records for `messages`, which follow on from `thread`. It is moved to their end.
+    """The records for `messages`, which continue `thread`. The thread advances to their end.
 
-    An entry's id rests on the session, the entry before it and its content. So a history that is
+    An entry's id depends on the session, the entry before it and its content. So a history that is
     sent again from a new `Thread()` gives the same records, and a longer one adds to them.
     `at` and `model` stand in where no message names its own. Raises `CtxError` for a bad message,
     and `thread` is then not to be used again.
@@ -64,7 +64,7 @@ def parse_messages(items: Iterable[Any]) -> list[ParsedMessage]:
 def link_messages(
     messages: list[ParsedMessage], session: str, thread: Thread, at: int, model: str = "unknown"
 ) -> tuple[list[Entry], list[Request]]:
-    """The second half of `read_messages`."""
+    """Like `read_messages`, for messages that are already parsed."""
     entries: list[Entry] = []
     requests: list[Request] = []
     at = next((each.at for each in messages if each.at is not None), at)
@@ -92,7 +92,7 @@ def link_messages(
 
 
 def holds_message(item: Any) -> bool:
-    """Whether `parse_messages` would find a message, or a response, in it."""
+    """Whether `parse_messages` would find a message, or an API response, in `item`."""
     match item:
         case {"choices": [{"message": inner}, *_]} | {"message": dict(inner)}:
             return is_message(item) or is_message(inner)
@@ -146,7 +146,7 @@ def _parse(item: Any) -> ParsedMessage:
 
 
 def _fingerprint(entry: Entry, block: Json) -> int:
-    """The same however the JSON was saved: with its keys in another order, or without nulls."""
+    """A checksum of the block that ignores the order of JSON keys, and fields that are null."""
     if entry.kind == "call":
         return crc32(_sorted_json([entry.call_id, entry.tool, block.get("input")]))
     if isinstance(block, StructuredResult):
@@ -177,9 +177,8 @@ def _requests(
     request.after = thread.answering if replied else thread.last
     request.tier = tier if isinstance(tier := about.get("service_tier"), str) else ""
     id = about.get("id")
-    is_providers = isinstance(id, str) and id.startswith(PROVIDERS_IDS)
     # An application's own ids, such as "msg_1", recur in other conversations.
-    unique = is_providers and len(str(id)) >= _SHORTEST_UNIQUE_ID
+    unique = isinstance(id, str) and id.startswith(PROVIDERS_IDS) and len(id) >= SHORTEST_UNIQUE_ID
     # A UIMessage grows as its steps go on, and its usage with it.
     place = (before, id) if id and "parts" in about else (thread.last,)
     request.id = str(id) if unique else entry_id(request.session, *place, "request")

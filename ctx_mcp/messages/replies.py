@@ -51,15 +51,15 @@ def _assembled(events: Iterable[Json]) -> Reply | None:
             case "content_block_stop" if not event.get("incomplete"):
                 stopped.add(event["index"])
             case "message_delta":
-                # Its counts are totals so far, and lack some that the start gave.
-                usage = _given(message.get("usage")) | _given(event.pop("usage", None))
-                message |= _given(event.pop("delta", None)) | _given(event) | {"usage": usage}
+                # This event's token counts are running totals, and omit some of message_start's.
+                usage = _merged(message.get("usage"), event.pop("usage", None))
+                message |= _merged(event.pop("delta", None), event) | {"usage": usage}
                 finished = finished or bool(message.get("stop_reason"))
             case "message_stop":
                 finished = True
     if not message:
         return None
-    # Half a text is still text. Half a call or a thought could never be sent back.
+    # A partial text is kept. A partial tool call or thinking block could never be sent back.
     streamed = [
         _filled(block, deltas[index])
         for index, block in blocks.items()
@@ -68,8 +68,10 @@ def _assembled(events: Iterable[Json]) -> Reply | None:
     return Reply(message | {"content": [*(message.get("content") or ()), *streamed]}, finished)
 
 
-def _given(fields: Json | None) -> Json:
-    return {name: value for name, value in (fields or {}).items() if value is not None}
+def _merged(*parts: Json | None) -> Json:
+    """A later part's fields replace an earlier one's, unless they are null."""
+    fields = (field for part in parts for field in (part or {}).items())
+    return {name: value for name, value in fields if value is not None}
 
 
 def _filled(block: Json, deltas: list[Json]) -> Json:
@@ -84,7 +86,7 @@ def _filled(block: Json, deltas: list[Json]) -> Json:
             block |= delta
     block |= {field: "".join(parts) for field, parts in pieces.items()}
     if arguments := block.pop("partial_json", ""):
-        # A reply that reaches `max_tokens` may stop inside them.
+        # A reply that reaches `max_tokens` may stop in the middle of the arguments.
         with suppress(msgspec.DecodeError):
             block["input"] = msgspec.json.decode(arguments)
     return block

@@ -46,9 +46,9 @@ def blocks_of_item(item: ResponseItem) -> tuple[Role, list[Json]]:
         thoughts = [
             str(part.get("text", "")) for part in (item.summary or []) + _parts(item.content)
         ]
-        # It is no `signature`: Anthropic's API refuses one that it did not make.
-        sealed = {"encrypted_content": item.encrypted_content} if item.encrypted_content else {}
-        return "assistant", [{"type": "thinking", "thinking": "\n".join(thoughts), **sealed}]
+        # OpenAI's encrypted content is no `signature`: Anthropic's API accepts only its own.
+        encrypted = {"encrypted_content": item.encrypted_content} if item.encrypted_content else {}
+        return "assistant", [{"type": "thinking", "thinking": "\n".join(thoughts), **encrypted}]
     if item.type.endswith("_call") and item.call_id:
         name = "__".join(filter(None, (item.namespace, item.name)))
         name = name or item.type.removesuffix("_call")

@@ -1,4 +1,4 @@
-"""Puts a message of OpenAI's or the Vercel AI SDK's shape into Anthropic's."""
+"""Converts messages and tool definitions from OpenAI's or the AI SDK's shape to Anthropic's."""
 
 from typing import Any
 
@@ -29,7 +29,7 @@ class Segment(Struct, gc=False):
     role: Role
     blocks: list[Json]
     joins: bool = False
-    """It belongs to the message before, if that has its role: a further result, or a call."""
+    """The blocks extend the previous message if it has the same role, as a further result does."""
 
 
 def is_message(value: Any) -> bool:
@@ -45,7 +45,7 @@ def is_message(value: Any) -> bool:
 
 
 def segments_of(message: Json) -> list[Segment]:
-    """Raises `ValidationError` for what is no message."""
+    """Raises `ValidationError` if `message` has no known shape."""
     if message.get("role") is None:
         return _response_item(message)
     named = str(message["role"]).lower()
@@ -62,6 +62,21 @@ def segments_of(message: Json) -> list[Segment]:
         blocks = _with_chat_fields(blocks, message)
     is_responses_item = message.get("type") == "message" and "stop_reason" not in message
     return [Segment(role, blocks, joins=named == "tool" or is_responses_item)]
+
+
+def tool_definition(given: Json) -> Json:
+    """A tool's definition in Anthropic's shape, from that shape, OpenAI's or MCP's."""
+    match given:
+        case {"function": {"name": str()} as tool} | ({"type": "function", "name": str()} as tool):
+            schema = tool.get("parameters")
+        case {"name": str(), "inputSchema": schema} as tool:
+            pass
+        case {"name": str()} | {"type": str()} if isinstance(given.get("name", ""), str):
+            return given
+        case _:
+            raise CtxError(f"The tool {str(given)[:80]} has no name. Give each tool a `name`.")
+    described = {name: tool[name] for name in ("name", "description") if tool.get(name)}
+    return described | {"input_schema": schema or {"type": "object"}}
 
 
 def _response_item(item: Json) -> list[Segment]:
@@ -177,18 +192,3 @@ def _ui_segments(role: Role, parts: list[Json]) -> list[Segment]:
         elif not kind.startswith(("step-", "data-", "source")):
             segments[-2].blocks.append(_block(part))
     return [segment for segment in segments if segment.blocks]
-
-
-def tool_definition(given: Json) -> Json:
-    """A definition as Anthropic, OpenAI or an MCP server lists it."""
-    match given:
-        case {"function": {"name": str()} as tool} | ({"type": "function", "name": str()} as tool):
-            schema = tool.get("parameters")
-        case {"name": str(), "inputSchema": schema} as tool:
-            pass
-        case {"name": str()} | {"type": str()} if isinstance(given.get("name", ""), str):
-            return given
-        case _:
-            raise CtxError(f"The tool {str(given)[:80]} has no name. Give each tool a `name`.")
-    described = {name: tool[name] for name in ("name", "description") if tool.get(name)}
-    return described | {"input_schema": schema or {"type": "object"}}

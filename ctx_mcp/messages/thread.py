@@ -13,13 +13,6 @@ from ctx_mcp.text.stub import stubbed_entry
 _OPEN_CALLS_KEPT = 256
 
 
-def keep_newest(recent: dict[str, Any], most: int) -> None:
-    """Bounds a part of a reader's state, which is saved with every read."""
-    if len(recent) > most:
-        for key in list(islice(recent, len(recent) - most)):
-            del recent[key]
-
-
 class Thread(Struct, omit_defaults=True):
     last: str | None = None
     """The newest entry in the model's context."""
@@ -51,7 +44,7 @@ class Thread(Struct, omit_defaults=True):
 
 
 def thread_after(context: Sequence[Entry]) -> Thread:
-    """What the messages that follow `context` are linked from."""
+    """The thread as it stands after `context`, for linking further messages."""
     if not context:
         return Thread()
     thread = Thread(context[-1].id, context[-1].role)
@@ -64,3 +57,10 @@ def thread_after(context: Sequence[Entry]) -> Thread:
         if entry.kind == "call" and entry.call_id:
             thread.open_calls[entry.call_id] = (entry.tool or "", entry.searchable)
     return thread
+
+
+def keep_newest(recent: dict[str, Any], most: int) -> None:
+    """Drops the oldest keys beyond `most`, to bound state that is saved or long-lived."""
+    if len(recent) > most:
+        for key in list(islice(recent, len(recent) - most)):
+            del recent[key]

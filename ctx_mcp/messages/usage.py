@@ -11,8 +11,34 @@ from ctx_mcp.records import Json, Request, Usage
 Count = Annotated[int, Meta(ge=0, le=10**12)] | None
 Dollars = Annotated[float, Meta(ge=0, le=10**9)] | None
 
-# The top-level counts leave these iterations out.
-_BILLED_APART = {"compaction": "compaction", "advisor_message": "advisor"}
+# The iteration types that the top-level counts leave out, each with its `Request.purpose`.
+_BILLED_SEPARATELY = {"compaction": "compaction", "advisor_message": "advisor"}
+
+# The keys that providers use for each count. The first one present is used.
+_INPUT = ("prompt_tokens", "input_tokens", "inputTokens", "promptTokens")
+_OUTPUT = ("completion_tokens", "output_tokens", "outputTokens", "completionTokens")
+_TOTAL = ("total_tokens", "totalTokens")
+_UNCACHED = ("noCacheTokens",)
+_READ = (
+    *("cached_tokens", "cacheReadTokens", "cachedInputTokens", "prompt_cache_hit_tokens"),
+    *("cache_read_input_tokens", "cached_input_tokens", "cacheReadInputTokens"),
+)
+_WRITTEN = (
+    *("cache_write_tokens", "cacheWriteTokens"),
+    *("cache_creation_input_tokens", "cacheWriteInputTokens"),
+)
+_REASONING = ("reasoning_tokens", "reasoningTokens")
+_NON_ANTHROPIC_KEYS = {"prompt_tokens", "input_tokens_details", "inputTokens"}
+
+
+class _CostDetails(Struct):
+    upstream_inference_cost: Dollars = None
+
+
+class _Bill(Struct):
+    cost: Dollars = None
+    is_byok: bool | None = None
+    cost_details: _CostDetails | None = None
 
 
 class _CacheCreation(Struct):
@@ -62,7 +88,7 @@ class AnthropicUsage(_Tokens):
     def requests(
         self, id: str, session: str, at: int, model: str, after: str | None, agent: str = ""
     ) -> list[Request]:
-        """The request itself, then the work that the server billed apart from it."""
+        """The request itself, then one for each iteration that the server billed separately."""
         request = Request(id, session, at, model, self.usage(), after, agent)
         request.tier, request.speed = self.service_tier or "", self.speed or ""
         request.region = self.inference_geo or ""
@@ -72,53 +98,28 @@ class AnthropicUsage(_Tokens):
                 id=f"{id}#{number}",
                 model=iteration.model or model,
                 usage=iteration.usage(),
-                purpose=_BILLED_APART[iteration.type],
+                purpose=_BILLED_SEPARATELY[iteration.type],
             )
             for number, iteration in enumerate(self.iterations or ())
-            if iteration.type in _BILLED_APART
+            if iteration.type in _BILLED_SEPARATELY
         ]
 
 
-# Where each count may stand. The first that is there wins.
-_INPUT = ("prompt_tokens", "input_tokens", "inputTokens", "promptTokens")
-_OUTPUT = ("completion_tokens", "output_tokens", "outputTokens", "completionTokens")
-_TOTAL = ("total_tokens", "totalTokens")
-_UNCACHED = ("noCacheTokens",)
-_READ = (
-    *("cached_tokens", "cacheReadTokens", "cachedInputTokens", "prompt_cache_hit_tokens"),
-    *("cache_read_input_tokens", "cached_input_tokens", "cacheReadInputTokens"),
-)
-_WRITTEN = (
-    *("cache_write_tokens", "cacheWriteTokens"),
-    *("cache_creation_input_tokens", "cacheWriteInputTokens"),
-)
-_REASONING = ("reasoning_tokens", "reasoningTokens")
-_ANTHROPICS_OWN = set(AnthropicUsage.__struct_fields__) - {"input_tokens", "output_tokens"}
-_OTHERS_OWN = {"prompt_tokens", "input_tokens_details", "inputTokens"}
-
-
-class _CostDetails(Struct):
-    upstream_inference_cost: Dollars = None
-
-
-class _Bill(Struct):
-    cost: Dollars = None
-    is_byok: bool | None = None
-    cost_details: _CostDetails | None = None
+_ANTHROPIC_ONLY_KEYS = set(AnthropicUsage.__struct_fields__) - {"input_tokens", "output_tokens"}
 
 
 def reported_requests(usage: Json, request: Request) -> list[Request]:
-    """`request` with this usage, then any work that was billed apart from it.
+    """`request` with this usage, then one for any work that was billed separately.
 
-    Raises `msgspec.ValidationError` for a count or a cost that cannot be one.
+    Raises `msgspec.ValidationError` for an invalid token count or cost.
     """
-    if _OTHERS_OWN.isdisjoint(usage) and not _ANTHROPICS_OWN.isdisjoint(usage):
+    if _NON_ANTHROPIC_KEYS.isdisjoint(usage) and not _ANTHROPIC_ONLY_KEYS.isdisjoint(usage):
         requests = msgspec.convert(usage, AnthropicUsage, strict=False).requests(
             request.id, request.session, request.at, request.model, request.after
         )
         requests[0].tier, requests[0].context = requests[0].tier or request.tier, request.context
     else:
-        requests = [msgspec.structs.replace(request, usage=_inclusive_usage(usage))]
+        requests = [replace(request, usage=_inclusive_usage(usage))]
     billed = request.billed_usd if request.billed_usd is not None else _billed(usage)
     if billed is not None:
         for each in requests:
@@ -146,7 +147,7 @@ def _billed(usage: Json) -> float | None:
 
 
 def _inclusive_usage(usage: Json) -> Usage:
-    """Here the input count takes in what was read from the cache and written to it."""
+    """Usage from providers whose input count includes cache reads and writes."""
     flat = dict(usage)
     for name, details in usage.items():
         if isinstance(details, dict) and name.lower().endswith("details"):
@@ -156,14 +157,14 @@ def _inclusive_usage(usage: Json) -> Usage:
         stated = (name for name in names if flat.get(name) is not None)
         return next((checked(name, flat[name], Count) for name in stated), None)
 
-    every, output, total, read, written, reasoning = (
+    prompt, output, total, read, written, reasoning = (
         count(names) or 0 for names in (_INPUT, _OUTPUT, _TOTAL, _READ, _WRITTEN, _REASONING)
     )
     uncached = count(_UNCACHED)
     if uncached is None:
-        # Some providers leave the cache out of the input count, and it shows.
-        apart = every < read + written or total == every + read + written + output
-        uncached = every if apart else every - read - written
-    if total == every + output + reasoning:
+        # Some providers leave cached tokens out of the input count, which the sums reveal.
+        apart = prompt < read + written or total == prompt + read + written + output
+        uncached = prompt if apart else prompt - read - written
+    if total == prompt + output + reasoning:
         output += reasoning
     return Usage(uncached, read, written, output=output)

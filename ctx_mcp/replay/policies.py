@@ -18,19 +18,19 @@ from ctx_mcp.records import Json, entry_id
 from ctx_mcp.tools.fetch import fetch_definition
 
 _FETCH_TOOL = fetch_definition()
-_LIBRARYS_WINDOW = 200_000
+_ROLLING_DEFAULT_WINDOW = 200_000
 
 
 class Policy:
     removes = True
-    """Whether it may leave out what the model needs."""
+    """Whether the policy may leave out text that the model needs."""
 
     def shape(self, body: Json, at: int, tariff: Tariff) -> tuple[Json, Sequence[str]]:
         """The request to send, and its beta headers."""
         raise NotImplementedError
 
     def note_cleared(self, tool_uses: int) -> None:
-        """The answer said that the server cleared this many."""
+        """Called with the number of tool uses that the server reported as cleared."""
 
 
 class Planned(Policy):
@@ -66,7 +66,7 @@ class PlainWindow(Policy):
         messages = body["messages"][window_start(body["messages"], DEFAULT_WINDOW) :]
         if messages[0]["role"] != "user":
             messages = [{"role": "user", "content": [text_block("[...]")]}, *messages]
-        return _accepted(pin_all({**body, "messages": messages}))
+        return _with_drop_block(pin_all({**body, "messages": messages}))
 
 
 class Rolling(Policy):
@@ -91,15 +91,15 @@ class Rolling(Policy):
         self._own = truncate([*self._own, *messages[shared:]], entry_id)
         sent = with_fetch({**body, "messages": self._own}, _FETCH_TOOL)
         edits = [clear_thinking()] if thinking_is_on(body) else []
-        sent = with_edits(sent, *edits, clear_tool_uses(tariff.window or _LIBRARYS_WINDOW))
-        return _accepted(pin_trailing(pin_system(sent), 3), EDITS_BETA)
+        sent = with_edits(sent, *edits, clear_tool_uses(tariff.window or _ROLLING_DEFAULT_WINDOW))
+        return _with_drop_block(pin_trailing(pin_system(sent), 3), EDITS_BETA)
 
     def note_cleared(self, tool_uses: int) -> None:
         self._cleared = tool_uses
 
 
-def _accepted(body: Json, *betas: str) -> tuple[Json, Sequence[str]]:
-    """These policies edit history under thinking, which some models would refuse."""
+def _with_drop_block(body: Json, *betas: str) -> tuple[Json, Sequence[str]]:
+    """Ask for `drop_block` on models that refuse thinking after an edited history."""
     if traits(body["model"]).binds_thinking:
         return drop_mismatches(body), (*betas, BINDING_BETA)
     return body, betas

@@ -16,13 +16,11 @@ from ctx_mcp.sync.importing import find_transcripts, read_records
 
 
 class RecordedRequest(Struct):
-    """One recorded request."""
-
     request: Request
     at: int
-    """When it was sent. The request's own time is that of the answer."""
+    """When the request was sent. `request.at` is the time of the answer."""
     messages: list[Json]
-    """Steps share the very objects of the messages that they have in common."""
+    """A message that several requests have in common is the same object in each."""
     reply: list[Json]
 
 
@@ -37,7 +35,7 @@ class Recording(Struct):
 
 
 def read_recordings(paths: Sequence[Path], skipped: dict[str, str]) -> Iterator[Recording]:
-    """Each request is in one of them. `skipped` is told why any file could not be read."""
+    """Each request is in only one recording. `skipped` gets the reason for each unread file."""
     found = find_transcripts(paths)
     skipped |= found.problems
     taken: set[str] = set()
@@ -50,7 +48,7 @@ def read_recordings(paths: Sequence[Path], skipped: dict[str, str]) -> Iterator[
 
 
 def _recordings_in(batch: Batch, taken: set[str]) -> Iterator[Recording]:
-    """Those of one file. Requests in `taken` are skipped, and the others are added to it."""
+    """The recordings in one file. Requests in `taken` are skipped, and the rest are added to it."""
     entries: dict[str, Entry] = {}
     replies: dict[str | None, Entry] = {}
     for entry in batch.entries:
@@ -72,9 +70,8 @@ def _recordings_in(batch: Batch, taken: set[str]) -> Iterator[Recording]:
             last = following.id
         name = f"{request.session}/{request.agent}" if request.agent else request.session
         steps = threads[name]
-        steps.append(
-            RecordedRequest(request, max(at, steps[-1].at if steps else 0), messages, reply)
-        )
+        sent_at = max(at, steps[-1].at if steps else 0)
+        steps.append(RecordedRequest(request, sent_at, messages, reply))
     return (Recording(name, steps, entries, histories.blocks) for name, steps in threads.items())
 
 
@@ -95,7 +92,7 @@ class _Histories:
         self._entries = entries
         self._built: dict[str | None, tuple[list[Json], int]] = {}
         self.blocks: dict[str, Json] = {}
-        """By the id of the entry that each came from."""
+        """The blocks of the messages, by entry id."""
 
     def ending_at(self, last: str) -> tuple[list[Json], int]:
         """The messages up to an entry, and the time of the latest entry among them."""
@@ -119,11 +116,11 @@ class _Histories:
 
 
 def _as_sent(entry: Entry) -> Entry:
-    """Hosts send neighbours of one role as one message, and their own text as the user's."""
+    """Hosts send adjacent entries of one role as one message, and their own text as the user's."""
     sent = replace(entry, continues=True, role="assistant" if entry.role == "assistant" else "user")
     if entry.kind == "thinking":
         # Thoughts are told apart by their signatures, which published transcripts may lack.
         block = entry.block or {"type": "thinking"}
-        sealed = block.get("signature") or block.get("encrypted_content") or ""
-        sent.block = block | {"signature": sealed + entry.id}
+        signature = block.get("signature") or block.get("encrypted_content") or ""
+        sent.block = block | {"signature": signature + entry.id}
     return sent

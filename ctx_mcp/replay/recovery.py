@@ -22,13 +22,13 @@ def text_of(block: Json) -> str:
 
 
 def names_used(reply: Iterable[Json]) -> set[str]:
-    """In the calls and in the words to the user alike."""
+    """The paths and identifiers in a reply's tool calls and text."""
     said = (text_of(block) for block in reply if block["type"] not in THINKING)
     return set(names("\n".join(said)))
 
 
 def lines_absent(reply: Iterable[Json], prompt: Sequence[PromptBlock]) -> set[str]:
-    """An edit has to quote the lines that it replaces. These are the ones that `prompt` lacks."""
+    """The lines that the reply's edits quote in order to replace them, and that `prompt` lacks."""
     actions = [Action(each["name"], each["input"]) for each in reply if each["type"] == "tool_use"]
     quotes = [quote for action in actions for quote in action.replaced_texts]
     lines = {line.strip() for quote in quotes for line in quote.splitlines()}

@@ -1,4 +1,4 @@
-"""What a replay found, and how it reads."""
+"""A replay's results, and their rendering as text."""
 
 from collections.abc import Mapping, Sequence
 
@@ -23,11 +23,11 @@ _MEANINGS = {
 
 class ModeTotals(Struct):
     input_cost_usd: float = 0
-    """Recoveries included."""
+    """The cost of all input, recoveries included."""
     relative_cost: float = 1
-    """Against `pinned`."""
+    """The cost as a multiple of the cost under `pinned`."""
     worst_relative_cost: float = 0
-    """In any one conversation."""
+    """The highest such multiple in any one conversation."""
     recoveries: int = 0
     input_tokens: int = 0
     cache_read_tokens: int = 0
@@ -41,7 +41,7 @@ class ConversationCosts(Struct):
 
 
 class Fit(Struct):
-    """The cache model with the host's own markers, against the reads that were billed."""
+    """Simulated cache reads under the host's own markers, compared with the billed reads."""
 
     recorded_read_tokens: int = 0
     simulated_read_tokens: int = 0
@@ -66,7 +66,7 @@ class Replay(Struct, kw_only=True):
     fit: Fit = field(default_factory=Fit)
     conversations: list[ConversationCosts] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
-    """Why, by file or conversation."""
+    """The reason for skipping each file or conversation."""
 
     def add(self, name: str, requests: int, bills: Mapping[str, SimulatedBill]) -> None:
         costs = {mode: bill.cost for mode, bill in bills.items()}

@@ -14,7 +14,7 @@ from ctx_mcp.usage.sizing import UNRECORDED, link_steps, size_steps
 
 
 class Scale:
-    """Creating it adds filler to the recording's messages, for text that was only billed."""
+    """Sizes blocks. The constructor adds filler to the messages for billed but unrecorded text."""
 
     def __init__(self, recording: Recording) -> None:
         recorded = {step.request.id: step for step in recording.steps}
@@ -23,14 +23,14 @@ class Scale:
         self._ratio = size_steps(steps) * BYTES_PER_TOKEN
         """Billed tokens for each estimated one."""
         self.system = round(steps[0].fixed) if steps else 0
-        """The system prompt with the tools."""
+        """The tokens of the system prompt and the tools."""
         self._by_identity: dict[int, int] = {}
         self._by_content: dict[object, int] = {}
-        """A policy copies a block in order to mark it."""
+        """Sizes are also kept by content, because a policy copies a block in order to mark it."""
         for step in steps:
             for item, tokens in zip(step.added, step.sizes, strict=True):
                 if item is UNRECORDED:
-                    # It counts as the user's text, so that no policy saves by removing it.
+                    # Filler counts as the user's text, so that no policy saves by removing it.
                     recorded[step.request.id].messages[-1]["content"].append(self.filler(tokens))
                 elif block := recording.blocks.get(item.id):
                     size = self._by_identity[id(block)] = round(tokens)

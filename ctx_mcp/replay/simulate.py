@@ -7,7 +7,7 @@ from ctx_mcp.context.prompt import PromptBlock, as_read
 from ctx_mcp.context.rules import Binding, bind, check
 from ctx_mcp.context.truncation import FETCH_TOOL
 from ctx_mcp.errors import CtxError
-from ctx_mcp.messages.blocks import THINKING
+from ctx_mcp.messages.blocks import THINKING, call_block, result_block
 from ctx_mcp.pricing import Tariff
 from ctx_mcp.records import Json, Usage, entry_id
 from ctx_mcp.replay.policies import Policy
@@ -21,7 +21,7 @@ _STAND_IN_TOOLS = [{"name": "t"}]
 
 class SimulatedBill(Struct):
     usages: list[Usage] = field(default_factory=list)
-    """Of every request, recoveries included."""
+    """The usage of every request, recoveries included."""
     cost: float = 0
     recoveries: int = 0
 
@@ -32,7 +32,7 @@ class Scenario(Struct, frozen=True):
     recording: Recording
     scale: Scale
     tariffs: list[Tariff]
-    """For each step."""
+    """The tariff of each step."""
     system_tokens: int | None = None
     model: str | None = None
     strict: bool = False
@@ -51,7 +51,7 @@ def simulate(scenario: Scenario, policy: Policy) -> SimulatedBill:
 
     for step, tariff in zip(scenario.recording.steps, scenario.tariffs, strict=True):
         prompt = api.send(history(step), step.at, tariff)
-        if policy.removes and (pages := _missed(scenario, step, prompt)):
+        if policy.removes and (pages := _pages_to_fetch(scenario, step, prompt)):
             api.bill.recoveries += 1
             fetches.setdefault(id(step.messages[-1]), []).extend(_fetch(pages, api.bill.recoveries))
             api.send(history(step), step.at, tariff)
@@ -67,8 +67,10 @@ def _settings(scenario: Scenario) -> Json:
     return settings
 
 
-def _missed(scenario: Scenario, step: RecordedRequest, prompt: list[PromptBlock]) -> list[str]:
-    """The pages to fetch for what the reply took from text which `prompt` lacks."""
+def _pages_to_fetch(
+    scenario: Scenario, step: RecordedRequest, prompt: list[PromptBlock]
+) -> list[str]:
+    """The pages that hold what the reply used and `prompt` lacks."""
     absent = scenario.mentions.absent(names_used(step.reply), prompt)
     lines = lines_absent(step.reply, prompt) if scenario.strict else set()
     if not absent and not lines:
@@ -103,9 +105,6 @@ class _Api:
 
 def _fetch(pages: list[str], number: int) -> list[Json]:
     ids = [entry_id("recovery", number, index) for index in range(len(pages))]
-    calls = [{"type": "tool_use", "id": id, "name": FETCH_TOOL, "input": {"id": id}} for id in ids]
-    results = [
-        {"type": "tool_result", "tool_use_id": id, "content": page}
-        for id, page in zip(ids, pages, strict=True)
-    ]
+    calls = [call_block(id, FETCH_TOOL, {"id": id}) for id in ids]
+    results = [result_block(id, page) for id, page in zip(ids, pages, strict=True)]
     return [{"role": "assistant", "content": calls}, {"role": "user", "content": results}]

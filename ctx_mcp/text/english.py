@@ -40,7 +40,7 @@ _FORMS = {form: forms.split() for forms in _IRREGULAR.split(",") for form in for
 
 
 def forms_of(word: str) -> list[str]:
-    """The forms that no stemmer links: `choose` should find `chose`."""
+    """The word's irregular forms, which no stemmer links: `choose` should find `chose`."""
     return _FORMS.get(word, [word])
 
 
@@ -58,8 +58,8 @@ _LONGEST_ENDING = 20
 
 
 def root_lengths(piece: str) -> list[int]:
-    """Where the stemmer may cut a word that has this piece: after so many of the piece's letters.
-    Zero means that the piece may be all ending, and leave no trace in the stem."""
+    """For a word that contains `piece`, how many of the piece's letters its stem may keep.
+    Zero means that the whole piece may be a suffix, which leaves no trace in the stem."""
     ending = re.compile(_ENDING_START).fullmatch
     # In "running", the ending takes one of the doubled letters with it.
     lengths = [

@@ -22,7 +22,7 @@ _VERDICT = (
     r"|error(?:\[E\d+\]:|: could not)|\S+ ?error TS\d|Found [1-9]\d* error|make(?:\[\d+\])?: \*\*\*"
     r"|npm (?:ERR!|error)"
 )
-# What else they print at the start of a line. Runs that pass may print these too.
+# Other lines that those tools print, also in runs that pass.
 _DIAGNOSTIC = (
     r"E {3}|ERROR\b|FATAL\b|fatal: |Traceback \(|error(?:\[\w+\])?: |\w*Error: | {0,8}● |thread '"
     r"|\S{1,200}:\d+(?::\d+)?: |[ \t]{1,8}at \S.{0,300}:\d+\)?\r?\n|={5,80} .{1,80} ={5}"
@@ -37,9 +37,9 @@ def _any_case(choices: str) -> str:
     return f"(?i:{_words(choices)})"
 
 
-# A line weighs as much as the first of these that it matches.
+# A line's weight is that of the first pattern here that it matches.
 _SIGNS = (
-    # Compilers, linkers, runtimes and test runners, in forms that they keep for failures.
+    # Forms that compilers, linkers, runtimes and test runners use only for failures.
     (CERTAIN, r"(?::\d+|\d[)\]]):? +(?:- )?(?i:(?:fatal |runtime )?error)(?: ?[A-Z]+\d+)?:"),
     (CERTAIN, r"(?:^|\s)(?:error\[\w+\]|error [A-Z]+\d+):|CMake Error|ERROR\] \S+:\[\d"),
     (CERTAIN, r"(?i:undefined (?:reference|symbol)|multiple definition|unresolved external)"),
@@ -73,7 +73,7 @@ _SIGNS = (
     (WARNING, _any_case("warn(?:ing)?|deprecated")),
 )
 
-# Each of these that it matches changes that weight.
+# Each pattern here that the line also matches adjusts its weight.
 _QUALIFIERS = (
     # A reason makes a failure more telling.
     (+1, _any_case("no such|not found|denied|refused|exceeded|cannot|undeclared|mismatch")),
@@ -84,21 +84,15 @@ _QUALIFIERS = (
     (-4, r"(?i:\(expected\)|as expected|expected (?:error|fail)|falling back|continuing)|# TODO"),
     (-3, r"(?i:(?:^|\s)\w*(?:warning|note)(?:\[\w+\])?:)|" + _words("WARN|WARNING|DEBUG|TRACE")),
     (-1, _words("INFO")),
-    (-3, r"\.\.\.\s*$"),  # Cut short by its tool, or only under way.
+    (-3, r"\.\.\.\s*$"),  # The line was truncated, or reports work in progress.
     # Probes, echoed commands, quoted source and stack frames.
-    (
-        -5,
-        _MARGIN + r"\s*(?:checking |-- (?:Looking|Performing|Check|Detect)|\++ )",
-    ),
+    (-5, _MARGIN + r"\s*(?:checking |-- (?:Looking|Performing|Check|Detect)|\++ )"),
     (-6, _MARGIN + r"\s*(?:>? ?\d+ +\| |\s(?:at|raise|throw|except|catch|def|return|if|with) )"),
     (-5, r"# Subtest|=== RUN|● Console"),
     (-4, r"required from|In instantiation of|In file included from"),
     # Notices that something failed earlier.
     (-4, r"\*\*\* \[|returned \d+ exit|(?i:command failed|could not compile|aborting due to)"),
-    (
-        -3,
-        r"(?i:exit(?:ed)?(?: with)? (?:code|status)|build failed|to rerun|log of this run)",
-    ),
+    (-3, r"(?i:exit(?:ed)?(?: with)? (?:code|status)|build failed|to rerun|log of this run)"),
 )
 
 
@@ -106,19 +100,19 @@ class Signal(NamedTuple):
     weight: int
     """0 for an ordinary line, up to about 12 for a diagnosis."""
     sign: int
-    """The same for lines that report in the same form."""
+    """The index of the matching pattern in `_SIGNS`, so lines of one form share it."""
 
 
 _NO_SIGNAL = Signal(0, -1)
 
 
 def has_verdict(output: str) -> bool:
-    """Whether a tool says here that its run failed. TAP marks a failure that is meant with TODO."""
+    """Whether the output says that the run failed. TAP marks an expected failure with TODO."""
     return bool(re.search(rf"\n(?:{_VERDICT})(?!.*# TODO)", "\n" + without_codes(output)))
 
 
 def has_diagnostics(data: bytes | mmap) -> bool:
-    """Whether it is a run's output. That may quote much source, but source has no such lines."""
+    """Whether `data` has lines that a build or test run prints and a source file does not."""
     return bool(re.search(rf"\n(?:{_VERDICT}|{_DIAGNOSTIC})".encode(), data))
 
 
@@ -132,7 +126,7 @@ def failure_weight(line: bytes) -> int:
 
 
 def strongest_signal(lines: bytes) -> Signal:
-    """The most that any of these lines could weigh."""
+    """The strongest sign in any of the lines, before qualifiers adjust its weight."""
     sign = min(_patterns().Match(lines) or [len(_SIGNS)])
     return Signal(_SIGNS[sign][0], sign) if sign < len(_SIGNS) else _NO_SIGNAL
 
@@ -144,7 +138,7 @@ def _signal(matches: tuple[int, ...]) -> Signal:
         return _NO_SIGNAL
     weight = _SIGNS[sign][0]
     change = sum(_QUALIFIERS[index - len(_SIGNS)][0] for index in matches if index >= len(_SIGNS))
-    if weight == CERTAIN:  # Its message may quote anything.
+    if weight == CERTAIN:  # The error's message may quote any words, so they count for less.
         change = max(change, -3)
     return Signal(max(weight + change, 0), sign)
 

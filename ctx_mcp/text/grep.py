@@ -9,7 +9,7 @@ from ctx_mcp.errors import CtxError
 from ctx_mcp.text.lines import character_start
 
 _LONG_LINE_BYTES = 1000
-"""Of a longer line, only the surroundings of each match are shown."""
+"""In a line longer than this, only the text around each match is shown."""
 _AROUND_BYTES = 160
 _MORE = "…".encode()
 
@@ -38,7 +38,7 @@ class Grep:
             ) from error
         self._context = context
         self._before: deque[tuple[int, int, bytes]] = deque(maxlen=context)
-        self._owed = 0
+        self._after_left = 0
         self._last_line: int | None = None
 
     def feed(self, data: bytes, offset: int, line: int, skip: int = 0) -> Iterator[GrepRow]:
@@ -52,10 +52,10 @@ class Grep:
             start = len(data)
             if found:
                 start = max(data.rfind(b"\n", position, found.start()) + 1, position)
-            while self._owed and position < start:
+            while self._after_left and position < start:
                 end = _line_end(data, position)
                 yield self._row(offset + position, line, b"-", data[position:end])
-                position, line, self._owed = end + 1, line + 1, self._owed - 1
+                position, line, self._after_left = end + 1, line + 1, self._after_left - 1
             line += data.count(b"\n", position, start)
             if not found and not data.endswith(b"\n"):
                 return
@@ -70,7 +70,7 @@ class Grep:
                 yield self._row(offset + start, line, b":", data[start:end])
             else:
                 yield from self._in_long_line(data, start, end, offset, line)
-            position, line, self._owed = end + 1, line + 1, self._context
+            position, line, self._after_left = end + 1, line + 1, self._context
 
     def _remember(self, data: bytes, start: int, end: int, offset: int, next_line: int) -> None:
         """Keep the last lines of a stretch without matches, as context for the next match."""
@@ -87,8 +87,8 @@ class Grep:
         position = start
         while position < end and (found := self._search(data, position, end)):
             left = character_start(data, max(found.start() - _AROUND_BYTES, start))
-            reach = min(found.end(), found.start() + _LONG_LINE_BYTES // 2) + _AROUND_BYTES
-            right = character_start(data, min(reach, end))
+            wanted_end = min(found.end(), found.start() + _LONG_LINE_BYTES // 2) + _AROUND_BYTES
+            right = character_start(data, min(wanted_end, end))
             text = _MORE * (left > start) + data[left:right] + _MORE * (right < end)
             yield self._row(offset + found.start(), line, b" (offset %d):" % (offset + left), text)
             # Matches that were shown whole need no row of their own.
@@ -99,11 +99,11 @@ class Grep:
                     break
 
     def _row(self, offset: int, line: int, mark: bytes, text: bytes) -> GrepRow:
-        apart = self._context and self._last_line is not None and line > self._last_line + 1
+        has_gap = self._context and self._last_line is not None and line > self._last_line + 1
         self._last_line = line
         if len(text) > _LONG_LINE_BYTES:
             text = text[: character_start(text, _LONG_LINE_BYTES)] + _MORE
-        return GrepRow(offset, b"%s%d%s%s\n" % (b"--\n" if apart else b"", line, mark, text))
+        return GrepRow(offset, b"%s%d%s%s\n" % (b"--\n" if has_gap else b"", line, mark, text))
 
 
 def _line_end(data: bytes, start: int) -> int:

@@ -9,8 +9,8 @@ from ctx_mcp.text.terminal import CONTROL_CHARACTERS, without_codes
 MASK = "[masked]"
 _LONGEST_CREDENTIAL = 4000
 
-# Each shape, under the cues that it cannot match without. Cues are in lower case, and far quicker
-# to look for. Where a shape has a group, only the group is the secret.
+# Each key lists cues: lower-case substrings, one of which every match contains. Cues are far
+# quicker to look for than patterns. Where a pattern has a group, only the group is masked.
 _SHAPES = {
     "-----begin": r"-----BEGIN [A-Z ]*PRIVATE KEY-----([\s\S]+?)(?:-----END|\Z)",
     "sk-": r"\bsk-(?:(?:ant-|proj-|or-|svcacct-)[\w-]{16,}|[A-Za-z0-9]{20,})",
@@ -40,18 +40,27 @@ _WORD_START = r"(?:\b|(?<=\\[nrt]))"
 
 
 def mask(text: str) -> str:
-    return _credentials().sub(_masked, text) if _has_a_cue(text) else text
+    return mask_part(text, 0, len(text))
 
 
 def mask_part(text: str, start: int, end: int) -> str:
     """`text[start:end]`, masked also where it holds only a piece of a credential."""
+    if not _has_a_cue(text):
+        return text[start:end]
     kept = []
-    for found in _credentials().finditer(text) if _has_a_cue(text) else ():
+    for found in _credentials().finditer(text):
         first, last = found.span(found.lastindex or 0)
         if first < end and last > start:
             kept += [text[start:first], MASK]
             start = last
     return "".join([*kept, text[start:end]])
+
+
+def masked_line(text: str, limit: int) -> str:
+    """One plain line of at most `limit` characters. Masking comes before the cut, since a
+    credential that the cut ran through would no longer be recognised."""
+    line = layout.one_line(without_codes(text), limit + _LONGEST_CREDENTIAL)
+    return layout.one_line(mask(CONTROL_CHARACTERS.sub("", line)), limit)
 
 
 def _has_a_cue(text: str) -> bool:
@@ -64,15 +73,3 @@ def _credentials() -> re.Pattern[str]:
     starting_words = "|".join(shape[2:] for shape in shapes if shape.startswith(r"\b"))
     others = "|".join(shape for shape in shapes if not shape.startswith(r"\b"))
     return re.compile(f"{_WORD_START}(?:{starting_words})|{others}", re.ASCII)
-
-
-def _masked(found: re.Match[str]) -> str:
-    start, end = found.span(found.lastindex or 0)
-    return found.string[found.start() : start] + MASK + found.string[end : found.end()]
-
-
-def masked_line(text: str, limit: int) -> str:
-    """One plain line of at most `limit` characters. It is masked before it is cut, since a
-    credential that the cut ran through would no longer be recognised."""
-    line = layout.one_line(without_codes(text), limit + _LONGEST_CREDENTIAL)
-    return layout.one_line(mask(CONTROL_CHARACTERS.sub("", line)), limit)

@@ -9,7 +9,7 @@ _EXTENSIONS = """
     swift tex tf toml ts tsv tsx txt vue xlsx xml yaml yml zig
 """
 _BARE_FILES = "Makefile|Dockerfile"
-# Not the end of a pattern such as `*_test.go`, nor a product's name such as Node.js.
+# The lookahead rules out the end of a glob such as `*_test.go`, and products such as Node.js.
 _FILE = re.compile(
     r"(?!_test\.|\.(?:min|d|test|spec)\.|[A-Z][a-z]+\.js$)"
     rf"\.?\w[\w.-]{{0,70}}\.(?:{'|'.join(_EXTENSIONS.split())})|{_BARE_FILES}"
@@ -22,7 +22,7 @@ _NOT_PROSE = re.compile(rf"[^_]_[^_]|[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]|^(?:{_BARE
 
 
 def path_names(path: str) -> list[str]:
-    """The names in a path that may come from any system."""
+    """The components of a POSIX or Windows path."""
     return re.split(r"[\\/]+", path)
 
 

@@ -1,4 +1,4 @@
-"""Finds where in a text a query stands: as it was written, or as scattered words."""
+"""Finds where a query occurs in a text: exactly as written, or as scattered words."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ from ctx_mcp.text.words import UNSPACED, looks_like_json
 
 _PLACES_TRIED = 12
 _WINDOW = 200
-"""Words this near each other are taken to be about one thing."""
+"""Words within this many characters of each other are taken to be about one thing."""
 
 _WORD_CHARACTERS = re.compile(rb"\w\w")
 _ESCAPES = (b"\\n", b"\\t", b"\\r")
@@ -25,7 +25,7 @@ class Spot(Struct, gc=False):
     start: int
     end: int
     loose: bool
-    """It is in another case, or is part of a longer name."""
+    """The match differs in case, or is part of a longer name."""
 
 
 class Needle:
@@ -40,7 +40,7 @@ class Needle:
         self._pattern = re.compile(b"|".join(map(_in_any_case, cased))) if cased else None
 
     def find(self, data: bytes) -> Spot | None:
-        """The first place that is not loose, or else the first."""
+        """The first match that is not loose, or else the first match."""
         lowered, first = data.lower(), None
         if not (self._pattern or any(map(lowered.__contains__, self._lowered))):
             return None
@@ -88,14 +88,14 @@ _plain_characters = _PlainCharacters()
 
 
 def cue_for(start: str) -> str:
-    """What `densest` looks for, to find the words with this start."""
+    """The substring that `densest` looks for, to find the words that begin with `start`."""
     cue = start.translate(_plain_characters)
     return cue if UNSPACED.match(cue) else f" {cue.lstrip()}"
 
 
 def densest(data: bytes, wanted: Sequence[tuple[Sequence[str], float]]) -> tuple[int, float]:
-    """The byte around which the most weight stands, and that weight. `wanted` has, for each word,
-    its cues and its weight, the heaviest first."""
+    """The byte offset with the greatest weight of wanted words near it, and that weight.
+    `wanted` has each word's cues and weight, the heaviest word first."""
     if b"\\" in data and looks_like_json(data[:64]):
         for escape in (b"\\\\", *_ESCAPES):
             data = data.replace(escape, b"  ")
@@ -115,15 +115,15 @@ def _densest(plain: str, wanted: Sequence[tuple[Sequence[str], float]]) -> tuple
     present = [(cue, weight) for cues, weight in wanted if (cue := _first_in(plain, cues))]
     total = sum(weight for _, weight in present)
     best = (0, 0.0)
-    for anchor, _ in present[:2]:
+    for center_cue, _ in present[:2]:
         at = -1
         for _ in range(_PLACES_TRIED):
-            if (at := plain.find(anchor, at + 1)) < 0:
+            if (at := plain.find(center_cue, at + 1)) < 0:
                 break
-            window = plain[max(at - _WINDOW, 0) : at + _WINDOW + len(anchor)]
+            window = plain[max(at - _WINDOW, 0) : at + _WINDOW + len(center_cue)]
             near = sum(weight for cue, weight in present if cue in window)
             if near > best[1]:
-                best = (at if anchor[0] == " " else at - 1, near)
+                best = (at if center_cue[0] == " " else at - 1, near)
             if near == total:
                 return best
     return best

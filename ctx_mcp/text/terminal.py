@@ -3,13 +3,13 @@
 import re
 
 STYLE = r"\x1b\[[0-9;?]*[A-Za-z]"
-"""Colours and cursor moves. The search index leaves out just these, so they cannot change."""
-# Also rarer sequences, the character set, and links and titles, which may be cut off at the end.
+"""Colours and cursor moves. The search index strips this pattern, so it must not change."""
+# `STYLE`, plus rarer sequences, charset resets, and links and titles (even if cut off at the end).
 _CODE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\(B|\][^\x07\x1b\n]*(?:\x07|\x1b\\|\x1b?\Z))"
 
 CODES = re.compile(_CODE.encode())
 CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-"""Those that move the cursor or turn the direction of writing. Tabs and line feeds are text."""
+"""Control characters and text direction overrides. Tabs and line feeds count as text."""
 
 
 def without_codes(text: str) -> str:
@@ -21,5 +21,5 @@ def bytes_without_codes(raw: bytes) -> bytes:
 
 
 def readable(raw: bytes) -> str:
-    """As plain text, with no codes or control characters."""
+    """`raw` as plain text, with no terminal codes or control characters."""
     return CONTROL_CHARACTERS.sub("", bytes_without_codes(raw).decode("utf-8-sig", "replace"))

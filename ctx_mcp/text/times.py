@@ -13,7 +13,7 @@ _LONGEST_DATE = len("2027-01-02")
 
 
 def parse_time(written: str, *, end_of_day: bool = False) -> int:
-    """Milliseconds since the epoch. A date is in local time, and means its start unless told."""
+    """Milliseconds since the epoch. A date means its local start, or its end if `end_of_day`."""
     text = written.strip().lower()
     try:
         # "6M" may mean months, and is not taken for minutes.
@@ -34,6 +34,6 @@ def parse_time(written: str, *, end_of_day: bool = False) -> int:
 
 
 def parse_span(since: str | None, until: str | None) -> tuple[int, int]:
-    """The first time in it, and the first after it. An `until` date is included."""
+    """The span's start and its exclusive end. An `until` date includes that whole day."""
     start = parse_time(since) if since else 0
     return start, parse_time(until, end_of_day=True) if until else NEVER

@@ -21,7 +21,7 @@ def looks_like_json(start: bytes) -> bool:
 
 
 def indexable(text: bytes, *, is_json: bool = False) -> bytes:
-    """`text` with its words set apart. Removing a text from the index takes the very bytes that
+    """`text` with separators between its words. Deleting from the index needs the exact bytes that
     were put in, so a change here needs a migration that rebuilds the index."""
     if is_json and b"\\" in text:
         text = text.replace(b"\\\\", b" ").replace(b"\\n", b" ").replace(b"\\t", b" ")
