@@ -14,7 +14,7 @@ from contextlib import suppress
 from ctx_mcp.errors import CtxError
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
-# Nothing in this process runs after SIGKILL. The pipe to this shell then closes, and it acts.
+# Nothing in this process runs after SIGKILL. This shell sees its pipe close, and kills the child.
 _WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
 
 
@@ -44,7 +44,7 @@ class Child:
                 stdout=subprocess.PIPE,
                 stderr=stderr,
                 start_new_session=True,
-                # Only those that were handed to this process are inherited: `<(…)`, make's jobs.
+                # The child inherits the descriptors that we were given, as for `<(…)` or make.
                 close_fds=sys.platform == "win32",
             )
         except OSError as error:
@@ -69,7 +69,7 @@ class Child:
         return 128 - status if status < 0 else status
 
     def stop(self, number: int = signal.SIGTERM) -> None:
-        """Ask it to end, and kill it if it has not within the grace period."""
+        """Ask the child to end, and kill it if it has not within the grace period."""
         if self.process.returncode is None:
             self.interrupted = True
             self._send(number)
@@ -79,7 +79,7 @@ class Child:
         self._send(getattr(signal, "SIGKILL", signal.SIGTERM))
 
     def let_go(self) -> None:
-        """Signals end this process again, and whatever the child left running may outlive it."""
+        """Restore default signal handling, and let the child's background processes live on."""
         for number in self._signals:
             signal.signal(number, signal.SIG_DFL)
         if self._watchdog:
@@ -102,12 +102,12 @@ def call_later(seconds: float, action: Callable[[], object]) -> None:
 
 
 def seconds_to_wait(byte_count: int) -> float:
-    """Seconds to wait for the store before doing without it. A host is waiting in turn."""
+    """How long to wait for the store before doing without it, since the host is waiting too."""
     return 10 + byte_count / 2_000_000
 
 
 def write_all(descriptor: int, data: bytes) -> None:
-    """Also to a pipe that the host left non-blocking."""
+    """Write all of `data`, even to a pipe that the host left non-blocking."""
     rest = memoryview(data)
     while rest:
         try:

@@ -89,7 +89,7 @@ async def _keep_whole(settings: Settings, payload: Payload) -> str:
 
     whole, failed = _whole_result(payload.tool_response)
     if len(whole) <= _CUT_BYTES / 2:
-        return ""  # An image made it large, and the transcript has that.
+        return ""  # Only an image made the result large, and the transcript has the image.
     entry = Entry(
         result_id(payload.turn_id, payload.tool_use_id),
         payload.thread,
@@ -109,7 +109,7 @@ async def _keep_whole(settings: Settings, payload: Payload) -> str:
 
 
 def _whole_result(response: Raw) -> tuple[bytes, bool]:
-    """Its text, unless that only sums up much larger structured content; and whether it failed."""
+    """The result's text, or its structured content if that is much larger; and if it failed."""
     from ctx_mcp.sources.codex.results import output_of
     from ctx_mcp.sources.codex.rows import Execution
 

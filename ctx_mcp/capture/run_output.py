@@ -24,7 +24,7 @@ _READ_BYTES = 2**20
 
 
 class Output:
-    """Goes to the spool. From the moment that it cannot be kept, it all goes to standard output."""
+    """Output goes to the spool. Once the spool fails, all of it goes to standard output."""
 
     def __init__(self, settings: Settings, child: Child) -> None:
         self._settings, self._child = settings, child
@@ -77,7 +77,7 @@ class Output:
         return None
 
     def _store(self, spool: SpooledRun, announce: bool) -> None:
-        """Leaves it in the spool if the store is out of reach or busy."""
+        """The output stays in the spool if the store is unavailable or busy."""
 
         async def save() -> bool:
             async with (
@@ -118,7 +118,7 @@ class Output:
             self._spool = None
 
     def _print_spooled(self, spool: SpooledRun) -> None:
-        # Only up to `_size`: a write that failed may have left part of its chunk.
+        # Read only up to `_size`: a write that failed may have left part of its chunk.
         with spool.output() as output:
             for start in range(0, self._size, _READ_BYTES):
                 self._print(output[start : min(start + _READ_BYTES, self._size)])

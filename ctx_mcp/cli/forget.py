@@ -78,7 +78,7 @@ async def _scope(call: Call, session: str | None, project: str | None) -> tuple[
         return await with_subagents(call, subject), subject.label
     if not project:
         return Scope(), "everything"
-    # As recorded, which may be on another system; or else as this one resolves it.
+    # Try the path as given, since it may be from another system, and then resolved here.
     folders = (project, os.path.abspath(project), os.path.realpath(project))
     for folder in folders:
         if await count_sessions(db, Scope(project=folder)):

@@ -18,7 +18,7 @@ from ctx_mcp.settings import Settings
 
 TOKEN_VARIABLE = "CTX_MCP_TOKEN"
 MAX_REQUEST_BYTES = 32_000_000
-"""As for Anthropic's API, since `record_messages` may be sent a whole conversation."""
+"""Anthropic's API has the same limit. `record_messages` may be sent a whole conversation."""
 
 _SHORTEST_TOKEN = 16
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -70,7 +70,7 @@ def listen(host: str, port: int) -> socket.socket:
         raise CtxError(
             f"Cannot listen on {host} port {port}: {error}. Choose another --host or --port."
         ) from error
-    # Accepted sockets inherit it. Without it, each answer waits 40 ms for an acknowledgement.
+    # Accepted sockets inherit this option. Without it, each answer waits 40 ms for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

@@ -15,7 +15,7 @@ import anyio
 
 _READ_BYTES = 2**16
 _SAFE_WRITE_BYTES = getattr(select, "PIPE_BUF", 512)
-"""A pipe that is ready takes so much without blocking."""
+"""A pipe that is ready accepts this many bytes without blocking."""
 
 
 class Pipe:
@@ -43,7 +43,7 @@ class Pipe:
             left = left[os.write(self._descriptor, left[:_SAFE_WRITE_BYTES]) :]
 
     async def flush(self) -> None:
-        """Nothing is held back."""
+        """Writes are not buffered, so there is nothing to flush."""
 
     async def _read(self) -> bytes:
         await anyio.wait_readable(self._descriptor)

@@ -22,11 +22,11 @@ _SESSION = {"session": "A session's id, or its start. Default: the latest"}
 class _Prompt(NamedTuple):
     title: str
     arguments: dict[str, str]
-    """Each one's description."""
+    """Each argument's description, by its name."""
     tool: Tool
     fixed: Json
     request: str
-    """Put to the model as the user's words, before the tool's answer."""
+    """The model reads this as the user's words, before the tool's answer."""
 
 
 _PROMPTS = {

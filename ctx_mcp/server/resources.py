@@ -29,7 +29,7 @@ _SYNC_SECONDS = 0.5
 
 
 async def recent_sessions(call: Call) -> list[Session]:
-    """The newest of the caller's project or, if it has none, of all."""
+    """The newest sessions of the caller's project or, if it has none, of all projects."""
     scope = Scope(project=await project_of(call))
     latest = await latest_sessions(call.store.db, scope, _LISTED * 5)
     return [session for session in latest if not session.subagent_of][:_LISTED]

@@ -24,7 +24,7 @@ class OwnCommand(NamedTuple):
 
     program: str
     environment: Callable[[Settings], dict[str, str]]
-    """Points it at the folder that ctx-mcp's settings name."""
+    """Variables that point the command at the host folder named in ctx-mcp's settings."""
     options: tuple[str, ...] = ()
 
     def add(self, words: list[str]) -> list[str]:
@@ -41,7 +41,7 @@ class HostSetup:
     servers_file: Callable[[Settings], Path]
     syntax: Syntax
     steps: tuple[str, ...]
-    """What only the user may do."""
+    """The steps that the user must take after installing."""
     servers_key: str = "mcpServers"
     own_command: OwnCommand | None = None
     hooks_file: Callable[[Settings], Path] | None = None
@@ -55,7 +55,7 @@ def _claude_environment(settings: Settings) -> dict[str, str]:
 
 
 def _claude_state(settings: Settings) -> Path:
-    """It is beside Claude Code's default folder, but inside a chosen one."""
+    """The state file is beside Claude Code's default folder, but inside a custom one."""
     folder = settings.claude_folder if _claude_environment(settings) else Path.home()
     return folder / ".claude.json"
 
@@ -108,7 +108,7 @@ _SETUPS = (
         "Gemini CLI",
         lambda settings: settings.gemini_folder / "settings.json",
         JSON_WITH_COMMENTS,
-        # Not `gemini mcp add`: it saves other servers' "$TOKEN" as the token itself.
+        # `gemini mcp add` is not used: it saves other servers' "$TOKEN" as the token itself.
         steps=("Start Gemini CLI in a folder that you trust: elsewhere it starts no server.",),
     ),
 )

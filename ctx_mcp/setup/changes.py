@@ -9,7 +9,7 @@ Keys = tuple[str | int, ...]
 
 
 class Change(NamedTuple):
-    """At a key, each list holds one value or none. At an index of an array, any number."""
+    """At an object's key, one value at most is removed or added. In an array, any number is."""
 
     keys: Keys
     removed: list[Any]

@@ -28,7 +28,7 @@ class Finding(Struct):
     subject: str
     text: str
     mend: str = ""
-    """What to do about it, unless the text says."""
+    """The remedy, unless `text` already gives it."""
 
 
 def check_host(host: HostSetup, settings: Settings) -> list[Finding]:

@@ -52,7 +52,7 @@ class ConfigFile:
 
     @property
     def is_plain(self) -> bool:
-        """Whether it has neither a byte-order mark nor Windows line ends."""
+        """Whether the file has neither a byte-order mark nor Windows line ends."""
         content = self.content or b""
         return not content.startswith(codecs.BOM_UTF8) and b"\r\n" not in content
 

@@ -18,7 +18,7 @@ class PlacedHook(NamedTuple):
     group: Json
     handler: Json
     place: str
-    """How Codex names it in its record of trusted hooks: "session_start:0:0"."""
+    """How Codex names the hook in its record of trusted hooks: "session_start:0:0"."""
 
 
 def own_hooks(data: Json) -> list[PlacedHook]:
@@ -53,8 +53,8 @@ def is_trusted(config: Json, hooks_file: Path, hook: PlacedHook) -> bool:
 def follow_trust(config: Json, hooks_file: Path, before: Json, after: Json) -> None:
     """Keep Codex's record of trusted hooks true after the hooks changed.
 
-    It goes by position, so the user's hooks would silently lose their trust when one before them
-    is removed. A hook that changed or went loses its record. None ever gains one.
+    Codex identifies a hook by position, so removing one would silently untrust those after it.
+    A hook that was changed or removed loses its record. No hook ever gains one.
     """
     keys = _trust_keys(config, hooks_file)
     remaining = list(_all_hooks(after))

@@ -153,5 +153,5 @@ def _remove(text: str, key: str | int) -> str:
     if not follows_comment and not index and after.lstrip()[0] in "]}":
         return before.rstrip() + after.lstrip()
     if follows_comment and not after.startswith("\n"):
-        return before + after  # A line comment must not swallow what comes after it.
+        return before + after  # A line comment must not swallow the text after it.
     return before.rstrip() + after

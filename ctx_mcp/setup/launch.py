@@ -1,4 +1,4 @@
-"""The command lines that hosts are given, and how to know them again."""
+"""The command lines that hosts are given, and how to recognise them later."""
 
 import os
 import re
@@ -55,7 +55,7 @@ def _place_words(settings: Settings) -> list[str]:
 
 
 def folder_variables() -> dict[str, str]:
-    """What moved the user's folders. Codex and desktop apps would not pass it on to the server."""
+    """The variables that relocate the user's folders. Codex and desktop apps drop them."""
     return {
         name: str(Path(value).expanduser().absolute())
         for name in _FOLDER_VARIABLES
@@ -104,6 +104,6 @@ def shell_words(line: str) -> list[str]:
 
 
 def run_unattended(words: list[str], seconds: int, **options: Any) -> CompletedProcess[str]:
-    """With no input, and its output captured."""
+    """Run a command with no input, and capture its output."""
     options |= {"stdin": DEVNULL, "capture_output": True, "encoding": "utf-8", "errors": "replace"}
     return run(words, timeout=seconds, **options)

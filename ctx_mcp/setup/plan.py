@@ -25,7 +25,7 @@ class Edit(NamedTuple):
     file: ConfigFile
     data: Json
     content: bytes | None
-    """None removes the file."""
+    """The file's new content. None removes the file."""
 
     @property
     def changes(self) -> list[Change]:

@@ -20,13 +20,13 @@ def own_entry(host: HostSetup, data: Json) -> Json | None:
 
 
 def command_line(entry: Json) -> list[str]:
-    """Empty for a server that is reached over the network."""
+    """The server's command and arguments. Empty for one that is reached over the network."""
     program, arguments = entry.get("command"), entry.get("args", [])
     return [program, *arguments] if isinstance(program, str) and isinstance(arguments, list) else []
 
 
 def register(host: HostSetup, data: Json, settings: Settings) -> None:
-    """Whatever else the user set on the entry stays."""
+    """Add or update ctx-mcp's entry. Other fields that the user set on it stay."""
     entry = data.setdefault(host.servers_key, {}).setdefault(APP, {})
     if entry and not command_line(entry):
         raise CtxError(
@@ -91,7 +91,7 @@ def _serve_options(entry: Json) -> list[str]:
 
 
 def _inner_command(words: list[str]) -> list[str]:
-    """Empty unless `install` wrapped it. A relay with its own fetch tool is the user's work."""
+    """The command that `install` wrapped, if any. A relay with a fetch tool is the user's own."""
     arguments = launch.own_arguments(words)
     if arguments[:1] != ["wrap"] or "--" not in arguments:
         return []

@@ -71,7 +71,7 @@ def _lines_outside(text: str, keys: Keys) -> Iterator[str]:
             continue
         header = _parsed(line) if line.lstrip().startswith("[") else None
         if header and _holds(header, keys) != inside and _parsed("".join(lines[:number])) is None:
-            header = None  # It only looks like one, inside a string or an array.
+            header = None  # The line only looks like a header: it is in a string or an array.
         if header:
             inside = _holds(header, keys)
             if inside and between and not between[-1].strip():

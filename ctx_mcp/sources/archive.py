@@ -30,14 +30,14 @@ _EntryFields: Any = msgspec.defstruct(
 
 
 class OriginalPiece(Struct, omit_defaults=True):
-    """Of an original: as text where it is UTF-8."""
+    """A piece of an entry's original: text if it is valid UTF-8, or else bytes."""
 
     text: str = ""
     base64: bytes = b""
 
 
 class ExportRow(Struct, omit_defaults=True):
-    """Has one of these, except that an entry comes with the last piece of its original."""
+    """A row has one kind of record, but an entry comes with the last piece of its original."""
 
     ctx_mcp_export: int | None = None
     session: Session | None = None

@@ -96,7 +96,7 @@ def _segments(message: _Message) -> list[Segment]:
 
 
 def _output(content: Any) -> Any:
-    """Its text; but all of it where there is more, as in the sources that a search found."""
+    """A result's text, or its whole content if that holds more, such as a search's sources."""
     if isinstance(content, list) and all(map(_is_text, content)):
         return "\n".join(part["text"] for part in content)
     return "" if content is None else content

@@ -22,7 +22,7 @@ from ctx_mcp.store.files import Cursor, Stamp
 
 SAVED_OUTPUT_FOLDERS = ("tool-results", "tool-outputs")
 JUST_CHANGED = -2
-"""In place of a folder's time. File times are coarse, so it may change again unnoticed."""
+"""Replaces a very recent folder time. Times are coarse, so a second change might not show."""
 
 _CLOCK_TICK_NS = 50_000_000
 _DEEPEST = 7
@@ -60,7 +60,7 @@ class Format(Struct, frozen=True):
             self._walk(root, 0, listing)
 
     def stamp(self, path: str) -> Stamp:
-        """It changes whenever the transcript does. Raises `OSError` if that is gone."""
+        """A value that changes whenever the transcript does. Raises `OSError` if it is gone."""
         status = os.stat(path)
         return status.st_size, status.st_mtime_ns
 
@@ -95,11 +95,11 @@ class Format(Struct, frozen=True):
                 elif depth < _DEEPEST and child.name not in _NOT_WALKED and child.is_dir():
                     self._walk(path, depth + 1, listing)
             except OSError:
-                continue  # The host removed it a moment ago.
+                continue  # The host removed the file a moment ago.
 
 
 def folder_time(folder: str) -> int:
-    """-1 if there is no such folder."""
+    """The folder's modification time, or -1 if there is no such folder."""
     try:
         return os.stat(folder).st_mtime_ns
     except OSError:

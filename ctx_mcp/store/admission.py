@@ -30,7 +30,7 @@ def is_excluded(settings: Settings, project: str | None) -> bool:
 async def admitted_from(
     db: Database, settings: Settings, sessions: Collection[Session]
 ) -> dict[str, int]:
-    """For each session that has one, the time before which its records are not stored."""
+    """By session, the time before which its records are refused. Most sessions have none."""
     names = [name for session in sessions for name in (session.id, session.subagent_of)]
     forgotten = await db.rows(
         f"""SELECT session, project, before FROM forgotten
@@ -53,6 +53,6 @@ async def admitted_from(
 
 
 async def partly_forgotten(db: Database, sessions: Collection[str]) -> set[str]:
-    """Those of the sessions that `forget` removed something from."""
+    """The sessions, among `sessions`, that `forget` removed something from."""
     sql = f"SELECT session FROM forgotten WHERE session IN {EACH}"
     return set(await db.column(sql, [json_list(sessions)]))

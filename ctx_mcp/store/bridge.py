@@ -16,9 +16,9 @@ T = TypeVar("T")
 
 _starting = threading.Lock()
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
-"""By process id, since a forked child has the loop but not its thread."""
+"""The loops are kept by process id, since a forked child has the loop but not its thread."""
 _opened: dict[tuple[int, bytes], asyncio.Task[Store]] = {}
-"""By process id too, since a forked child must not use its parent's connections."""
+"""The stores are kept by process id, since a forked child must not use its parent's."""
 
 
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:

@@ -36,7 +36,7 @@ class ToolTally(Struct):
 
 
 def capture_session(host: str, label: str, project: str | None, at: int) -> Session:
-    """Nothing tells a capture its conversation, so each label has a session a day per project."""
+    """A capture cannot know its conversation, so it joins a session per label, project and day."""
     day = date.fromtimestamp(at / 1000)
     return Session(f"{host}-{entry_id(label, project, day)}", host, project, f"{label}, {day}")
 
@@ -54,7 +54,7 @@ async def note_calls(store: Store, session: Session, calls: Sequence[WrappedCall
 
 
 async def tally_calls(db: Database, scope: Scope, since: int, until: int) -> list[ToolTally]:
-    """Calls from hosts that keep no transcript, by tool, the most read first."""
+    """Calls from hosts that keep no transcript, by tool, the most bytes seen first."""
     condition, parameters = scope.condition()
     rows = await db.rows(
         f"""SELECT tool, count(*), sum(seen_bytes < whole_bytes), sum(whole_bytes), sum(seen_bytes),

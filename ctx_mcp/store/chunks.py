@@ -17,7 +17,7 @@ Part = Literal["seen", "original", "block"]
 
 CHUNK_BYTES = 32_768
 _OVERLAP_BYTES = 256
-"""Kept past a cut inside a line, so that search finds a phrase that the cut runs through."""
+"""A chunk that ends inside a line repeats this much, so that search finds a phrase across it."""
 _PACK_FROM_BYTES = 1024
 _FLUSH_BYTES = 8_000_000
 _MOST_PER_READ = 64
@@ -26,7 +26,7 @@ STRETCH_BYTES = CHUNK_BYTES // 2
 """No two chunks of a text start in the same stretch of this size."""
 SIZE_CLASSES = 16
 KEYS_PER_ENTRY = 2**19 - 1
-"""Room for the largest result. Odd, as Python's sets are slow with numbers that end alike."""
+"""Enough keys for the largest result. It is odd, as sets are slow when keys share low bits."""
 
 
 class Chunk(Struct, array_like=True, gc=False):

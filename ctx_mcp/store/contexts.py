@@ -1,4 +1,4 @@
-"""The little that explaining a bill needs to know of every entry, read without any text."""
+"""Reads the entries' sizes and links, without their texts, for explaining a bill."""
 
 from itertools import starmap
 from typing import Self
@@ -22,7 +22,7 @@ class ContextItem(Struct, gc=False):
     tool: str | None
     seen_bytes: int
     opaque: bool
-    """It holds more than its text: an image, a tool's definition, an encrypted summary."""
+    """The entry holds more than its text: an image, a tool's definition, an encrypted summary."""
 
     @classmethod
     def of(cls, entry: Entry) -> Self:
@@ -50,7 +50,7 @@ async def context_items(db: Database, session: str) -> dict[str, ContextItem]:
 
 
 async def requests_with_ancestors(db: Database, session: str) -> list[Request]:
-    """In order of time: the session's own, and those of the sessions that it may be a fork of."""
+    """The requests of the session and of any that it may be a fork of, oldest first."""
     return await select_requests(
         db,
         """WHERE r.n IN (

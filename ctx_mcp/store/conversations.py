@@ -46,7 +46,7 @@ async def named_in_session(db: Database, session: str, name: str) -> list[Stored
 
 
 async def add_edits(db: Database, edits: Sequence[tuple[str, AppliedEdit]]) -> None:
-    """Each with its request's id."""
+    """`edits` pairs each edit with its request's id."""
     await db.insert(
         """INSERT OR REPLACE INTO context_edits
            SELECT * FROM ({}) WHERE column1 IN (SELECT id FROM requests)""",
@@ -55,7 +55,7 @@ async def add_edits(db: Database, edits: Sequence[tuple[str, AppliedEdit]]) -> N
 
 
 async def session_edits(db: Database, session: str) -> dict[str, list[AppliedEdit]]:
-    """By request id, oldest first."""
+    """The session's context edits by request id, oldest first."""
     edits: dict[str, list[AppliedEdit]] = {}
     for request, *fields in await db.rows(
         """SELECT c.* FROM context_edits c JOIN requests r ON r.id = c.request
@@ -81,7 +81,7 @@ async def save_state(store: Store, session: str, name: str, value: bytes) -> Non
 
 
 async def put_states(db: Database, session: str, states: Mapping[str, bytes]) -> None:
-    """Inside a write. Does nothing for a session that is not stored."""
+    """Call this inside a write. It does nothing for a session that is not stored."""
     await db.insert(
         """INSERT OR REPLACE INTO session_state
            SELECT s.n, column2, column3 FROM ({}) JOIN sessions s ON s.id = column1""",

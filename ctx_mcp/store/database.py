@@ -16,8 +16,8 @@ Parameters = Sequence[Any] | Mapping[str, Any]
 EACH = "(SELECT value FROM json_each(?))"
 """`IN {EACH}` takes a list of any length as one parameter: see `json_list`."""
 
-# SQLite runs a statement without the interpreter's lock, and must win it back afterwards. Many
-# rows to a statement let the parser's thread and this one really work at the same time.
+# sqlite3 releases the GIL for each statement, and must then wait to get it back. Many rows per
+# statement let the parser's thread and the writer run at the same time.
 _ROWS_PER_INSERT = 128
 _BUSY_SECONDS = 30
 

@@ -63,7 +63,7 @@ async def entries_named(db: Database, name: str, file_name: str) -> list[StoredE
 
 
 async def call_of(db: Database, result: StoredEntry) -> StoredEntry | None:
-    """Logs reuse call ids, so this is the latest call with the result's, in one of its sessions."""
+    """The latest call with the result's call id in one of its sessions, since logs reuse ids."""
     calls = await select_entries(
         db,
         """WHERE e.call_id = ? AND e.kind = 'call' AND EXISTS (
@@ -125,7 +125,7 @@ async def load_texts(db: Database, entries: Sequence[StoredEntry], *parts: Part)
 
 
 def fill_texts(entry: Entry, pieces: dict[str, list[bytes]], *, with_original: bool) -> None:
-    """`pieces` are each part's, in order. An empty original has none."""
+    """`pieces` holds each part's chunks, in order. An empty original has no chunks."""
     if "seen" in pieces:
         entry.text = b"".join(pieces["seen"]).decode()
     if with_original:

@@ -15,14 +15,14 @@ Stamp = tuple[int, int]
 
 UNFINISHED: Stamp = (-1, -1)
 
-# A file that was passed over counts as read only while the same projects are excluded.
+# An excluded project's file counts as read only until the exclusions change.
 _STILL_VALID = "coalesce(excluded_by = ?, 1)"
 
 
 class Cursor(Struct):
     path: str
     stamp: Stamp = UNFINISHED
-    """The file as it was when read to its end."""
+    """The file's stamp when it was last read to its end."""
     offset: int = 0
     checksum: int = 0
     bad_lines: int = 0

@@ -51,7 +51,7 @@ async def was_forgotten(db: Database, names: Sequence[str]) -> bool:
 async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
     condition, parameters = scope.condition()
     latest = await db.value(f"SELECT max(last_at) FROM sessions s WHERE {condition}", parameters)
-    # A time yet to come would keep out all that is said until then.
+    # A limit in the future would refuse all new records until then.
     present = max(now(), latest or 0) + 1
     before = present if before is None else min(before, present)
     named = [None] if scope.sessions is None else scope.sessions
@@ -102,7 +102,7 @@ async def _remove_unlinked(db: Database, unlinked: list[int]) -> int:
     gone = await db.column(
         f"SELECT n FROM entries e WHERE n IN {EACH} AND {orphaned}", [json_list(unlinked)]
     )
-    # A capture is also in its own session. It goes with the last stub that shows it.
+    # A capture is also in its own session. It is removed with the last stub that cites it.
     captures = await db.column(
         f"""SELECT DISTINCT whole.n FROM entries gone JOIN entries whole ON whole.id = gone.stub_of
             WHERE gone.n IN {EACH} AND whole.has_original AND whole.parent IS NULL
@@ -119,7 +119,7 @@ async def _remove_unlinked(db: Database, unlinked: list[int]) -> int:
 
 
 async def _runs_quoted_in(db: Database, results: list[int]) -> list[int]:
-    """Short `run` output is printed with no id. It is known by its time and its text."""
+    """Short `run` output is printed with no id, so it is matched by its time and its text."""
     pairs = await db.rows(
         f"""SELECT run.n, result.n FROM entries result
             JOIN entries call ON call.call_id = result.call_id AND call.kind = 'call'

@@ -28,7 +28,7 @@ async def pending_migrations(db: Database) -> list[Path]:
 
 
 async def migrate(db: Database) -> None:
-    """Call it in a write transaction. It looks again, since another process may have gone first."""
+    """Call this inside a write. It checks the version again: another process may have migrated."""
     for migration in await pending_migrations(db):
         for statement in _statements(migration.read_text("utf-8")):
             await db.rows(statement)

@@ -26,7 +26,7 @@ _fields_of = attrgetter(*FIELDS)
 
 class PackedEntry(Struct, array_like=True, gc=False):
     columns: tuple[Any, ...]
-    """Those of `entries` after `n`: the `FIELDS`, and then the sizes."""
+    """The columns of `entries` after `n`: the `FIELDS`, and then the sizes."""
     id: str
     stub_of: str | None
     has_original: bool
@@ -61,7 +61,7 @@ class Packed(Struct):
 
 
 def pack(batch: Batch, *, portable: bool = False) -> Packed:
-    """A `portable` one holds only plain data, however large its texts."""
+    """With `portable`, even large texts are chunked now, so the result can be pickled."""
     unique: dict[str, Entry] = {}
     for entry in batch.entries:
         unique[entry.id] = merge(unique[entry.id], entry) if entry.id in unique else entry

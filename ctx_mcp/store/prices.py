@@ -16,7 +16,7 @@ _tariff_decoder = msgspec.json.Decoder(Tariff | None)
 
 
 async def price(store: Store, requests: Sequence[Request]) -> list[tuple[str, str]]:
-    """Fill in each request's cost. Returns rows for `tariffs`: those that were looked up for it."""
+    """Fill in each request's cost. Returns the newly looked-up rows for `tariffs`."""
     if not requests:
         return []
     await keep_prices_current(store)

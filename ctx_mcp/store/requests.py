@@ -20,11 +20,11 @@ _FINAL = ", ".join(f"{name} = excluded.{name}" for name in (*UNITS, "billed_usd"
 
 SUMS = f"""count(*), {", ".join(f"sum(r.{unit})" for unit in UNITS)}, total(r.cost_usd),
            count(*) - count(r.cost_usd), count(r.billed_usd)"""
-"""Over requests `r`, in the order of the columns of `session_usage`."""
+"""SQL that sums the requests `r`, in the order of the columns of `session_usage`."""
 
 
 def without_repeats(requests: Sequence[Request]) -> list[Request]:
-    """Leaves out the rows that only say again what the row before said."""
+    """Leaves out each request that only repeats the one before it."""
     return [next(repeats) for _, repeats in groupby(requests, _identity)]
 
 
@@ -107,7 +107,7 @@ async def _settle_claims(db: Database, changed: set[int]) -> set[int]:
 
 
 async def session_requests(db: Database, sessions: Iterable[str]) -> list[Request]:
-    """What these sessions pay for, in order of time."""
+    """The requests that these sessions pay for, oldest first."""
     return await select_requests(
         db, f"WHERE s.id IN {EACH} ORDER BY r.at, r.n", [json_list(sessions)]
     )

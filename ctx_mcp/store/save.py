@@ -137,7 +137,7 @@ async def _link(
     wholes = [
         each.stub_of or each.id for each in packed.entries if each.stub_of or each.has_original
     ]
-    # A replay does not know that it is a stub. The entry that it was merged into does.
+    # A fork's copy of an entry lacks `stub_of`, so read that from the merged entry.
     replays = [each.id for each in packed.entries if each.copied]
     if wholes or replays:
         await db.rows(

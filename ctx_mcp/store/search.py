@@ -42,11 +42,11 @@ class SearchArea(Struct):
     db: Database
     filter: Filter
     size: int
-    """About how many entries it has."""
+    """About how many entries the area has."""
     entries: set[int] | None = None
     """All of the scope's entries, if they are few."""
     spans: Sequence[tuple[int, int]] = ((0, 2**40),)
-    """Ranges of entries that take in the scope, so that the index skips the rest."""
+    """Ranges of row numbers that cover the scope, so that the index skips the rest."""
 
     def condition(self) -> tuple[str, list[Any]]:
         """SQL that is true for the entries `e` that may be shown, and its parameters."""
@@ -121,7 +121,7 @@ async def _entries_if_few(db: Database, scope: Scope) -> set[int] | None:
 
 
 def _spans(entries: list[int]) -> list[tuple[int, int]]:
-    """A live session's entries lie in a few runs, with other sessions' between them."""
+    """A few ranges that cover `entries`. Other sessions' entries lie between a live one's."""
     gaps = [
         (end - start, start, end) for start, end in pairwise(entries) if end - start > _WIDE_GAP
     ]
@@ -162,7 +162,7 @@ async def keys_matching(
 
 
 async def admitted(area: SearchArea, entries: Iterable[int]) -> list[Candidate]:
-    """Those of the entries that pass the filter, newest first."""
+    """The entries that pass the filter, newest first."""
     entries = sorted(entries if area.entries is None else area.entries.intersection(entries))
     if not entries:
         return []
@@ -178,7 +178,7 @@ async def admitted(area: SearchArea, entries: Iterable[int]) -> list[Candidate]:
 
 
 async def with_wholes(db: Database, entries: list[Candidate]) -> list[Candidate]:
-    """Puts before each stub the entry that it stands for, which passes wherever the stub does."""
+    """Puts each stub's original before it. The original passes any filter that its stub does."""
     wanted = {each.whole for each in entries if each.whole is not None}
     if not wanted:
         return entries
@@ -187,7 +187,7 @@ async def with_wholes(db: Database, entries: list[Candidate]) -> list[Candidate]
 
 
 async def newest_first(area: SearchArea) -> AsyncIterator[list[int]]:
-    """Pages of entries that take in the whole area, from the latest backwards."""
+    """Pages of entries that together cover the area, from the latest backwards."""
     if area.entries is not None:
         yield list(area.entries)
         return

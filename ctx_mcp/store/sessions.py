@@ -18,7 +18,7 @@ class Scope(Struct, frozen=True):
 
     sessions: tuple[str, ...] | None = None
     project: str | None = None
-    """It takes in the projects under it."""
+    """A folder. Projects in its subfolders are included."""
 
     def condition(self) -> tuple[str, list[Any]]:
         """SQL that is true for these sessions, `s`, and its parameters."""
@@ -112,7 +112,7 @@ async def sessions_with_call(db: Database, call_id: str) -> list[Session]:
 
 
 async def subagent_sessions(db: Database, session: str) -> list[Session]:
-    """Its subagents that are sessions of their own, and theirs."""
+    """The session's subagents, at any depth, that are stored as sessions of their own."""
     return await _select(
         db,
         """WHERE s.id != ? AND s.id IN (

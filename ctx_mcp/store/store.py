@@ -34,7 +34,7 @@ class Store:
         self.settings = settings
         self.path = reader.path
         self.db = reader
-        """For reading. It never waits for a writer."""
+        """The connection for reading, which never waits for a writer."""
         self.prices = PriceBook(settings.prices)
         self._writer: Database | None = None
         self._writes: set[asyncio.Task[object]] = set()

@@ -48,7 +48,7 @@ class Sum(Struct, gc=False):
 async def sum_by(
     db: Database, key: Key, scope: Scope, since: int = 0, until: int = NEVER
 ) -> dict[str, Sum]:
-    """Over the requests from `since` up to, but not at, `until`."""
+    """Sums the requests from `since` up to, but not at, `until`."""
     condition, parameters = scope.condition()
     span = [since, until]
     of_sessions = f"JOIN sessions s ON s.n = r.session WHERE {condition}"
@@ -58,7 +58,7 @@ async def sum_by(
     if key == "day":
         rows = await db.rows(f"{one_by_one} GROUP BY 1", [*parameters, *span])
     else:
-        # The stored sums serve, except where the span's ends run through them.
+        # Use the stored sums. Only a sum that lies partly outside the span is added up again.
         rows = await db.rows(
             f"""SELECT {_KEYS[key]}, {_SUMS_OF_SUMS} FROM session_usage r {of_sessions}
                 AND r.first_at >= ? AND r.last_at < ? GROUP BY 1

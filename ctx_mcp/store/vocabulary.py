@@ -15,7 +15,7 @@ from ctx_mcp.store.database import Database, json_list
 from ctx_mcp.store.search import numbers
 
 WORDS_PER_CHUNK = 2**16 + 1
-"""More than any chunk has."""
+"""More words than any chunk has."""
 
 _LEAST_NEWER_CHUNKS = 300
 _TOKENIZERS = {"written": "", "stemmed": "porter"}
@@ -25,12 +25,12 @@ _scratch_lock = threading.Lock()
 
 class Word(Struct, frozen=True):
     written: str
-    """In lower case, and without accents."""
+    """The word in lower case, and without accents."""
     stem: str
 
     @property
     def root(self) -> str:
-        """The start that its forms share: the stem of "happy" is "happi"."""
+        """The prefix that the word shares with its stem: "happ" for "happy" and "happi"."""
         root = self.stem
         while not self.written.startswith(root):
             root = root[:-1]
@@ -39,9 +39,9 @@ class Word(Struct, frozen=True):
 
 class Vocabulary(Struct):
     stems: str
-    """Each with a line end before and after it."""
+    """All stems in one string, each with a newline before and after it."""
     last_chunk: int
-    """It lacks the words of later chunks."""
+    """`stems` lacks the words of the chunks after this one."""
 
 
 _vocabularies: WeakKeyDictionary[Database, Vocabulary] = WeakKeyDictionary()
@@ -65,7 +65,7 @@ async def vocabulary_of(db: Database) -> tuple[str, list[int]]:
 
 
 async def places_of(db: Database, stems: Iterable[str], shift: int, most: int) -> list[int] | None:
-    """Where these stems stand, less `shift` words; None if in more places than `most`.
+    """The places of these stems, less `shift` words. None if there are more than `most`.
 
     A place is a chunk's key times `WORDS_PER_CHUNK`, plus the word's number in that chunk.
     """
@@ -82,7 +82,7 @@ async def places_of(db: Database, stems: Iterable[str], shift: int, most: int) -
 
 
 def words_of(text: bytes) -> list[Word]:
-    """Beyond ASCII SQLite is asked, since no pattern splits every script exactly as it does."""
+    """SQLite itself splits non-ASCII text, since no pattern matches its tokenizer exactly."""
     is_ascii = text.isascii()
     written = _ASCII_WORD.findall(text.decode().lower()) if is_ascii else _terms("written", text)
     return list(map(Word, written, _terms("stemmed", text)))

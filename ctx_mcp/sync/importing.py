@@ -32,12 +32,12 @@ class FoundFiles(Struct):
     """Why each other file in the folders is no transcript, by path."""
     problems: dict[str, str] = field(default_factory=dict)
     known: KnownLists = field(default_factory=KnownLists)
-    """The message lists that those found are compared with. Fill it before reading them."""
+    """The stored message lists, to compare new ones with. Fill it before reading any file."""
 
 
 def find_transcripts(paths: Iterable[Path]) -> FoundFiles:
     found = FoundFiles()
-    # Lists of messages come last, since the others' rows hold messages too.
+    # Message lists come last, since the other formats' rows hold messages too.
     formats = (ARCHIVE, CLAUDE_AI, CHATGPT, *FORMATS, message_lists(found.known))
     for path in (Path(os.path.abspath(each)) for each in paths):
         if not path.is_dir():
@@ -66,7 +66,7 @@ async def import_found(
 
 
 def read_records(transcript: Transcript) -> Batch:
-    """Without a store. An entry or a request may come several times, as it does in the file."""
+    """Read a file without a store. An entry or a request repeats if it does so in the file."""
     batch = Batch()
     for _ in transcript.format.read(Cursor(transcript.path), batch):
         pass

@@ -16,7 +16,7 @@ async def ingest(store: Store, transcripts: Sequence[Transcript]) -> AsyncGenera
     """Read what is new in each file, in order."""
     cursors = await load_cursors(store.db, store.settings, [each.path for each in transcripts])
     steps = parse(list(zip(transcripts, cursors, strict=True)))
-    # Always the same thread, since the allocator holds on to memory for each one.
+    # One thread does all the parsing, since the allocator keeps memory for each thread.
     parser = ThreadPoolExecutor(1, "ctx-mcp parser")
 
     def read_ahead() -> asyncio.Future[tuple[Progress, Packed] | None]:

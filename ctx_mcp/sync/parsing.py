@@ -1,7 +1,7 @@
 """Parses transcript files into steps that are ready to write.
 
 A large backlog is parsed by a child process. In a thread, the parser and the writer spend most of
-their time waiting for each other's turn at the interpreter.
+their time waiting for the GIL.
 """
 
 import gc
@@ -47,7 +47,7 @@ _Parsed = Generator[tuple[Progress, Packed], None, None]
 
 def parse(files: Files) -> _Parsed:
     unread = sum(max(transcript.stamp[0] - cursor.offset, 0) for transcript, cursor in files)
-    # The formats that are only imported can refer to things that another process cannot be sent.
+    # An import-only format may hold objects that cannot be pickled for a child process.
     if unread > _WORTH_A_PROCESS_BYTES and all(each.format in FORMATS for each, _ in files):
         return _parse_in_a_child(files)
     return _parse_here(files)
@@ -64,7 +64,7 @@ def _parse_here(files: Files, portable: bool = False) -> _Parsed:
     for transcript, cursor in files:
         path, bad_before = transcript.path, cursor.bad_lines
         if cursor.stamp == transcript.stamp:
-            # Another process has read it. Without a state, the cursor is not saved again.
+            # Another process has read the file. A cursor without a state is not saved again.
             progress.cursors[path] = Cursor(path, cursor.stamp)
             continue
         try:
@@ -94,7 +94,7 @@ def _parse_in_a_child(files: Files) -> _Parsed:
         try:
             with child.stdin:
                 pickle.dump(files, child.stdin)
-            load_price_table()  # The first step will need it, and is a moment away.
+            load_price_table()  # Load it while the child parses the first step.
             while message := pickle.load(child.stdout):
                 progress, packed = message[0], msgspec.msgpack.decode(message[1], type=Packed)
                 del message
@@ -112,7 +112,7 @@ def serve_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(100_000)
     if sys.platform == "linux":
-        # Linux wakes a pipe's other end on the same core, and the two then take turns there.
+        # Linux wakes a pipe's other end on the same core, so the two processes would share one.
         with suppress(OSError):
             cores = sorted(os.sched_getaffinity(0))
             os.sched_setaffinity(0, cores[len(cores) // 2 :])

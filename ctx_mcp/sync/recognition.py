@@ -25,11 +25,11 @@ _LOOKS_LIKE_ONE = re.compile(
 
 
 class NoTranscriptError(CtxError):
-    """The file holds something else."""
+    """The file is not a transcript of any known format."""
 
 
 def recognise(path: Path, formats: Sequence[Format]) -> Format | None:
-    """The first of `formats` that one of the first rows shows. None for an empty list."""
+    """The first of `formats` that recognises one of the first rows. None for an empty list."""
     with path.open("rb") as file:
         head, rows = file.read(_HEAD_BYTES), []
         file.seek(0)
@@ -67,7 +67,7 @@ def _format_of(row: Any, formats: Sequence[Format]) -> Format | None:
 
 
 def _is_in_lines(path: Path, head: bytes) -> bool:
-    """Whether it is as its host wrote it, so that a later read can go on from where this stops."""
+    """Whether the file is plain JSON Lines, so that a later read can resume where this stops."""
     if path.suffix == ".zst":
         return head.startswith(zstandard.FRAME_HEADER)
     with path.open("rb") as file:

@@ -51,7 +51,7 @@ class SpooledRun:
 
         self.folder = folder
         self.output_path = folder / "output"
-        # From the folder's name, so that a forged run cannot stand in for another entry.
+        # The id comes from the folder's name, so that a forged run cannot replace another entry.
         self.id = entry_id(RUN, folder.name)
         self._lock = FileLock(folder / "lock", mode=0o600, thread_local=False)
         self._lock.acquire(blocking=False)
@@ -62,7 +62,7 @@ class SpooledRun:
             folder = spool_places.new_beside_store(settings)
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise  # No sync could store it either.
+                raise  # A later sync could not store the run either.
             folder = spool_places.new_in_temporary_folder()
         try:
             run = cls(folder)
@@ -91,7 +91,7 @@ class SpooledRun:
         return _read(self.output_path)
 
     async def save(self, store: Store) -> bool:
-        """False if the store keeps it out: excluded, or forgotten."""
+        """False if the store refuses the run, because its project is excluded or forgotten."""
         about = self.about()
         name = Path(about.project or "").name
         session = capture_session(RUN, f"Commands run in {name or '/'}", about.project, about.at)
@@ -126,7 +126,7 @@ async def collect(store: Store) -> dict[str, str]:
                 if (folder / "about").exists():
                     await _collect_one(store, SpooledRun(folder))
             except (TimeoutError, FileNotFoundError):
-                continue  # It is still running, or has just stored itself.
+                continue  # The run is still going, or has just stored itself.
             except StoreError:
                 raise
             except (OSError, ValueError, CtxError) as error:
@@ -138,7 +138,7 @@ async def collect(store: Store) -> dict[str, str]:
 
 @lru_cache(maxsize=1)
 def _spools_of(store: Store) -> dict[Path, bool]:
-    """Working out the paths takes longer than looking at them."""
+    """The paths are cached, since working them out takes longer than checking them."""
     return spool_places.places(store.settings)
 
 
@@ -169,7 +169,7 @@ def _read(path: Path) -> Iterator[bytes | mmap.mmap]:
 
 
 class _Streamed(mmap.mmap):
-    """Lets go of the pages that were read, which would otherwise count as this process's memory."""
+    """A memory map that releases the pages once read, so they do not count as memory in use."""
 
     _read_bytes = 0
 

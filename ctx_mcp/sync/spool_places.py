@@ -63,7 +63,7 @@ def places(settings: Settings) -> dict[Path, bool]:
 
 
 def run_folders(spools: dict[Path, bool]) -> list[Path]:
-    """Runs before every tool call, so a folder that is not there costs one system call."""
+    """This runs before every tool call, so a missing spool must cost only one system call."""
     found: list[Path] = []
     for spool, is_own in spools.items():
         if os.access(spool, os.F_OK):
@@ -115,7 +115,7 @@ def _beside_store(settings: Settings) -> Path:
 
 
 def _temporary() -> Path:
-    """Not `tempfile`'s, which may fall back on the working folder, where sync would not look."""
+    """`tempfile` is not asked: it may fall back on the working folder, where sync never looks."""
     return Path(os.environ.get("TEMP" if _WINDOWS else "TMPDIR") or _SHARED).absolute()
 
 

@@ -21,11 +21,11 @@ RECENT_MS = 10 * 60_000
 
 _SURVEY_SECONDS = 2.0
 _IDLE_SHARE = 0.01
-"""Of a core: all that surveys may take while nothing happens."""
+"""The share of a core that surveys may use while no file changes."""
 _QUICK_BYTES = 64_000_000
-"""So little is unread that a call reads it all, rather than answer from a part."""
+"""With no more than this unread, a call reads it all before it answers."""
 _FRESHEN_SECONDS = 10.0
-"""A call waits no longer for its turn to write, which a suspended process may be holding."""
+"""The longest that a call waits for the write lock, which a suspended process may hold."""
 
 logger = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ class Sync:
                     await self.look(everywhere=True)
                 await asyncio.sleep(min(took / _IDLE_SHARE, 5 * _SURVEY_SECONDS))
             except StoreError:
-                pass  # Answers say why they are incomplete.
+                pass  # The error is kept, and reported in the notes of each answer.
             except Exception:
                 logger.exception("Reading the hosts' folders failed, and will be tried again.")
                 await asyncio.sleep(30 * _SURVEY_SECONDS)
@@ -149,6 +149,6 @@ class Sync:
 
     def _mark_read(self, path: str, read: Stamp, noticed: Stamp) -> None:
         self._read[path] = read
-        # A look in the meantime may have noticed a further change.
+        # The file stays unread if `look` has noticed a further change meanwhile.
         if path in self.unread and self.unread[path].stamp in (read, noticed):
             del self.unread[path]

@@ -21,7 +21,7 @@ class Survey(Listing):
     watched: set[str] = field(default_factory=set)
 
     def watch(self, name: str) -> None:
-        """Have glances take in a session's files, which may have been old when it was resumed."""
+        """Add a session's files to those that `glance` checks. A resumed session's may be old."""
         if name not in self.watched and not any(name in each.path for each in self.newest):
             named = [each for path, each in self.transcripts.items() if name in path]
             self.newest += heapq.nlargest(_WATCHED_FILES, named, key=lambda each: each.stamp[1])
@@ -51,7 +51,7 @@ def survey(settings: Settings) -> Survey:
     for format in FORMATS:
         format.list_into(found, settings)
     times, roots = found.folder_times, found.roots
-    # The hosts' own folders, and the projects most recently added to.
+    # Watch the hosts' own folders, and the project folders that changed most recently.
     projects = [folder for folder in times if os.path.dirname(folder) in roots]
     projects.sort(key=lambda folder: (times[folder] == JUST_CHANGED, times[folder]), reverse=True)
     found.folders = {folder: times[folder] for folder in (*roots, *projects[:_WATCHED_FILES])}

@@ -27,7 +27,7 @@ _RESULTS_SHOWN = 30
 async def captured_usage(
     call: Call, session: str | None, since: str | None, until: str | None
 ) -> list[str]:
-    """Empty where the question is about transcripts."""
+    """A report on the captured calls. It is empty if the question is about transcripts."""
     if not (covered := await _covered(call, session)):
         return []
     tallies = await tally_calls(call.store.db, covered, *parse_span(since, until))
@@ -75,7 +75,7 @@ async def _covered(call: Call, session: str | None) -> Scope | None:
 
 
 def _overview(call: Call, covered: Scope, tallies: list[ToolTally]) -> list[str]:
-    """Empty for an unknown host from which nothing was captured: it may record its messages."""
+    """An unknown host with no captures gets no overview, since it may record its messages."""
     is_desktop = call.caller.client == DESKTOP_CHAT
     if not (tallies or is_desktop or covered.sessions):
         return []

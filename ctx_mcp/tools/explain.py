@@ -8,13 +8,13 @@ from ctx_mcp.usage.explanation import WORTH_LISTING, CostlyEntry, Explanation, R
 
 _TOOLS_SHOWN = 5
 _SESSION_START = 13
-"""Codex's ids begin with the time, so fewer characters would often name several."""
+"""The characters shown of a session id. Codex's begin with the time, so fewer are ambiguous."""
 
 
 def render_explanation(
     explanation: Explanation, across_sessions: bool, entries: slice, rebuilds: slice
 ) -> list[str]:
-    """A later page has the two lists alone. A list that only repeats the top causes is left out."""
+    """Later pages list only entries and rebuilds. A list that repeats the top causes is omitted."""
     costly = explanation.costliest[: explanation.entries][entries]
     rebuilt = explanation.rebuilds[rebuilds]
     if not (entries.start or across_sessions):

@@ -30,7 +30,7 @@ PARTIAL = "PARTIAL: the host cut this text before saving it, and the rest is los
 
 _LEAST_TEXT_BYTES = 100
 _POSITION_BYTES = 110
-"""Kept free for the line that says which part this is."""
+"""The room reserved for the line that says which part of the text this is."""
 _CALL_SHOWN = 300
 _MOST_IMAGE_BYTES = 8_000_000
 
@@ -109,7 +109,7 @@ async def _answer(call: Call, arguments: FetchArguments) -> Answer:
 async def _page(
     text: StoredText, selection: Selection, room: int
 ) -> tuple[Piece | None, int | None]:
-    """What fits, and the offset of what does not."""
+    """The text that fits in one answer, and the offset of the rest."""
     pieces: list[Piece] = []
     size = 0
     async with aclosing(read(text, selection)) as selected:

@@ -88,7 +88,7 @@ async def project_of(call: Call) -> str | None:
 @cache
 def _possible_projects(start: str, home: Path) -> list[str]:
     folder = Path(start)
-    # The root and the home folder hold every project, and are where a host with none starts us.
+    # The root and the home folder hold every project, and hosts without one start there.
     too_wide = {Path(folder.anchor), home, *home.parents}
     return [str(each) for each in (folder, *folder.parents) if each not in too_wide]
 

@@ -20,7 +20,7 @@ class SummarizeArguments(Arguments):
 
     @property
     def room(self) -> int:
-        """In bytes, less one for the newline that a command prints."""
+        """The summary's limit in bytes, less one for the newline that a command prints."""
         return min(int(min(self.max_tokens, MOST_BYTES) * BYTES_PER_TOKEN), MOST_BYTES) - 1
 
 

@@ -15,7 +15,7 @@ from ctx_mcp.text import layout
 
 DEFAULT_BYTES = 12_000
 MOST_BYTES = 30_000
-"""Under every host's own cut."""
+"""The largest answer. No host truncates a result of this size."""
 
 
 class Caller(Struct, frozen=True):
@@ -24,7 +24,7 @@ class Caller(Struct, frozen=True):
     folder: str | None = None
     """Where the host started the server, or the user ran the command."""
     session: str | None = None
-    """Set where the host says so with each call."""
+    """The caller's session id, if the host sends it with each call."""
     call_id: str | None = None
     """The host's id for this very call, which its transcript will show."""
     hint: str | None = None
@@ -105,7 +105,7 @@ class Tool(Struct, frozen=True):
         return await self.answer(call, parsed)
 
     def input_schema(self) -> Json:
-        """JSON Schema with nothing to spare: the listing is context that users pay for."""
+        """A minimal JSON Schema, since the tool listing is context that users pay for."""
         schema = msgspec.json.schema(self.arguments)["$defs"][self.arguments.__name__]
         properties = {name: _compact(each) for name, each in schema["properties"].items()}
         required = {"required": schema["required"]} if schema.get("required") else {}

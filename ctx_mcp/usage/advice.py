@@ -13,7 +13,7 @@ from ctx_mcp.usage.rebuilds import CacheMiss, Cause, uses_cache
 from ctx_mcp.usage.sizing import Step
 
 Saving = tuple[float, str, str]
-"""The amount, what to do, and what the amount rests on."""
+"""The amount saved, the action to take, and the assumption behind the amount."""
 
 _LARGE_RESULT_TOKENS = 2500
 _DIGEST_TOKENS = 1000
@@ -36,7 +36,7 @@ _REBUILD_REMEDIES: dict[Cause, str] = {
 
 
 def savings(bills: Sequence[SessionBill]) -> list[Saving]:
-    """Largest first."""
+    """Every saving that applies to these bills, the largest first."""
     rules = (_large_results, _idleness, _changes, _compacting, _long_context, _prompt, _caching)
     return sorted((saving for rule in rules for saving in rule(bills)), reverse=True)
 
@@ -128,7 +128,7 @@ def _changes(bills: Sequence[SessionBill]) -> Iterator[Saving]:
 
 
 def _compacting(bills: Sequence[SessionBill]) -> Iterator[Saving]:
-    """Replays the sessions with compactions: they cost a summary, and spare later reads."""
+    """Replays the sessions with compactions: each costs a summary, and saves later reads."""
     saved, times, peak = 0.0, 0, 0
     for bill in bills:
         dropped: dict[str, float] = {}

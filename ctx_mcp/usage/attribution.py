@@ -20,7 +20,7 @@ class Charge(Struct, gc=False):
     searches: float
     read_rate: float
     fresh_rate: float
-    """For input that was not read from the cache: writes and uncached input together."""
+    """The average rate for input that was not read from the cache: writes and uncached input."""
     output_rate: float
     long_context: float
     """The part of `total` that is owed to a higher rate for a large context."""
@@ -34,7 +34,7 @@ class CarriedEntry(Struct, gc=False):
     item: ContextItem
     first: Step
     tokens: float
-    """When it entered the context."""
+    """The entry's size when it entered the context."""
     cost: float = 0.0
     requests: int = 0
 
@@ -45,12 +45,12 @@ class SessionBill(Struct):
     session: str
     steps: list[Step]
     charges: Mapping[str, Charge]
-    """By request id. A step without one only serves to size the entries."""
+    """The charges by request id. A step without a charge only serves to size the entries."""
     parts: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    """By kind of entry, or: "prompt", "rebuilds", "output", "searches", "side"."""
+    """Costs by kind of entry, and for "prompt", "rebuilds", "output", "searches", "side"."""
     entries: dict[str, CarriedEntry] = field(default_factory=dict)
     rebuilds: list[tuple[CacheMiss, float]] = field(default_factory=list)
-    """Each with its extra cost, in order of time."""
+    """Each cache miss with its extra cost, oldest first."""
 
     def paid_steps(self) -> list[tuple[Step, Charge]]:
         charges = self.charges
@@ -91,7 +91,7 @@ def attribute(
 
 
 def charge_of(request: Request, tariff: Tariff | None, in_dollars: bool) -> Charge:
-    """Scaled to the request's bill. Without `in_dollars`, mere weights for ranking."""
+    """The request's rates, scaled to its bill. Without `in_dollars`, they are only weights."""
     usage = request.usage
     if tariff is None or not tariff.cost(usage):
         tariff = USUAL_TARIFF
@@ -155,7 +155,7 @@ def _charge_added(bill: SessionBill, step: Step, rate: float, carriers: int) -> 
     for item, tokens in zip(step.added, step.sizes, strict=True):
         bill.parts[item.kind] += tokens * rate
         if carried := bill.entries.get(item.id):
-            # A rewind brought it into a second branch.
+            # A rewind brought the entry into a second branch.
             carried.first, carried.tokens = step, tokens
             carried.cost += tokens * rate
             carried.requests += carriers

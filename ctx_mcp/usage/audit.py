@@ -16,7 +16,7 @@ from ctx_mcp.usage.attribution import SessionBill, attribute, charge_of
 
 MOST_SESSIONS = 20
 _ENOUGH_REQUESTS = 5000
-"""Once this many have been examined, no further session is."""
+"""No further session is examined once this many requests have been."""
 
 
 class Audit(Struct):

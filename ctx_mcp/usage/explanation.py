@@ -18,7 +18,7 @@ from ctx_mcp.usage.rebuilds import Cause
 _ACTIONS = 4
 _WORTH_ACTING = 0.01
 WORTH_LISTING = 0.01
-"""Of the bill. A smaller entry takes more tokens to read about than it is worth."""
+"""A share of the bill. A cheaper entry takes more tokens to read about than it is worth."""
 _MISFIT = 3
 
 _PART_NAMES = {
@@ -50,7 +50,7 @@ class Amount(Struct):
     cost_usd: float | None
     """None where no price is known."""
     share: float
-    """Of the bill. With no price at all, of tokens weighted by the usual ratios of prices."""
+    """The share of the bill or, with no price at all, of tokens weighted by typical prices."""
 
 
 class CostPart(Amount):
@@ -68,7 +68,7 @@ class CostlyEntry(Amount):
     seen_bytes: int
     tokens: int
     requests: int
-    """That carried it."""
+    """How many requests had the entry in their context."""
 
 
 class Rebuild(Amount):
@@ -95,11 +95,11 @@ class Explanation(Struct):
 
     cost_usd: float | None
     sessions: list[str]
-    """Those examined."""
+    """The ids of the sessions that were examined."""
     other_sessions: int
     parts: list[CostPart]
     tools: list[CostPart]
-    """The part "result", by tool."""
+    """The cost of tool results, split by tool."""
     costliest: list[CostlyEntry]
     entries: int
     """How many entries are worth listing, whether or not `costliest` reaches them all."""

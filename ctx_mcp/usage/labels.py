@@ -14,7 +14,7 @@ _PATH = re.compile(r"(?:[A-Za-z]:)?[/\\]\S+")
 
 
 async def labels_of(db: Database, ids: Iterable[str]) -> dict[str, str]:
-    """By id: a message's start, or for a call and its result, what was asked."""
+    """A label by entry id: a message's start or, for a call and its result, what was asked."""
     sources = {
         entry.id: await call_of(db, entry) if entry.kind == "result" else entry
         for entry in await entries_by_id(db, ids)

@@ -12,7 +12,7 @@ from ctx_mcp.usage.sizing import Step
 
 Cause = Literal["idle", "model change", "compaction", "changed prefix", "unknown"]
 
-# Less is routine: caches work in blocks, and the end of a prompt often changes.
+# A smaller miss is routine: caches work in blocks, and the end of a prompt often changes.
 _FEWEST_TOKENS = 1024
 _SMALLEST_SHARE = 0.05
 
@@ -49,7 +49,7 @@ def uses_cache(steps: Sequence[Step]) -> bool:
 
 
 def _has_explicit_cache(request: Request) -> bool:
-    """Claude caches just what it reports, for a fixed time. Others do their best, unasked."""
+    """Claude caches what it reports, for a fixed time. Other providers' caching is best-effort."""
     return "claude" in request.model
 
 
@@ -60,7 +60,7 @@ def _expected_in_cache(step: Step, last: Step) -> float:
 
 
 def _cause(step: Step, last: Step, idle: int, lifetime: int) -> tuple[Cause, str]:
-    """Idleness comes before a change, which costs nothing more once the cache is gone."""
+    """Expiry is checked first, since a change costs nothing more once the cache has expired."""
     request, before = step.request, last.request
     explicit = _has_explicit_cache(request)
     if step.follows_compaction:

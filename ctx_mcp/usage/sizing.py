@@ -26,7 +26,7 @@ _CLEAR_GROWTH = 1000
 _TELLING_BYTES = 1000
 _FEWEST_SAMPLES = 3
 _LARGEST_SYSTEM_PROMPT = 120_000
-"""A transcript that opens with more than this unexplained has lost its beginning."""
+"""A first request with more unexplained tokens than this means that the start is missing."""
 
 
 class Step(Struct, gc=False, eq=False):
@@ -37,17 +37,17 @@ class Step(Struct, gc=False, eq=False):
     base: "Step | None"
     """The step whose context this one extends. None at the start, and after a compaction."""
     previous: "Step | None"
-    """The step before it on its thread. A rewind makes that another than `base`."""
+    """The step before this one on its thread. After a rewind it differs from `base`."""
     added: list[ContextItem]
 
     fixed: float = 0.0
     """The system prompt and tools. `size_steps` fills in this field and the next three."""
     carried: float = 0.0
-    """What is left of the conversation in `base`."""
+    """The tokens of `base`'s conversation that are still in the context."""
     kept: float = 1.0
-    """That as a share: hosts and providers drop old thinking and results without saying which."""
+    """`carried` as a share. Hosts and providers drop old thinking and results without notice."""
     sizes: list[float] = field(default_factory=list)
-    """Of each of `added`."""
+    """The tokens of each entry in `added`."""
 
     @property
     def sendings(self) -> float:
@@ -60,7 +60,7 @@ class Step(Struct, gc=False, eq=False):
 
 
 def is_step(request: Request) -> bool:
-    """The others' contexts are unknown: a host's own calls, and bills with no token counts."""
+    """Whether the context is known. It is not for a host's own calls, or without token counts."""
     return not request.purpose and request.usage.context > 0
 
 
@@ -134,7 +134,7 @@ def _size_growth(step: Step, base: Step) -> None:
     room = step.context - step.fixed
     growth, expected = room - step.carried, sum(step.sizes)
     if growth < min(expected / _STRETCH, _CLEAR_GROWTH):
-        # Something was dropped. Old and new give way alike.
+        # Some text was dropped, so shrink the old and the new entries in proportion.
         step.kept = room / (step.carried + expected)
         step.carried *= step.kept
         _scale(step, step.kept)

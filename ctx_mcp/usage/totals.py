@@ -34,7 +34,7 @@ class Totals(Struct):
     output_tokens: int
     web_searches: int
     cost_usd: float | None
-    """Of the requests with a known price. None if there are requests, but none has one."""
+    """The cost of the requests with a known price. None if there are requests, but no price."""
     unpriced_requests: int
     billed_requests: int
     cache_hit_share: float | None

@@ -9,7 +9,7 @@ from ctx_mcp.usage.totals import Totals
 
 _TOP_CAUSES = 3
 _MINOR = 0.02
-"""Beside the first cause, a smaller one than this is not worth naming."""
+"""After the first cause, one with a smaller share than this is not worth naming."""
 
 
 def percent(share: float) -> str:
@@ -17,7 +17,7 @@ def percent(share: float) -> str:
 
 
 def estimate(cost: float | None) -> str:
-    """With no more digits than an estimate deserves."""
+    """Dollars, with no more digits than an estimate deserves."""
     return f"${cost:,.2f}" if cost and cost >= 0.1 else layout.dollars(cost)
 
 

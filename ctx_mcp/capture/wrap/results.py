@@ -17,7 +17,7 @@ _SHORT_FIELD = 500
 
 
 def schema_admits_stubs(schema: Any) -> bool:
-    """Whether it describes flat fields, any long one of which could as well be a stub."""
+    """Whether the schema has only plain scalar fields, so that a stub in one stays valid."""
     if not isinstance(schema, dict) or set(schema) - _HARMLESS_KEYWORDS - _OBJECT_KEYWORDS:
         return False
     fields = schema.get("properties")
@@ -25,7 +25,7 @@ def schema_admits_stubs(schema: Any) -> bool:
 
 
 def seen_bytes(result: Json) -> int:
-    """The size of what it says, without images. A host shows the text or the structure."""
+    """The result's size without images. A host shows either its text or its structured content."""
     text, as_json = _text(result), _structured_json(result)
     is_twin = as_json and _says_the_same(result["structuredContent"], text)
     return max(len(encoded(text)), 0 if is_twin else len(encoded(as_json)))
@@ -39,11 +39,11 @@ def encoded(text: str) -> bytes:
 def shortened(
     result: Json, threshold: int, has_schema: bool, stub_for: Callable[[str], str]
 ) -> Json | None:
-    """None if it is not large. `stub_for` is given each text that is left out."""
+    """The result with stubs, or None if it is small. `stub_for` gets each text left out."""
     text, structured = _text(result), result.get("structuredContent")
     as_json = _structured_json(result)
     is_twin = bool(as_json) and _says_the_same(structured, text)
-    # JSON's escapes make a twin longer than its text, but no more to read.
+    # Structured content that repeats the text is judged by the text: escapes make it longer.
     long_text = len(text) > threshold
     long_structure = long_text if is_twin else len(as_json) > threshold
     if not (long_text or long_structure):
@@ -73,7 +73,7 @@ def _is_plain_field(field: Any) -> bool:
 
 
 def _stub_block(stub: str, replaced: list[Json]) -> Json:
-    """Like the first block, whose annotations say who the text is for."""
+    """The stub keeps the first replaced block's annotations, which say who the text is for."""
     match replaced:
         case [{"type": "text"} as first, *_]:
             return {**first, "text": stub}
@@ -89,7 +89,7 @@ def _blocks(result: Json) -> list[Json]:
 
 
 def _text(result: Json) -> str:
-    """Among other text, a resource's follows its address, which would otherwise be lost."""
+    """The result's texts. Beside others, a resource's text is headed by its URI, to keep that."""
     blocks = list(filter(_text_of, _blocks(result)))
     parts = []
     for block in blocks:
@@ -106,7 +106,7 @@ def _text_of(block: Json) -> str:
 
 
 def _structured_json(result: Json) -> str:
-    """Empty if there is none, or if it repeats an image or other media, which pass as they are."""
+    """The structured content as JSON. Empty if it repeats an image or other media in the result."""
     if result.get("structuredContent") is None:
         return ""
     as_json = json.dumps(result["structuredContent"], ensure_ascii=False)
@@ -130,7 +130,7 @@ def _says_the_same(structured: Any, text: str) -> bool:
 
 
 def _long_strings(structured: Any) -> list[str]:
-    """The keys of its long fields, the longest first, provided that the rest is short."""
+    """The keys of the long string fields, longest first, provided that the rest is short."""
     if not isinstance(structured, dict):
         return []
     long = [k for k, v in structured.items() if isinstance(v, str) and len(v) > _SHORT_FIELD]

@@ -29,7 +29,7 @@ class ResultStore:
     def __init__(self, settings: Settings, threshold: int, name: str | None, program: str) -> None:
         self.threshold = threshold
         self.server, self.client = program, ""
-        """What each calls itself, once it has said."""
+        """The names that the server and the client give themselves, once they have done so."""
         self._settings, self._name, self._project = settings, name, working_project()
         self.is_allowed = not is_excluded(settings, self._project)
         self._noting = asyncio.Lock()

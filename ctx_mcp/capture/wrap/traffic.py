@@ -26,7 +26,7 @@ class Traffic:
         self._store, self._offer_fetch = store, offer_fetch
         self._to_host, self._to_server = to_host, to_server
         self._asked: dict[str, tuple[str, str]] = {}
-        """By request id: its method, and its tool's name or its cursor."""
+        """Each open request's method, with its tool's name or its cursor, by request id."""
         self._tasks: dict[str, str] = {}
         self._with_schema: set[str] = set()
         self._server_has_fetch = False
@@ -87,7 +87,7 @@ class Traffic:
         method, params = message.get("method"), _object(message, "params")
         if method == "notifications/cancelled":
             self._asked.pop(repr(params.get("requestId")), None)
-        elif method and "id" in message and method != "subscriptions/listen":  # It never ends.
+        elif method and "id" in message and method != "subscriptions/listen":  # It gets no reply.
             self._store.client = _name_of("clientInfo", params) or self._store.client
             task_tool = self._tasks.get(str(params.get("taskId")))
             subject = params.get("name") or params.get("cursor") or task_tool or ""
@@ -142,7 +142,7 @@ class Traffic:
 
 
 def _parse(line: bytes) -> tuple[list[Json], bool]:
-    """Its messages, and whether they came as a batch. A line that is not JSON-RPC has none."""
+    """The line's messages, and whether they are a batch. A line that is not JSON-RPC has none."""
     try:
         value: Any = json.loads(line)
     except (ValueError, RecursionError):
@@ -161,6 +161,6 @@ def _object(holder: Json, key: str) -> Json:
 
 
 def _name_of(party: str, holder: Json) -> str:
-    """The older revisions name each party once, and the newer in `_meta`."""
+    """Older protocol revisions name each party in `initialize`, and newer ones in `_meta`."""
     about = _object(holder, party) or _object(_object(holder, "_meta"), _META + party)
     return str(about.get("name") or "")

@@ -35,7 +35,7 @@ async def search(db: Database, written: str, wanted: Filter, limit: int) -> list
     for query in read_query(written):
         if not found.full:
             await _find_as_it_stands(area, query, found)
-    # A name that was found as it stands has nothing to gain from its words.
+    # A name that was found exactly is not also searched for by its separate words.
     name_found = found and query.is_one_name and not query.is_prose
     if query.words and not (found.full or query.quoted or name_found):
         await find_ranked(area, query, found)
@@ -67,7 +67,7 @@ async def _may_be_a_fragment(area: SearchArea, query: Query, found: Matches) -> 
 
 
 async def _newest(area: SearchArea, limit: int) -> list[Match]:
-    """A stub is listed as the entry that it stands for, and host text only if it is asked for."""
+    """The newest entries. A stub is listed as its original, and host text only on request."""
     entries: dict[int, Candidate] = {}
     async for page in newest_first(area):
         shown = await with_wholes(area.db, await admitted(area, page))

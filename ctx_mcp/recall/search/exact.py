@@ -1,4 +1,4 @@
-"""Finds the query's very text, newest first. The index only says where it is worth looking."""
+"""Finds the query's exact text, newest first. The index only says where it is worth looking."""
 
 from collections.abc import AsyncIterator, Iterable, Sequence
 from itertools import islice, zip_longest
@@ -22,7 +22,7 @@ from ctx_mcp.text.spotting import Needle
 _SORTED_AT_ONCE = 1000
 _FIRST_READ, _LARGEST_READ = 16, 512
 _PATIENCE = 100
-"""So many chunks are read in the hope of better matches, before lesser ones will do."""
+"""How many chunks are read in search of better matches, before loose ones are accepted."""
 
 _Keys = dict[int, list[int]]
 """Chunks' keys, by entry."""
@@ -46,7 +46,7 @@ async def find_exact(
     async for page in _pages(area, among):
         ordered = await with_wholes(area.db, _in_order(page, query))
         entries = {each.n: each for each in ordered if not found.has(each)}
-        # Lazily, so that the rest of a huge result is not read once it has matched.
+        # This is lazy, so that the rest of a huge result is not read once it has matched.
         waiting = (
             key for each in entries.values() for key in _keys_of(each, among) if not found.has(each)
         )
@@ -64,8 +64,8 @@ async def find_exact(
 
 
 def _in_order(page: list[Candidate], query: Query) -> list[Candidate]:
-    """Plain words are wanted where they were said. A name is wanted where a tool printed it as
-    much as where it was used afterwards, so results and the rest take turns."""
+    """For plain words, messages come first. For a name, the tool result that printed it matters
+    as much as its later uses, so results alternate with the other entries."""
     if query.is_prose:
         return sorted(page, key=lambda each: not each.is_message)
     results = [each for each in page if each.kind == "result"]
@@ -85,7 +85,7 @@ def _keys_of(entry: Candidate, among: _Keys | None) -> Sequence[int]:
 
 
 async def _pages(area: SearchArea, among: _Keys | None) -> AsyncIterator[list[Candidate]]:
-    """Of many candidates some are likely among the newest entries, which saves sorting them all."""
+    """Pages of candidates. If there are many, the newest entries come first, to save a sort."""
     if among is None:
         async for page in newest_first(area):
             yield await admitted(area, page)

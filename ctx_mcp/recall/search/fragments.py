@@ -15,7 +15,7 @@ from ctx_mcp.text.english import root_lengths
 from ctx_mcp.text.words import UNSPACED
 
 _SCANNED_BYTES = 2_000_000
-"""So little is quicker to read through than to look up."""
+"""A scope up to this size is quicker to scan than to look up in the index."""
 _FEW_CHUNKS = 200
 _TELLING_LENGTH = 4
 _USUAL_ENDING = 5

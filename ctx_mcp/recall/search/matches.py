@@ -1,4 +1,4 @@
-"""What the searches find, in a list that repeats cannot crowd."""
+"""Collects a search's matches, so that repeated texts do not crowd out the others."""
 
 from collections import Counter
 from operator import itemgetter
@@ -26,7 +26,7 @@ class Match(Struct):
     """How many other entries with the very same text were met."""
 
     def surroundings(self) -> bytes:
-        """Its line, less the number that tells one reading of a file from the next."""
+        """The match's line without its line number, which varies between reads of a file."""
         before = self.data[max(self.start - _ALIKE_BYTES, 0) : self.start].rpartition(b"\n")[2]
         after = self.data[self.end : self.end + _ALIKE_BYTES].partition(b"\n")[0]
         return before.lstrip(b" \t0123456789") + self.data[self.start : self.end] + after
@@ -84,7 +84,7 @@ class Matches(Struct):
         return first is not None
 
     def release(self, host_text: int = 0) -> None:
-        """Nothing better is coming: list the lesser matches, and so many of the hosts' own."""
+        """List the matches that were held back, and up to `host_text` in text that hosts wrote."""
         self.listed += [match for _, match in sorted(self._lesser, key=itemgetter(0))]
         self.listed += self._host_text[:host_text]
         self._lesser, self._host_text = [], self._host_text[host_text:]

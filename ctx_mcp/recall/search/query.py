@@ -21,9 +21,9 @@ class Query(Struct):
     forms: list[str]
     """The text, and what it becomes inside a JSON string."""
     readings: list[list[Word]]
-    """Its words. A backslash gives it two readings: as itself, and as JSON's escape."""
+    """The query's words. A backslash gives two readings: as itself, and as a JSON escape."""
     quoted: bool
-    """Only the very text is wanted."""
+    """The query is in quotes, so only exact matches are wanted."""
     is_prose: bool
     """Plain words, with no identifier or code among them."""
 
@@ -38,7 +38,7 @@ class Query(Struct):
 
     @property
     def is_sentence(self) -> bool:
-        """It asks about a subject, where a list of keywords asks for those words."""
+        """A sentence asks about a subject, whereas a list of keywords asks for those words."""
         asks = self.text.endswith(("?", "？"))
         has_function_word = any(word.written in FUNCTION_WORDS for word in self.words)
         return (asks or has_function_word) and len(self.words) > 2 and not self.is_one_name

@@ -41,11 +41,11 @@ _REACH = 4
 _SHARES = {away: 1 / (abs(away) + 2) if away else 1 for away in range(-_REACH, _REACH + 1)}
 """People do not repeat what was just said, so a word counts in part for the turns around it."""
 _ANSWERED = 0.5
-"""And this much more for the reply, if it was in a question."""
+"""A word in a question counts this much more for the reply to it."""
 _SATURATION = 1.2
 """BM25's k1."""
 _LESS_TELLING = 0.8
-"""For what is not a message, and for a message that ends by asking."""
+"""The factor on the score of an entry that is no message, or that ends with a question."""
 _QUESTION_MARKS = (b"?", "？".encode(), "؟".encode())
 
 _Round = dict[int, Candidate]
@@ -57,11 +57,11 @@ class _Contender(Struct, gc=False):
     entry: Candidate
     passage: Passage
     terms: list[Term]
-    """Those that it has itself."""
+    """The terms that the entry itself contains."""
     match: Match | None = None
 
     def read(self) -> None:
-        """Find where its words stand. In a long text, they count for less if they are apart."""
+        """Find the terms in the entry's text. They count for less if they are far apart."""
         data, cues = self.passage.data(), [(term.cues, term.weight) for term in self.terms]
         at, together = densest(data, cues) if cues else (0, 0)
         if cues and self.entry.size > SHORT_BYTES:
@@ -142,7 +142,7 @@ def _add_best(contenders: list[_Contender], found: Matches) -> None:
 
 
 def _by_score(contenders: list[_Contender]) -> Iterator[Match]:
-    """Reading a text can only lower its score, so none is read before it could be next."""
+    """Best first. Reading a text can only lower its score, so it is read only when it leads."""
     rank = attrgetter("score", "entry.at")
     waiting = sorted(contenders, key=rank)
     while waiting:
@@ -155,7 +155,7 @@ def _by_score(contenders: list[_Contender]) -> Iterator[Match]:
 
 
 def _words_first(matches: Iterator[Match]) -> Iterator[Match]:
-    """A list that opens with none of the words looks like a miss."""
+    """Lead with a match that has the query's words, or the search would seem to have failed."""
     nearby = []
     for match in matches:
         if match.how == "words":

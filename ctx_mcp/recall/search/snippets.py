@@ -27,7 +27,7 @@ class Snippet(Struct):
     text: str
     line: int
     offset: int | None
-    """Where it starts, if its line is too long to fetch whole."""
+    """Where the snippet starts, if its line is too long to fetch whole."""
 
 
 async def snippet_of(db: Database, match: Match, entry: StoredEntry) -> Snippet:
@@ -67,13 +67,13 @@ async def _with_margins(db: Database, match: Match, entry: StoredEntry) -> tuple
 
 
 def _masked(data: bytes, start: int, end: int) -> bytes:
-    """A credential that the cut runs through has lost its shape, so more than the cut is read."""
+    """Mask `data[start:end]`. The text around it is read too, in case it cuts a credential."""
     floor = max(start - _LONGEST_SECRET, 0)
     left = max(start - _run_length(data[floor:start][::-1]) - _LABEL_BYTES, 0)
     if (key := data.rfind(_KEY_OPENING, floor, left + len(_KEY_OPENING))) >= 0:
         left = key
     right = end + _run_length(data[end : end + _LONGEST_SECRET]) + 1
-    # A colour code hides a shape too. Latin-1 keeps every byte in its place.
+    # A colour code can also hide a credential. Latin-1 keeps every byte in its place.
     before, through, whole = (bytes_without_codes(data[left:to]) for to in (start, end, right))
     return mask_part(whole.decode("latin-1"), len(before), len(through)).encode("latin-1")
 

@@ -24,7 +24,7 @@ _BY_SIZE = [0.9 ** max(each - SHORT_BYTES.bit_length(), 0) for each in range(SIZ
 _MOST_TERMS = 24
 _LEAST_COMMON = 1000
 _COMMON_SHARE = 64
-"""A term is common if more than one entry in so many has it."""
+"""A term is common if more than one entry in this many has it."""
 _COMPOUND = re.compile(r"[A-Za-z0-9]+(?:[-_./:]+[A-Za-z0-9]+)+")
 
 
@@ -32,17 +32,17 @@ class Term(Struct):
     expression: str
     cues: list[str]
     keys: list[int] = field(default_factory=list)
-    """In ascending order. Some may stand twice."""
+    """The keys of the chunks with this term, in ascending order. Some may repeat."""
     weight: float = 0.0
 
     def keys_between(self, first: int, last: int) -> list[int]:
-        """Its keys in these entries and those between them."""
+        """The term's keys in the entries from `first` to `last`."""
         start = bisect_left(self.keys, first * KEYS_PER_ENTRY)
         return self.keys[start : bisect_left(self.keys, (last + 1) * KEYS_PER_ENTRY, start)]
 
 
 def terms_of(query: Query) -> list[Term]:
-    """Its words; each pair of characters where a script has no spaces; and names like a_b.c."""
+    """The query's words, names like a_b.c, and pairs of characters in scripts without spaces."""
     terms = []
     meaningful = [word for word in query.words if word.written not in FUNCTION_WORDS]
     for unspaced, run in groupby(
@@ -63,7 +63,7 @@ def terms_of(query: Query) -> list[Term]:
         if name != query.text
     ]
     distinct = {term.expression: term for term in terms}.values()
-    # Of a pasted page, the longer words say the most.
+    # A very long query keeps its longest words, which say the most.
     return sorted(distinct, key=lambda term: -len(term.cues[0]))[:_MOST_TERMS]
 
 
@@ -108,7 +108,7 @@ def strength_of(key: int) -> float:
 def best_first(terms: list[Term], *, need_all: bool) -> Iterator[int]:
     """The keys, by the weight of their terms and by their size.
 
-    Keys with the same terms form a group, and most groups are too light ever to be opened.
+    Keys with the same terms form a group, and most groups weigh too little to be reached.
     """
     groups: list[tuple[float, set[int]]] = []
     seen: set[int] = set()

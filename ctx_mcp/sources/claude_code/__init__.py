@@ -22,7 +22,7 @@ def _folders(settings: Settings) -> Iterator[Path]:
 
 def _recognises(row: Json) -> bool:
     marked = any(key in row for key in ("sessionId", "parentUuid", "leafUuid", "isSnapshotUpdate"))
-    # Gemini's log of prompts and some lists of messages also have a type and a session.
+    # Gemini's prompt log and some message lists also have a type and a session.
     return marked and "type" in row and "role" not in row and type(row.get("message")) is not str
 
 

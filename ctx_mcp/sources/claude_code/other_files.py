@@ -47,7 +47,7 @@ def main_project(transcript: Path) -> str | None:
 
 
 def parent_project(fork: Path, parent: str) -> str | None:
-    """A fork may be made in another folder, and then writes that one into the rows it copies."""
+    """The parent's project. A fork made in another folder puts that one in the rows it copies."""
     if not _PLAIN_ID.fullmatch(parent):
         return None
     folder, name = _project_folder(fork), f"{parent}.jsonl"

@@ -28,13 +28,13 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
     """The projects of the sessions that this one was forked from."""
     named_by_user: bool = False
     threads: dict[str, Thread] = field(default_factory=dict)
-    """By subagent."""
+    """Each subagent's thread, and the main thread under ""."""
     sidechains: dict[str, str] = field(default_factory=dict)
-    """Old versions interleave unnamed subagents in the main file: each recent row's subagent."""
+    """Each recent row's subagent, since old versions mix unnamed subagents into the main file."""
     before_prompts: dict[str, str | None] = field(default_factory=dict)
     """The context's end at each prompt, by the prompt's parent row. A rewind returns to one."""
     models_asked: dict[str, str] = field(default_factory=dict)
-    """For the host's own calls, by their purpose: the row with the usage does not say."""
+    """The model of each of the host's own calls, by purpose. The row with the usage omits it."""
     last_request: str | None = None
 
     def read(self, line: bytes, path: Path, batch: Batch) -> None:
@@ -42,7 +42,7 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         if row is None:
             return
         if row.type == "progress" and row.data and row.data.type != "agent_progress":
-            self._agent_of(row)  # It only reports on a hook or a command, but is a link in a chain.
+            self._agent_of(row)  # The row holds nothing to store, but later rows name it as parent.
             return
         self.note_time(row.timestamp)
         self.session = row.session_id or self.session or path.name.partition(".")[0]
@@ -53,12 +53,12 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         session = self._session_in(batch, self.session)
         agent = self._agent_of(row)
         if row.type == "progress":
-            # Old versions report a subagent's rows here, and some nowhere else.
+            # Old versions put a subagent's rows in progress rows, and some appear nowhere else.
             if row.data and (inner := decode_row(row.data.message)):
                 known = len(batch.entries)
                 self.note_time(inner.timestamp)
                 self._read_message(inner, row.data.agent_id or "unnamed", path, batch)
-                # The reports leave rows out, so the subagent's own file knows the order best.
+                # Progress rows have gaps, so the order in the subagent's own file overrides this.
                 for entry in batch.entries[known:]:
                     entry.copied = True
         elif row.attachment:

@@ -42,7 +42,7 @@ class CodexReader(Reader, omit_defaults=True):
     turn: str = ""
     has_turn_ids: bool = False
     repeats: dict[str, int] = field(default_factory=dict)
-    """How often each item has come in this turn. Ids rest on content, so that forks share them."""
+    """Each item's count in this turn. Ids come from content, so a repeat needs its number."""
     scripted: list[str] = field(default_factory=list)
     """The results of the calls that the running script has made."""
     before_prompts: list[str | None] = field(default_factory=list)
@@ -145,7 +145,7 @@ class CodexReader(Reader, omit_defaults=True):
             entry.id = result_id(self.turn, entry.call_id or "", repeat)
         elif repeat:
             entry.id = entry_id(entry.id, repeat)
-        # A replay is stamped with the fork's time, but its turn's id still tells the real one.
+        # A copied row has the fork's time, but its turn's id still holds the original time.
         entry.at = (self.replaying and _time_in(self.turn)) or self.at
         entry.position, entry.copied = self.position, self.replaying
         batch.entries.append(self.thread.add(entry))

@@ -23,7 +23,7 @@ def result_id(turn: str, call_id: str, repeat: int = 0) -> str:
 
 
 def judge_result(result: Entry) -> None:
-    """Mark it failed or partial, and unwrap the JSON that old versions put around an output."""
+    """Mark a result failed or partial, and unwrap the JSON that old versions put around it."""
     text = result.text
     if text.startswith('{"output":'):
         match json_or_none(text):
@@ -39,7 +39,7 @@ def was_cut(text: str) -> bool:
 
 
 def arguments_of(execution: Execution) -> bytes:
-    """As JSON. A command given as a list is a shell call, whose last word is the script."""
+    """The call's arguments as JSON. In a command given as a list, the last word is the script."""
     command = execution.command or ""
     script = command[-1] if isinstance(command, list) else command
     return msgspec.json.encode(execution.arguments or {"cmd": script})

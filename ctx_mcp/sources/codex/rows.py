@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def decode(payload: Raw, type: type[T]) -> T:
-    """Not strictly: a file that went through another tool may have 5.0 or "5" for 5."""
+    """Decode leniently: a file that went through another tool may have 5.0 or "5" for 5."""
     return msgspec.json.decode(payload, type=type, strict=False)
 
 
@@ -22,7 +22,7 @@ class Row(Struct):
     timestamp: datetime | None = None
     ordinal: Count = None
     payload: Raw = Raw()
-    """The first versions have none: their first row is the header, and the others are items."""
+    """The earliest versions have no payload: their first row is the header, the rest items."""
     id: Raw = Raw()
 
 

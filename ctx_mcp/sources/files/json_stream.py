@@ -20,7 +20,7 @@ from ctx_mcp.text import layout
 
 MAX_DEPTH = 200
 MAX_VALUES = 5_000_000
-"""In one record. Parsed, a value takes many times the room of its text."""
+"""The most values in one record. A parsed value takes many times the memory of its text."""
 
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 GZIP = b"\x1f\x8b"
@@ -44,7 +44,7 @@ class Mark(Enum):
 
 
 class DamagedJsonError(CtxError):
-    """The file starts as JSON, but does not go on so or is past a limit."""
+    """The file starts as JSON, but is malformed further on or exceeds a limit."""
 
 
 def json_values(file: BinaryIO) -> Generator[Any, None, None]:
@@ -142,7 +142,7 @@ class _Scanner:
         try:
             return self._value()
         except json.JSONDecodeError as error:
-            # In JSON Lines the next record starts at the margin, and one bad line costs no other.
+            # In JSON Lines the next record starts in column 0, so only the bad line is lost.
             is_only_line = not self.lines_before and not self.at
             self._skip_line()
             if self.at == len(self.text):

@@ -23,7 +23,7 @@ MAX_LINE_BYTES = 128_000_000
 MAX_UNZIPPED_BYTES = 2_000_000_000
 MAX_BAD_LINES = 100_000
 STEP_BYTES = 7_000_000
-"""To a transaction. Fewer commits are quicker, but keep other writers waiting longer."""
+"""The bytes read per transaction. Fewer commits are quicker, but keep other writers waiting."""
 
 _BUFFER_BYTES = 1 << 18
 _SAMPLED_BYTES = 2048
@@ -87,13 +87,13 @@ def decompressed(file: BinaryIO) -> BinaryIO:
 
 
 def repaired(json: bytes) -> bytes:
-    """With U+FFFD for whatever is not Unicode, so that one bad character does not cost a record."""
+    """Replace invalid Unicode with U+FFFD, so that one bad character does not lose a record."""
     text = json.decode("utf-8-sig", errors="replace").encode()
     return _ESCAPES.sub(lambda escape: escape[1] or "\ufffd".encode(), text)
 
 
 def _skip_rest_of_line(file: BinaryIO) -> int:
-    """Returns its size. A line with no end in sight is the end of the read."""
+    """Returns the bytes skipped. A line that does not end within the limit stops the read."""
     size = 0
     while size < MAX_LINE_BYTES * 3 and (part := file.readline(_BUFFER_BYTES)):
         size += len(part)
@@ -120,7 +120,7 @@ def _read_line(reader: Reader, line: bytes, path: Path, batch: Batch) -> bool:
 
 
 def _is_whole(last_line: bytes) -> bool:
-    """An editor may leave off the final newline. A host that is still writing leaves off more."""
+    """Whether a last line that lacks its newline is complete, rather than still being written."""
     try:
         msgspec.json.decode(repaired(last_line), type=msgspec.Raw)
     except (ValueError, RecursionError):

@@ -35,7 +35,7 @@ class GeminiReader(Reader, omit_defaults=True):
     before: dict[str, str | None] = field(default_factory=dict)
     """The context's end before each recent message in it, in order. A rewind returns to one."""
     added: dict[str, None] = field(default_factory=dict)
-    """The recent entries."""
+    """The ids of the recent entries."""
     callers: dict[str, str] = field(default_factory=dict)
     """The message that made each recent call."""
     prompts: dict[str, None] = field(default_factory=dict)
@@ -77,7 +77,7 @@ class GeminiReader(Reader, omit_defaults=True):
             pass
 
     def _remove(self, ids: Container[str]) -> None:
-        """Where they are the newest messages, the context goes back to before them."""
+        """If `ids` are the newest messages, the context goes back to before them."""
         if dropped := list(takewhile(ids.__contains__, reversed(self.before))):
             self._rewind(dropped[-1])
 
@@ -112,7 +112,7 @@ class GeminiReader(Reader, omit_defaults=True):
         role: Role = "user" if message.type == "user" else "assistant"
         is_delegated = self.about is not None and self.about.subagent_of is not None
         for index, block in enumerate(_said(message, parts)):
-            # The opening message has one id in every session.
+            # The key includes the session, since every session's opening message has the same id.
             entry = self._entry(block, role, f"{self.session}:{message.id}:{index}")
             if role == "user" and entry.text.lstrip().startswith(_SUMMARY):
                 entry.kind, self.copying = "summary", True

@@ -63,7 +63,7 @@ class Tokens(Struct):
     tool: Count = None
 
     def usage(self) -> Usage:
-        """`input` includes what was cached. Thoughts, and what built-in tools read, are apart."""
+        """`input` includes what was cached. Thoughts and built-in tools are counted separately."""
         cached = self.cached or 0
         uncached = max((self.input or 0) - cached, 0) + (self.tool or 0)
         return Usage(uncached, cached, output=(self.output or 0) + (self.thoughts or 0))
@@ -81,7 +81,7 @@ class Message(Struct, rename="camel"):
 
 
 class Patch(Struct, rename="camel"):
-    """It may also restate or mask earlier messages, which are kept as they first were."""
+    """A patch may also restate or mask earlier messages. We keep those as first written."""
 
     remove_ids: list[str] = field(default_factory=list)
 

@@ -10,5 +10,5 @@ __all__ = ["HOST", "KnownLists", "message_lists"]
 
 
 def message_lists(known: KnownLists) -> Format:
-    """`known` is read and added to as the files are."""
+    """The format's readers consult `known`, and add each list that they read to it."""
     return Format(HOST, partial(ListReader, known=known), recognises, whole=True)

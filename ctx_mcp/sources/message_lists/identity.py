@@ -1,6 +1,6 @@
 """Decides which session a list of messages is, where the file does not say.
 
-No hash of its start can: a longer export must stay the same session, while another conversation
+A hash of its start will not do: a longer export must stay the same session, while another chat
 may open in just the same way. So a list is compared with those that are already stored.
 """
 
@@ -23,7 +23,7 @@ class KnownLists(Struct):
     """The session that ends with an entry, by that entry."""
 
     def add(self, links: Iterable[tuple[str, str | None, str, int]]) -> None:
-        """Each is an entry, its parent, a session that holds it and its time; parents first."""
+        """Each link is an entry's id, parent, session and time. Parents come first."""
         for id, parent, session, at in links:
             self.entries.setdefault(id, (session, at))
             if parent and self.ends.get(parent) == session:
@@ -31,7 +31,7 @@ class KnownLists(Struct):
             self.ends[id] = session
 
     def shared(self, chain: list[Entry]) -> int:
-        """How many of the chain's first entries are stored. Each id vouches for those before."""
+        """How many of the chain's first entries are stored. Each id hashes all those before it."""
         return next((n for n in range(len(chain), 0, -1) if chain[n - 1].id in self.entries), 0)
 
     def place(self, chain: list[Entry], own_id: str | None, salt: str) -> tuple[str, list[Entry]]:
@@ -42,7 +42,7 @@ class KnownLists(Struct):
         return id or f"chat-{chain[shared].id if chain else salt}", added
 
     def _session_of(self, chain: list[Entry], shared: int) -> str | None:
-        """The session that this is a part of or goes on from. None if it parts from them all."""
+        """The session that holds the chain or that it extends. None if it diverges from all."""
         if not shared:
             return None
         last = chain[shared - 1].id
@@ -58,7 +58,7 @@ def opening_of(messages: list[ParsedMessage]) -> str:
 
 
 def is_stamped(messages: list[ParsedMessage]) -> bool:
-    """Whether its opening has a time or a random id, which is as good as a name."""
+    """Whether the list's opening has a time or a random id, which identifies it as a name does."""
     return any(
         each.at or len(str(each.about.get("id"))) >= _SHORTEST_RANDOM_ID
         for each in _opening(messages)
@@ -70,7 +70,7 @@ def tell_apart(
 ) -> None:
     """In lists without names, the same words may well be different requests.
 
-    They are, if their usage differs, or if the lists part right after their first exchange: any
+    They are, if their usage differs, or if the lists diverge after their first exchange: any
     two chats may start with "Hi" and "Hello!". Lists that share more are branches of one chat.
     """
     opening: set[str | None] = set()
@@ -87,7 +87,7 @@ def tell_apart(
 
 
 def distinguish(request: Request, *marks: object) -> None:
-    """A provider's id needs no help."""
+    """Hash `marks` into the request's id, unless the id is a provider's and so already unique."""
     if not request.id.startswith(PROVIDERS_IDS):
         request.id = entry_id(request.id, *marks)
 

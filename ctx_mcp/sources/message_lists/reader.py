@@ -52,9 +52,9 @@ class ListReader(Reader):
     """The last row's lists. Some logs put a request's response in the next row."""
     count: int = 0
     histories: dict[str, list[ParsedMessage]] = field(default_factory=dict)
-    """By the id of a logged response, which a later request may name in place of its history."""
+    """The history up to each logged response, by its id, which a later request may refer to."""
     replies: dict[str, list[Segment]] = field(default_factory=dict)
-    """Logged replies with their thoughts, which later requests leave out, by the rest of them."""
+    """Logged replies with their thinking, which later requests omit, by their other content."""
     endings: Counter[str] = field(default_factory=Counter)
     """How many of the file's lists ended with each request."""
 
@@ -87,7 +87,7 @@ class ListReader(Reader):
         self._add_each(ready, batch)
 
     def _add_each(self, conversations: list[Wrapped], batch: Batch) -> None:
-        """One that cannot be read costs no other."""
+        """A conversation that cannot be read does not stop the others from being added."""
         problems = []
         for wrapped in conversations:
             self.count += 1
@@ -132,7 +132,7 @@ class ListReader(Reader):
         stored_at = self.known.entries[chain[shared - 1].id][1] if shared else 0
         at = stored_at if shared and not added else max(time_in(about) or self.at, stored_at)
         for entry in added:
-            # What is stored may bear its file's time, and what follows it must not sort first.
+            # A stored entry may have its file's time, and new entries must not sort before it.
             entry.at = max(entry.at or at, stored_at)
         for request in requests:
             request.at = request.at or at

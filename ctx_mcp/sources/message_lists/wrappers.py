@@ -60,7 +60,7 @@ def _own_messages(row: Json, about: Json, values: list[Any]) -> Wrapped | None:
 
 
 def reply_in(row: Json) -> Json | None:
-    """The row's `response`; or an API response or assistant's message in that, or under any key."""
+    """The row's `response`, or an API response or assistant message in it or under any key."""
     response = _parsed(row.get("response"))
     if holds_message(response):
         return dict(response)

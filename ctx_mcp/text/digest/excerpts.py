@@ -28,7 +28,7 @@ _GOES_ON = (":", "|", "|-")
 
 
 def plain(raw: bytes) -> str:
-    """The line without its time stamp. Of a line redrawn in place, the most telling state."""
+    """The line without its time stamp. A line redrawn in place gives its most telling state."""
     states = [state for state in raw.split(b"\r") if state.strip()] or [b""]
     line = readable(max(reversed(states), key=failure_weight) if states[1:] else states[0]).rstrip()
     stamp = _STAMP.match(line)
@@ -45,7 +45,7 @@ def shorten(line: str, width: int) -> str:
         line = _DEEP_PATH.sub("…", " ".join(line.split()))
     if len(line) <= width:
         return line
-    # The point may come late, as after a long command.
+    # The failure may be reported late in the line, as after a long command.
     step = max(width // 3, 20)
     starts = range(0, 1 if failure_weight(line[:width].encode()) >= TROUBLE else len(line), step)
     start = max(starts, key=lambda at: failure_weight(line[at : at + 2 * step].encode()))

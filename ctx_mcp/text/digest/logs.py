@@ -33,7 +33,7 @@ def log_digest(text: Text, room: int) -> str:
     log.add(end, share=0.3, most=1)
     log.explain(causes, most_details=4, leave=0.3 if room > _ROOMY else 0)
     log.add(end, share=0.2, most=5 if room > _ROOMY else 1)
-    if len(log.lines) <= _FEW_KINDS:  # Then each change in the pattern is news.
+    if len(log.lines) <= _FEW_KINDS:  # With few kinds of line, show each change of kind.
         log.add(kinds, share=0.4, most=_FEW_KINDS)
     if best < DIAGNOSIS:
         log.add_news(log.odd_anywhere(), share=0.2)
@@ -100,7 +100,7 @@ class _Log:
         return oddities(self.lines, near) if near else []
 
     def odd_anywhere(self) -> list[Repeated]:
-        # Where much is odd, as in prose, oddness tells nothing.
+        # If many lines are unusual, as in prose, being unusual says nothing about a line.
         if len(oddities(self.lines, self.lines[:: len(self.lines) // 500 + 1])) > 100:
             return []
         odd = oddities(self.lines, self.lines[-12_000:])
@@ -115,7 +115,7 @@ class _Log:
         return any(likeness(its_words, shown) > 0.5 for shown in self._shown.values())
 
     def _put(self, number: int, raw: bytes, width: int, count: int) -> bool:
-        """False if there was no room."""
+        """Add the line to the page. False if there was no room."""
         repeats = f" [×{count:,}{self._or_more}]" if count > 1 else ""
         line = shorten(plain(raw), width - len(repeats))
         if line in self._shown and number != self.end:

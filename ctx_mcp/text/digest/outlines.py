@@ -40,7 +40,7 @@ _HTML_HEADING = re.compile(
 _TAG = re.compile(r"<[^<>]*>")
 
 _Heading = tuple[int, int, str]
-"""Its depth, its line and its words."""
+"""A heading's depth, line number and text."""
 
 
 def outline_digest(text: Text, room: int) -> str | None:

@@ -38,7 +38,7 @@ def fold(text: Text) -> Folded:
         is_far = _BLOCKS_AT_EACH_END <= index < text.block_count - _BLOCKS_AT_EACH_END
         is_crowded = len(seen) > _CROWD and index < text.block_count - 2
         if is_far or is_crowded:
-            # From here a block is read only if it may hold trouble of a kind not seen in plenty.
+            # From here on, read a block only if it has a sign of failure that is still rare.
             weight, sign = strongest_signal(block)
             if weight < (FAILURE if is_far else 1) or signs[sign] > _FLOOD:
                 is_complete = False
@@ -79,7 +79,7 @@ def thin_out(lines: list[Repeated]) -> list[Repeated]:
     kept = []
     for alike in by_signal.values():
         if len(alike) > _MOST_OF_ONE_SIGNAL:
-            # Lines from one template hold about as many words, so the odd counts are the news.
+            # Lines from one template hold about as many words, so keep those with unusual counts.
             spaces = [line.line.count(b" ") for line in alike]
             usual = Counter(spaces)
             step = len(alike) * 3 // _MOST_OF_ONE_SIGNAL

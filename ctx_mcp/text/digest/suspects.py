@@ -53,7 +53,7 @@ def rank(lines: list[Repeated], line_count: int) -> Iterator[Suspect]:
 
 
 def oddities(lines: list[Repeated], among: list[Repeated]) -> list[Repeated]:
-    """Those of `among` whose wording is new to the log, the newest wording first."""
+    """The lines of `among` whose wording is new to the log, the newest wording first."""
     sample = lines[:: len(lines) // 1500 + 1]
     uses = Counter(word for line in sample for word in words(line.line))
     usual = {word for word, count in uses.items() if count > 2}
@@ -94,13 +94,13 @@ def _discount_background(suspects: list[Suspect], line_count: int) -> None:
     for suspect in suspects:
         sign = suspect.found.signal.sign
         spreads = sorted(of_word[sign][word].bit_count() for word in suspect.words) or [1]
-        # Not the rarest word, which in a line of background is just the name of some item.
+        # The rarest word is not used: in a routine line it is just the name of some item.
         wording = spreads[len(spreads) // 3]
         suspect.score -= 1.5 * log2(wording) + 0.3 * log2(of_sign[sign].bit_count())
         # Among exceptions that are logged all the time, a new class stands out.
         classes = (word for word in suspect.words if word.endswith(_EXCEPTIONS))
         if of_sign[sign].bit_count() > 3:
             suspect.score += 1.5 * any(of_word[sign][name].bit_count() == 1 for name in classes)
-    # Of a form that occurs throughout, the last is the likeliest to have ended the run.
+    # If one form of error occurs throughout, its last line most likely ended the run.
     for latest in {one.found.signal.sign: one for one in suspects}.values():
         latest.score += 0.5 * (of_sign[latest.found.signal.sign].bit_count() > 3)

@@ -34,7 +34,7 @@ class ChartMark(Struct):
     tip: str
     text: str = ""
     level: int = 0
-    """Neighbours stand at different heights."""
+    """Neighbouring marks are drawn at different heights, so that they do not overlap."""
 
 
 class Chart(Struct):
