@@ -75,6 +75,8 @@ def test_what_the_release_indexed_can_be_forgotten(facts):
     assert hits("quince") and hits("medlar")
     cli("forget", "claude", "--yes")
     assert b"quince" not in contents() and b"medlar" not in contents()
+    # The index compresses its words, so a leftover one may not show in the file's bytes.
+    assert not query("SELECT term FROM search_words WHERE term IN ('quinc', 'medlar')")
     assert_intact()
 
 
