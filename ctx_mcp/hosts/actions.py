@@ -6,15 +6,12 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from ctx_mcp.hosts.catalog import HOSTS, ActionKind
+from ctx_mcp.hosts.catalog import HOSTS, ActionKind, kind_of
 from ctx_mcp.records import Json
 from ctx_mcp.text.json_values import json_or_none, strings
 
 Ending = Literal["done", "failed", "refused", "running"]
 
-_KINDS = {
-    tool: kind for host in HOSTS for kind, tools in host.tools.items() for tool in tools.split()
-}
 _REFUSALS = tuple(opening for host in HOSTS for opening in host.refusals)
 _ERRORS = tuple(opening for host in HOSTS for opening in host.errors)
 _RUNNING = re.compile("|".join(pattern for host in HOSTS for pattern in host.running), re.M)
@@ -36,25 +33,6 @@ _SHELL_WRITE = re.compile(
     r"|\bsed -i\S* (?:'' )?(?:'[^'\n]*'|\"[^\"\n]*\") )([\w./~-]+\.\w+)(?=[\s;&|)]|$)"
 )
 _SCRIPTED_COMMAND = re.compile(r"""\bcmd"?: ?("(?:[^"\\\n]|\\.)*")""")
-
-_OWN_TOOLS = "fetch_full_result|search_history|summarize_history|get_session_usage|list_sessions"
-_OWN_TOOL = re.compile(rf"(?:^|[_./])(?:{_OWN_TOOLS})$")
-_OWN_COMMAND = re.compile(
-    r'\{"(?:command|cmd)":"(?:\S*/)?ctx-mcp (?:fetch|search|summarize|usage|sessions)\b'
-    r'(?:\\[^n]|[^"\\;&])*"'
-)
-_OWN_TOOL_IN_SCRIPT = re.compile(rf"tools\.\w+_(?:{_OWN_TOOLS})\(")
-
-
-def kind_of(tool: str) -> ActionKind:
-    """The kind by the tool's name alone. `Action` also looks at an unknown tool's arguments."""
-    return _KINDS.get(tool, "other")
-
-
-def is_own_call(tool: str, text: str) -> bool:
-    """Whether a call is to ctx-mcp. Search skips it and its result, which repeats stored text."""
-    in_script = tool == "exec" and _OWN_TOOL_IN_SCRIPT.search(text)
-    return bool(in_script or _OWN_TOOL.search(tool) or _OWN_COMMAND.match(text))
 
 
 def arguments_of(call: str) -> Json:
@@ -85,7 +63,9 @@ class Action(Struct, gc=False):
     def __post_init__(self) -> None:
         self.input = "\n".join(strings(self.arguments))
         path = self._first(_PATH_KEYS)
-        self.kind = _KINDS.get(self.tool) or (self._kind_of_file_tool() if path else "other")
+        self.kind = kind_of(self.tool)
+        if path and self.kind == "other":
+            self.kind = self._kind_of_file_tool()
         if path is None or self.kind == "run":
             self.command = self._command()
             self.changed = self._patched_files() or self._files_written_by_command()

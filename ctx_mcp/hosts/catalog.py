@@ -124,3 +124,12 @@ HOSTS = (CLAUDE_CODE, CODEX, GEMINI, _OTHER_AGENTS)
 """An imported or recorded conversation does not name its host, so every host's rules apply."""
 
 TRANSCRIBING_CLIENTS = tuple(host.client for host in HOSTS if host.client)
+
+_KINDS = {
+    tool: kind for host in HOSTS for kind, tools in host.tools.items() for tool in tools.split()
+}
+
+
+def kind_of(tool: str) -> ActionKind:
+    """The kind by the tool's name alone. `Action` also looks at an unknown tool's arguments."""
+    return _KINDS.get(tool, "other")

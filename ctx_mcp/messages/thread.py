@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ctx_mcp.hosts.actions import is_own_call
+from ctx_mcp.hosts.own_calls import is_own_call
 from ctx_mcp.records import Entry, Role
 from ctx_mcp.text.stub import stubbed_entry
 

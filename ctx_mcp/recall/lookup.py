@@ -13,7 +13,7 @@ from ctx_mcp.store.entries import (
     stubs_of,
 )
 from ctx_mcp.text import layout
-from ctx_mcp.text.names import base_name
+from ctx_mcp.text.paths import base_name
 
 _CANDIDATES_LISTED = 20
 _STUB_DEPTH = 3

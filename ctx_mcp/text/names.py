@@ -21,15 +21,6 @@ _WORD = re.compile(r"\w{5,}", re.ASCII)
 _NOT_PROSE = re.compile(rf"[^_]_[^_]|[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]|^(?:{_BARE_FILES})$")
 
 
-def path_names(path: str) -> list[str]:
-    """The components of a POSIX or Windows path."""
-    return re.split(r"[\\/]+", path)
-
-
-def base_name(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2]
-
-
 def is_file_name(name: str) -> bool:
     return bool(_FILE.fullmatch(name))
 

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ctx_mcp.context.breakpoints import LIFETIME_MS
-from ctx_mcp.hosts.actions import kind_of
-from ctx_mcp.hosts.catalog import ActionKind
+from ctx_mcp.hosts.catalog import ActionKind, kind_of
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.usage.attribution import CarriedEntry, Charge, SessionBill

@@ -1,6 +1,7 @@
 import pytest
 
-from ctx_mcp.hosts.actions import Action, arguments_of, kind_of
+from ctx_mcp.hosts.actions import Action, arguments_of
+from ctx_mcp.hosts.catalog import kind_of
 
 PATCH = "*** Begin Patch\n*** Update File: cart.py\n-a\n+b\n*** End Patch"
 

@@ -11,7 +11,7 @@ from ctx_mcp.recall.summary.runs import Run, runs_in
 from ctx_mcp.recall.summary.steps import RecordedAction
 from ctx_mcp.text.failures import FAILURE, failure_weight, has_verdict
 from ctx_mcp.text.masking import mask, masked_line
-from ctx_mcp.text.names import base_name
+from ctx_mcp.text.paths import base_name
 
 _PASSING_STEPS = 3
 """A slip, such as a bad path or an edit that did not apply, matters for only so many steps."""

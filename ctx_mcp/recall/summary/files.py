@@ -9,7 +9,7 @@ from ctx_mcp.recall.summary.names import Name
 from ctx_mcp.recall.summary.page import heading_size, size_of, titled
 from ctx_mcp.recall.summary.steps import RecordedAction
 from ctx_mcp.text.masking import mask, masked_line
-from ctx_mcp.text.names import base_name
+from ctx_mcp.text.paths import base_name
 
 _CHANGED = "Files changed, and names in them"
 _READ = "Files read or run"

@@ -14,7 +14,8 @@ from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.prose import ends_of, is_about
 from ctx_mcp.recall.summary.steps import RecordedAction
 from ctx_mcp.records import Entry
-from ctx_mcp.text.names import base_name, is_file_name
+from ctx_mcp.text.names import is_file_name
+from ctx_mcp.text.paths import base_name
 
 _OUTPUTS_READ = 120
 """Of older steps, only the input counts."""

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from ctx_mcp.text.names import base_name
+from ctx_mcp.text.paths import base_name
 
 _TOKEN = re.compile(
     r"""\d?[<>]+&?\s*[^\s;|&]*|&&|\|\||[;|&\n()]|(?:"[^"]*"|'[^']*'|[^\s;|&()<>])+"""

@@ -13,7 +13,7 @@ from msgspec import Raw
 from ctx_mcp.records import Entry
 from ctx_mcp.sources.files.lines import MAX_LINE_BYTES
 from ctx_mcp.sources.files.saved_outputs import read_saved_output
-from ctx_mcp.text.names import path_names
+from ctx_mcp.text.paths import path_names
 
 _STUB_OPENINGS = ("<persisted-output>", "Error: result (", "Output too large (")
 _SAVED_TO = re.compile(r"saved to:? (.+?)\.?$", re.M)

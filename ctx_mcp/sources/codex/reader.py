@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Raw, field
 from msgspec.structs import replace
 
-from ctx_mcp.hosts.actions import is_own_call
 from ctx_mcp.hosts.catalog import CODEX
+from ctx_mcp.hosts.own_calls import is_own_call
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.responses import ResponseItem, blocks_of_item
 from ctx_mcp.messages.thread import Thread

@@ -7,13 +7,12 @@ from pathlib import Path
 import msgspec
 from msgspec import Raw
 
-from ctx_mcp.hosts.actions import kind_of
-from ctx_mcp.hosts.catalog import GEMINI
+from ctx_mcp.hosts.catalog import GEMINI, kind_of
 from ctx_mcp.messages.blocks import media_from_url, text_block
 from ctx_mcp.records import Entry, Json
 from ctx_mcp.sources.files.saved_outputs import read_saved_output
 from ctx_mcp.sources.gemini.rows import Blob, Part
-from ctx_mcp.text.names import path_names
+from ctx_mcp.text.paths import path_names
 
 _CUT_AT_START = re.compile(
     r"(?:Output too large\. .* For full output see|"
