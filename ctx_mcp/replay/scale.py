@@ -30,7 +30,7 @@ class Scale:
         for step in steps:
             for item, tokens in zip(step.added, step.sizes, strict=True):
                 if item is UNRECORDED:
-                    # Filler counts as the user's text, so that no policy saves by removing it.
+                    # Filler counts as the user's text, which only a window removes.
                     recorded[step.request.id].messages[-1]["content"].append(self.filler(tokens))
                 elif block := recording.blocks.get(item.id):
                     size = self._by_identity[id(block)] = round(tokens)

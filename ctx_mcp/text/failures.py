@@ -37,7 +37,8 @@ def _any_case(choices: str) -> str:
     return f"(?i:{_words(choices)})"
 
 
-# A line's weight is that of the first pattern here that it matches.
+# A line's weight is that of the first pattern here that it matches. The weight says how likely the
+# line is to give the cause, so a verdict that only counts failures weighs little.
 _SIGNS = (
     # Forms that compilers, linkers, runtimes and test runners use only for failures.
     (CERTAIN, r"(?::\d+|\d[)\]]):? +(?:- )?(?i:(?:fatal |runtime )?error)(?: ?[A-Z]+\d+)?:"),
@@ -62,7 +63,6 @@ _SIGNS = (
     (FAILURE, _words("ERROR|ERR|SEVERE") + f"|{_MARGIN}(?:E: |npm error |E\\d{{4}} )"),
     (FAILURE, r"(?i:[\[:=\"](?:error|fatal|crit|emerg)[\]\" ])|\s\d+:\d+ +error "),
     (FAILURE, r"(?i:\b(?:got|want|expected|actual)\b.*\b(?:got|found|but|received)\b|, want\b)"),
-    (FAILURE, f"^(?:{_VERDICT})"),
     (TROUBLE, _any_case("cannot|can't|could ?not|couldn't|unable to|failed to|not found")),
     (TROUBLE, _any_case("no such|does not exist|denied|refused|timed out|exceeded|aborted")),
     (TROUBLE, _any_case("mismatch|conflict|deadlock|corrupt(?:ed)?|uncaught|unhandled")),
