@@ -33,9 +33,10 @@ CASES = {
 
 def long_history(corpus):
     history = []
-    for recording in read_recordings([corpus / "public" / "claude-code"], {}):
-        history += max((step.messages for step in recording.steps), key=len)
-        history.append({"role": "assistant", "content": "Done."})
+    for project in sorted(corpus.glob("public/claude-code/projects/*")):
+        for recording in read_recordings([project], {}):
+            history += max((step.messages for step in recording.steps), key=len)
+            history.append({"role": "assistant", "content": "Done."})
     return history[: MESSAGES + TIMED_STEPS + 1]
 
 
