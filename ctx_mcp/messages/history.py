@@ -103,9 +103,12 @@ def _pair_calls_with_results(history: History, was_sent: bool) -> None:
     for message, entries, next_role in zip(
         history.messages, history.entries, next_roles, strict=False
     ):
-        pairs = list(zip(message["content"], entries, strict=True))
+        pairs = zip(message["content"], entries, strict=True)
         if message["role"] == "assistant":
             calls |= {block["id"]: entry for block, entry in pairs if block["type"] == "tool_use"}
+            continue
+        if [block.get("tool_use_id") for block in message["content"]] == list(calls):
+            calls = {}  # The usual message holds just the results, in order, and needs no work.
             continue
         results, others = [], []
         for block, entry in pairs:
