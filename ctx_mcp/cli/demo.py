@@ -33,14 +33,25 @@ _HOME_VARIABLES = (
 def demo_command() -> None:
     """Start the server on a made-up session, in a temporary store, and call three tools."""
     with tempfile.TemporaryDirectory(prefix="ctx-mcp-demo-") as home:
-        failures = asyncio.run(_tour(home))
+        names, results = asyncio.run(_tour(home))
+    click.echo("Started ctx-mcp on stdio, over a made-up Claude Code session.")
+    click.echo(f"Its tools: {', '.join(names)}")
+    failures = []
+    for (purpose, tool, arguments), result in zip(_STEPS, results, strict=True):
+        click.echo(f"\n{purpose}")
+        click.secho(f"> {layout.call(tool, **arguments)}\n", bold=True)
+        for part in result.content:
+            if part.type == "text":
+                click.echo(textwrap.indent(part.text, "  "))
+        if result.is_error:
+            failures.append(tool)
     if failures:
         raise CtxError(f"{', '.join(failures)} failed. The server's message is above.")
     click.echo("\nTo use it on your own sessions: ctx-mcp install claude-desktop (or another host)")
 
 
-async def _tour(home: str) -> list[str]:
-    """Returns the tools that failed."""
+async def _tour(home: str) -> tuple[list[str], list[Any]]:
+    """The tools' names, and each step's result."""
     from mcp import Client, StdioServerParameters
 
     environment = dict.fromkeys(_HOME_VARIABLES, home) | {"CLAUDE_CONFIG_DIR": str(SAMPLE)}
@@ -49,18 +60,6 @@ async def _tour(home: str) -> list[str]:
     server = StdioServerParameters(
         command=sys.executable, args=["-m", "ctx_mcp"], env=environment, cwd=home
     )
-    failures = []
     async with Client(server) as client:
         names = [tool.name for tool in (await client.list_tools()).tools]
-        click.echo("Started ctx-mcp on stdio, over a made-up Claude Code session.")
-        click.echo(f"Its tools: {', '.join(names)}")
-        for purpose, tool, arguments in _STEPS:
-            click.echo(f"\n{purpose}")
-            click.secho(f"> {layout.call(tool, **arguments)}\n", bold=True)
-            result = await client.call_tool(tool, arguments)
-            for part in result.content:
-                if part.type == "text":
-                    click.echo(textwrap.indent(part.text, "  "))
-            if result.is_error:
-                failures.append(tool)
-    return failures
+        return names, [await client.call_tool(tool, arguments) for _, tool, arguments in _STEPS]

@@ -58,6 +58,13 @@ def test_the_demo_shows_three_tools_and_leaves_the_home_folder_alone(home):
     assert not list(home.iterdir())
 
 
+def test_the_demo_ends_quietly_if_nobody_reads_it():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "demo"], **pipes) as demo:
+        demo.stdout.close()
+        assert demo.stderr.read() == b""
+
+
 def test_help_lists_every_command_without_the_slow_imports():
     assert "forget" in cli("--help").stdout
     command = [COMMAND[0], "-X", "importtime", *COMMAND[1:], "--help"]
