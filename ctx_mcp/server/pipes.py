@@ -1,6 +1,6 @@
 """Reads and writes a host's pipes in the event loop.
 
-The SDK hands each read, write and flush to a thread, which costs a quarter of a small call.
+The SDK hands each read, write and flush to a thread, which makes a small call a quarter slower.
 """
 
 import os
