@@ -35,7 +35,8 @@ def texts(messages):
         lambda messages: {"trajectory": [{"messages": messages[:2]}], "history": messages},
         lambda messages: {"conversations": [{"messages": messages}]},
         lambda messages: [messages],
-        lambda messages: {"run": {"shots": messages[:1], "dialogue": messages}},
+        lambda messages: {"conversation": messages, "examples": messages * 2},
+        lambda messages: {"chats": [{"messages": messages}], "drafts": messages[:1]},
         lambda messages: {"messages": messages, "last_message": messages[-1]},
     ],
 )
@@ -90,7 +91,8 @@ def test_a_reused_call_id_keeps_both_results(home):
     [
         lambda request, response: [{"request": request, "response": response}],
         lambda request, response: [request, response],
-        lambda request, response: [{"kwargs": request, "answer": response}],
+        lambda request, response: [{"params": request, "result": {"message": response}}],
+        lambda request, response: [{"request": request, "sent": request, "response": response}],
         lambda request, response: [
             {"request": {"body": json.dumps(request)}, "response": {"body": response}}
         ],

@@ -1,4 +1,4 @@
-"""Finds the messages in the objects that programs wrap them in, by their shape."""
+"""Finds the messages in the objects that programs wrap them in."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +9,16 @@ from ctx_mcp.messages.lists import holds_message
 from ctx_mcp.records import Json
 from ctx_mcp.text.json_values import json_or_none
 
-_USUAL_LISTS = ("messages", "history", "input")
+# Shape alone cannot tell a conversation from the examples, drafts or copies that lie beside it.
+_LISTS = (
+    *("messages", "history", "uiMessages", "chat_history", "conversation", "traj", "trajectory"),
+    *("transcript", "input", "items", "turns", "data"),
+)
+_INNER = (
+    *("request", "body", "kwargs", "params", "payload", "input", "data", "chat", "conversation"),
+    *("session", "conversations", "chats", "sessions", "threads", "results"),
+)
+_REPLIES = ("response", "body", "result", "message", "completion", "output")
 _NAMES = (
     *("session_id", "sessionId", "session", "conversation_id", "conversationId"),
     *("chat_id", "chatId", "thread_id", "threadId"),
@@ -29,45 +38,36 @@ def unwrap(row: Any, around: Json | None = None, depth: int = 0) -> Iterator[Wra
     row = _parsed(row)
     if depth > _DEEPEST or not isinstance(row, dict | list):
         return
-    if _is_message_list(row):
-        yield Wrapped(list(row), around or {})
+    if isinstance(row, list):
+        if any(map(holds_message, row[:3])):
+            yield Wrapped(row, around or {})
+        else:
+            for each in row:
+                yield from unwrap(each, around, depth + 1)
         return
-    inner = row
-    if isinstance(row, dict):
-        around = (around or {}) | row
-        # The lists in a message or a response, such as its `choices`, are no conversation.
-        inner = [] if holds_message(row) else list(row.values())
-        if wrapped := _own_messages(row, around, inner):
-            yield wrapped
-            return
-    for each in inner:
-        yield from unwrap(each, around, depth + 1)
-
-
-def _own_messages(row: Json, about: Json, values: list[Any]) -> Wrapped | None:
-    """The list under a usual key, or else the longest."""
-    messages = next(filter(_is_message_list, map(row.get, _USUAL_LISTS)), None)
-    messages = messages or max(filter(_is_message_list, values), key=len, default=None)
+    about = (around or {}) | row
+    lists = [row[key] for key in _LISTS if isinstance(row.get(key), list)]
+    messages = next((each for each in lists if any(map(holds_message, each[:3]))), None)
     if messages is None and isinstance(row.get("input"), str) and "model" in row:
         messages = [{"role": "user", "content": row["input"]}] if reply_in(about) else None
-    if messages is None and row.get("messages") != []:
-        return None
-    prompt = row.get("system") or row.get("instructions")
-    system = [{"role": "system", "content": prompt}] if isinstance(prompt, str | list) else []
-    reply = row if "choices" in row and holds_message(row) else reply_in(about)
-    messages = system + (messages or [])
-    return Wrapped(messages, about, None if [reply] == messages[-1:] else reply)
+    if messages is not None or row.get("messages") == []:
+        prompt = row.get("system") or row.get("instructions")
+        system = [{"role": "system", "content": prompt}] if isinstance(prompt, str | list) else []
+        reply = row if "choices" in row and holds_message(row) else reply_in(about)
+        yield Wrapped(system + (messages or []), about, reply)
+        return
+    for key in _INNER:
+        if key in row:
+            yield from unwrap(row[key], about, depth + 1)
 
 
-def reply_in(row: Json) -> Json | None:
-    """The row's `response`, or an API response or assistant message in it or under any key."""
-    response = _parsed(row.get("response"))
-    if holds_message(response):
-        return dict(response)
-    inside = response.values() if isinstance(response, dict) else ()
-    for each in filter(holds_message, map(_parsed, (*inside, *row.values()))):
-        if each.get("role") == "assistant" or "choices" in each or each.get("object") == "response":
-            return dict(each)
+def reply_in(row: Json, depth: int = 0) -> Json | None:
+    for key in _REPLIES:
+        inner = _parsed(row.get(key))
+        if holds_message(inner):
+            return dict(inner)
+        if isinstance(inner, dict) and depth < _DEEPEST and (reply := reply_in(inner, depth + 1)):
+            return reply
     return None
 
 
@@ -81,10 +81,6 @@ def name_in(row: Json, *more_keys: str) -> str | None:
 
 def text_in(row: Json, *keys: str) -> str | None:
     return next((row[key] for key in keys if row.get(key) and isinstance(row[key], str)), None)
-
-
-def _is_message_list(value: Any) -> bool:
-    return isinstance(value, list) and any(map(holds_message, value[:3]))
 
 
 def _parsed(value: Any) -> Any:
