@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from ctx_mcp.hosts.catalog import HOSTS, ActionKind, kind_of
+from ctx_mcp.hosts.catalog import HOSTS, ActionKind, hosts_of, kind_of
 from ctx_mcp.records import Json
 from ctx_mcp.text.json_values import json_or_none, strings
 
@@ -84,7 +84,7 @@ class Action(Struct, gc=False):
         elif running := _RUNNING.search(start):
             self.ending, self.job = "running", next(filter(None, running.groups()), self.job)
         else:
-            exited_badly = self.command and any(host.says_failed(result) for host in HOSTS)
+            exited_badly = self.command and any(h.says_failed(result) for h in hosts_of(self.tool))
             failed = is_error or exited_badly or start.startswith(_ERRORS)
             self.ending = "failed" if failed else "done"
         if self.ending == "refused" or (self.ending == "failed" and not self.command):
@@ -96,7 +96,7 @@ class Action(Struct, gc=False):
         """What the call was about: its command, search or files. Empty if that is not known."""
         patched = "" if self.kind == "run" else " ".join(self.changed)
         named = self._first(_SEARCH_KEYS) or patched or self._first(_PATH_KEYS + _DESCRIPTION_KEYS)
-        return self.command or named or ""
+        return self.command or (self.kind == "other" and self._command()) or named or ""
 
     @property
     def replaced_texts(self) -> list[str]:
@@ -124,7 +124,8 @@ class Action(Struct, gc=False):
         return "; ".join(json_or_none(each) or each[1:-1] for each in quoted)
 
     def _patched_files(self) -> dict[str, str]:
-        _, *parts = _PATCHED.split(self.input) if "*** Begin Patch" in self.input else [""]
+        is_patch = "*** Begin Patch" in self.input and self.kind in ("run", "change", "other")
+        _, *parts = _PATCHED.split(self.input) if is_patch else [""]
         return dict(zip(parts[::2], parts[1::2], strict=True))
 
     def _files_written_by_command(self) -> dict[str, str]:

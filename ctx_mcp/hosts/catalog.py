@@ -37,8 +37,7 @@ class Host(Struct, frozen=True):
 
     def says_failed(self, result: str) -> bool:
         """Whether the text that the host put around a command's output reports a failure."""
-        header = result[:2000].partition("Output:")[0]
-        if self.failure_header and self.failure_header.search(header):
+        if self.failure_header and self.failure_header.match(result, 0, 2000):
             return True
         return bool(self.failure_trailer and self.failure_trailer.search(result[-300:]))
 
@@ -67,6 +66,7 @@ CLAUDE_CODE = Host(
     ),
     refusals=("The user doesn't want to ", "[Request interrupted by user"),
     running=(r"^Command running in background with ID: (\w+)", "<status>running<"),
+    failure_header=re.compile(r"(?s).{0,200}<exit_code>-?[1-9]"),
 )
 
 CODEX = Host(
@@ -90,7 +90,7 @@ CODEX = Host(
     errors=("apply_patch verification failed",),
     running=(r"^(?:Process|Script) running with (?:(?:session|cell) ID (\w+))?",),
     failure_header=re.compile(
-        r"^(?:Process exited with code|Exit code:) -?[1-9]|\AScript failed", re.M
+        r"Script failed|(?:(?!.*Output:).*\n)*?(?:Process exited with code|Exit code:) -?[1-9]"
     ),
 )
 
@@ -112,24 +112,34 @@ GEMINI = Host(
 _OTHER_AGENTS = Host(
     "",
     client="",
-    tools={"run": "bash"},
+    tools={"run": "bash shell exec"},
     tags="tool_response tool_result",
     openings=("<returncode>",),
     failure_header=re.compile(
-        r'\A.{0,200}(?:^Exit Code: |<returncode>|<exit_code>|"exit_code": ?)-?[1-9]', re.M | re.S
+        r'.{0,200}(?:^Exit Code: |<returncode>|<exit_code>|"exit_code": ?)-?[1-9]', re.M | re.S
     ),
+    failure_trailer=GEMINI.failure_trailer,
 )
 
 HOSTS = (CLAUDE_CODE, CODEX, GEMINI, _OTHER_AGENTS)
-"""An imported or recorded conversation does not name its host, so every host's rules apply."""
+"""An imported or recorded conversation does not name its host, so every host's texts count."""
 
 TRANSCRIBING_CLIENTS = tuple(host.client for host in HOSTS if host.client)
 
-_KINDS = {
-    tool: kind for host in HOSTS for kind, tools in host.tools.items() for tool in tools.split()
-}
+_TOOLS = [
+    (tool, kind, host)
+    for host in HOSTS
+    for kind, tools in host.tools.items()
+    for tool in tools.split()
+]
+_KINDS = {tool: kind for tool, kind, _ in _TOOLS}
 
 
 def kind_of(tool: str) -> ActionKind:
     """The kind by the tool's name alone. `Action` also looks at an unknown tool's arguments."""
     return _KINDS.get(tool, "other")
+
+
+def hosts_of(tool: str) -> list[Host]:
+    """The hosts with a tool of this name. Another host's exit-code pattern could match output."""
+    return [host for name, _, host in _TOOLS if name == tool] or [_OTHER_AGENTS]

@@ -108,7 +108,7 @@ _NO_SIGNAL = Signal(0, -1)
 
 def has_verdict(output: str) -> bool:
     """Whether the output says that the run failed. TAP marks an expected failure with TODO."""
-    return bool(re.search(rf"\n(?:{_VERDICT})(?!.*# TODO)", "\n" + without_codes(output)))
+    return bool(re.search(rf"\n(?!not ok .*# TODO)(?:{_VERDICT})", "\n" + without_codes(output)))
 
 
 def has_diagnostics(data: bytes | mmap) -> bool:

@@ -49,22 +49,36 @@ def test_an_editor_that_views_reads():
 
 
 @pytest.mark.parametrize(
-    ("result", "ending", "job"),
+    ("tool", "result", "ending", "job"),
     [
-        ("40 passed", "done", None),
-        ("Process exited with code 0\nOutput:\nProcess exited with code 1", "done", None),
-        ("Wall time: 1 s\nProcess exited with code 2\nOutput:\n", "failed", None),
-        ("Output: boom\nExit Code: 1\nSignal: (none)", "failed", None),
-        ("<returncode>1</returncode>\n<output>boom</output>", "failed", None),
-        ("The user doesn't want to proceed with this tool use.", "refused", None),
-        ("exec command rejected by user", "refused", None),
-        ("Command running in background with ID: b7", "running", "b7"),
-        ("Wall time: 9 s\nProcess running with session ID 42\nOutput:\n", "running", "42"),
+        ("Bash", "40 passed", "done", None),
+        ("Bash", "ci run 12\nExit code: 1\nretrying\nall ok", "done", None),
+        ("Bash", '{"name": "db", "exit_code": 137}', "done", None),
+        ("Bash", "The user doesn't want to proceed with this tool use.", "refused", None),
+        ("Bash", "Command running in background with ID: b7", "running", "b7"),
+        ("BashOutput", "<status>failed</status>\n<exit_code>1</exit_code>", "failed", None),
+        ("shell", "Process exited with code 0\nOutput:\nProcess exited with code 1", "done", None),
+        ("shell", "Wall time: 1 s\nProcess exited with code 2\nOutput:\n", "failed", None),
+        ("shell", '{"output": "Output: boom", "metadata": {"exit_code": 2}}', "failed", None),
+        ("shell", "exec command rejected by user", "refused", None),
+        ("shell", "Wall time: 9 s\nProcess running with session ID 42\nOutput:\n", "running", "42"),
+        ("run_shell_command", "Output: boom\nExit Code: 1\nSignal: (none)", "failed", None),
+        ("my_terminal", "<returncode>1</returncode>\n<output>boom</output>", "failed", None),
+        ("my_terminal", "ci run 12\nExit code: 1\nretrying\nall ok", "done", None),
     ],
 )
-def test_how_a_command_ended(result, ending, job):
-    action = Action("bash", {"command": "make test"})
+def test_how_a_command_ended(tool, result, ending, job):
+    action = Action(tool, {"command": "make test"})
     assert (action.end(result, is_error=False), action.job) == (ending, job)
+
+
+def test_a_prompt_that_quotes_a_patch_changes_no_file():
+    action = Action("Task", {"description": "Review it", "prompt": PATCH})
+    assert (action.subject, action.changed) == ("Review it", {})
+
+
+def test_an_unknown_tool_with_a_command_and_a_folder_is_about_the_command():
+    assert Action("mcp__sh__run", {"command": "pytest -q", "path": "/app"}).subject == "pytest -q"
 
 
 def test_a_file_that_quotes_an_exit_code_was_read_well():

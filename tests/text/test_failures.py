@@ -12,6 +12,7 @@ VERDICTS = [
     "Found 3 errors in 2 files",
     "src/cart.ts(4,1): error TS2304: Cannot find name 'x'.",
     "npm ERR! code ELIFECYCLE",
+    "FAILED t.py::test_notes - assert '# TODO' in text",
 ]
 SOURCE = "".join(f"def step_{number}(x):\n    y = x + {number}\n" for number in range(400))
 
