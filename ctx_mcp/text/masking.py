@@ -1,10 +1,12 @@
 """Hides well-known credential shapes in snippets, summaries and reports."""
 
 import re
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import accumulate
 
 from ctx_mcp.text import layout
-from ctx_mcp.text.terminal import CONTROL_CHARACTERS, without_codes
+from ctx_mcp.text.terminal import CODE, CONTROL_CHARACTERS
 
 MASK = "[masked]"
 _LONGEST_CREDENTIAL = 4000
@@ -40,27 +42,48 @@ _WORD_START = r"(?:\b|(?<=\\[nrt]))"
 
 
 def mask(text: str) -> str:
-    return mask_part(text, 0, len(text))
+    """A text that holds a credential loses its terminal codes too, since they could hide one."""
+    plain = mask_around_codes(text)
+    return mask_pieces([plain if MASK in plain else text])
 
 
-def mask_part(text: str, start: int, end: int) -> str:
-    """`text[start:end]`, masked also where it holds only a piece of a credential."""
+def mask_pieces(pieces: Sequence[str], start: int = 0, end: int | None = None) -> str:
+    """The joined pieces from `start` to `end`, masked also where that cuts a credential.
+
+    The pieces are what lay between terminal codes. A code may split a credential, or be all that
+    parts it from the word before, so they are searched both joined and one by one.
+    """
+    text = "".join(pieces)
     if not _has_a_cue(text):
         return text[start:end]
+    secrets = list(_secrets(text, 0))
+    if len(pieces) > 1:
+        for piece, offset in zip(pieces, accumulate(map(len, pieces), initial=0), strict=False):
+            secrets += _secrets(piece, offset)
     kept = []
-    for found in _credentials().finditer(text):
-        first, last = found.span(found.lastindex or 0)
-        if first < end and last > start:
+    for first, last in sorted(secrets, key=lambda span: (span[0], -span[1])):
+        if (end is None or first < end) and last > start:
             kept += [text[start:first], MASK]
             start = last
     return "".join([*kept, text[start:end]])
 
 
+def mask_around_codes(text: str) -> str:
+    """Remove terminal codes. A text that has any is masked too, while their places are known."""
+    return mask_pieces(re.split(CODE, text)) if "\x1b" in text else text
+
+
 def masked_line(text: str, limit: int) -> str:
     """One plain line of at most `limit` characters. Masking comes before the cut, since a
     credential that the cut ran through would no longer be recognised."""
-    line = layout.one_line(without_codes(text), limit + _LONGEST_CREDENTIAL)
-    return layout.one_line(mask(CONTROL_CHARACTERS.sub("", line)), limit)
+    line = layout.one_line(mask_around_codes(text), limit + _LONGEST_CREDENTIAL)
+    return layout.one_line(mask_pieces(CONTROL_CHARACTERS.split(line)), limit)
+
+
+def _secrets(text: str, offset: int) -> Iterator[tuple[int, int]]:
+    for found in _credentials().finditer(text):
+        first, last = found.span(found.lastindex or 0)
+        yield offset + first, offset + last
 
 
 def _has_a_cue(text: str) -> bool:

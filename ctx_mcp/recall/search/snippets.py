@@ -9,8 +9,8 @@ from ctx_mcp.store.chunks import read_pieces
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text.lines import character_start
-from ctx_mcp.text.masking import mask_part
-from ctx_mcp.text.terminal import bytes_without_codes
+from ctx_mcp.text.masking import mask_pieces
+from ctx_mcp.text.terminal import CODE, bytes_without_codes
 
 _LEAD_BYTES = 80
 _SNIPPET_BYTES = 240
@@ -73,9 +73,10 @@ def _masked(data: bytes, start: int, end: int) -> bytes:
     if (key := data.rfind(_KEY_OPENING, floor, left + len(_KEY_OPENING))) >= 0:
         left = key
     right = end + _run_length(data[end : end + _LONGEST_SECRET]) + 1
-    # A colour code can also hide a credential. Latin-1 keeps every byte in its place.
-    before, through, whole = (bytes_without_codes(data[left:to]) for to in (start, end, right))
-    return mask_part(whole.decode("latin-1"), len(before), len(through)).encode("latin-1")
+    before, through = (len(bytes_without_codes(data[left:to])) for to in (start, end))
+    # Latin-1 keeps every byte in its place.
+    pieces = re.split(CODE, data[left:right].decode("latin-1"))
+    return mask_pieces(pieces, before, through).encode("latin-1")
 
 
 def _run_length(data: bytes) -> int:
