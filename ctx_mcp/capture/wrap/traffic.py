@@ -87,7 +87,7 @@ class Traffic:
         method, params = message.get("method"), _object(message, "params")
         if method == "notifications/cancelled":
             self._asked.pop(repr(params.get("requestId")), None)
-        elif method and "id" in message and method != "subscriptions/listen":  # It gets no reply.
+        elif method and "id" in message and method != "subscriptions/listen":  # It stays open.
             self._store.client = _name_of("clientInfo", params) or self._store.client
             task_tool = self._tasks.get(str(params.get("taskId")))
             subject = params.get("name") or params.get("cursor") or task_tool or ""

@@ -10,7 +10,7 @@ from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text.lines import character_start
 from ctx_mcp.text.masking import mask_pieces
-from ctx_mcp.text.terminal import CODE, bytes_without_codes
+from ctx_mcp.text.terminal import CODES, bytes_without_codes
 
 _LEAD_BYTES = 80
 _SNIPPET_BYTES = 240
@@ -75,7 +75,7 @@ def _masked(data: bytes, start: int, end: int) -> bytes:
     right = end + _run_length(data[end : end + _LONGEST_SECRET]) + 1
     before, through = (len(bytes_without_codes(data[left:to])) for to in (start, end))
     # Latin-1 keeps every byte in its place.
-    pieces = re.split(CODE, data[left:right].decode("latin-1"))
+    pieces = [piece.decode("latin-1") for piece in CODES.split(data[left:right])]
     return mask_pieces(pieces, before, through).encode("latin-1")
 
 

@@ -14,7 +14,13 @@ from ctx_mcp.messages.responses import ResponseItem, blocks_of_item
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Batch, Entry, Request, Session, Usage, entry_id
 from ctx_mcp.sources.codex import rows
-from ctx_mcp.sources.codex.results import arguments_of, judge_result, output_of, result_id, was_cut
+from ctx_mcp.sources.codex.results import (
+    arguments_json,
+    judge_result,
+    output_of,
+    result_id,
+    was_cut,
+)
 from ctx_mcp.sources.codex.rows import decode
 from ctx_mcp.sources.reader import Reader
 
@@ -194,7 +200,7 @@ class CodexReader(Reader, omit_defaults=True):
         turn = turn if turn and self.has_turn_ids else self.turn
         output, failed = output_of(execution)
         tool = f"mcp__{execution.server}__{execution.tool}" if execution.server else "exec_command"
-        arguments = arguments_of(execution)
+        arguments = arguments_json(execution)
         is_open = call_id in self.thread.open_calls
         repeat = self.repeats.get(result_id(turn, call_id), 0) if is_open else 0
         result = Entry(

@@ -38,7 +38,7 @@ def was_cut(text: str) -> bool:
     return ("truncated" in text or "omitted" in text) and _CUT.search(text) is not None
 
 
-def arguments_of(execution: Execution) -> bytes:
+def arguments_json(execution: Execution) -> bytes:
     """The call's arguments as JSON. In a command given as a list, the last word is the script."""
     command = execution.command or ""
     script = command[-1] if isinstance(command, list) else command

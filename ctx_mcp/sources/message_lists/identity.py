@@ -16,6 +16,14 @@ HOST = "messages"
 _SHORTEST_RANDOM_ID = 12
 
 
+class ListPlace(Struct):
+    session: str
+    added: list[Entry]
+    """The entries that the session lacks."""
+    stored_at: int | None
+    """The time of the list's last entry that is stored already, if any is."""
+
+
 class KnownLists(Struct):
     entries: dict[str, tuple[str, int]] = field(default_factory=dict)
     """The first session to hold each entry, and the entry's time."""
@@ -30,16 +38,18 @@ class KnownLists(Struct):
                 del self.ends[parent]
             self.ends[id] = session
 
-    def shared(self, chain: list[Entry]) -> int:
+    def place(self, chain: list[Entry], own_id: str | None, salt: str) -> ListPlace:
+        shared = self._shared(chain)
+        id = own_id or self._session_of(chain, shared)
+        return ListPlace(
+            session=id or f"chat-{chain[shared].id if chain else salt}",
+            added=chain if id is None else chain[shared:],
+            stored_at=self.entries[chain[shared - 1].id][1] if shared else None,
+        )
+
+    def _shared(self, chain: list[Entry]) -> int:
         """How many of the chain's first entries are stored. Each id hashes all those before it."""
         return next((n for n in range(len(chain), 0, -1) if chain[n - 1].id in self.entries), 0)
-
-    def place(self, chain: list[Entry], own_id: str | None, salt: str) -> tuple[str, list[Entry]]:
-        """The id of the chain's session, and the entries to add to that session."""
-        shared = self.shared(chain)
-        id = own_id or self._session_of(chain, shared)
-        added = chain if id is None else chain[shared:]
-        return id or f"chat-{chain[shared].id if chain else salt}", added
 
     def _session_of(self, chain: list[Entry], shared: int) -> str | None:
         """The session that holds the chain or that it extends. None if it diverges from all."""
@@ -70,7 +80,7 @@ def tell_apart(
 ) -> None:
     """In lists without names, the same words may well be different requests.
 
-    They are, if their usage differs, or if the lists diverge after their first exchange: any
+    They are, if their usage differs, or if the lists diverge right after their first exchange: any
     two chats may start with "Hi" and "Hello!". Lists that share more are branches of one chat.
     """
     opening: set[str | None] = set()

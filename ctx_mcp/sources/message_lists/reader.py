@@ -16,11 +16,12 @@ from ctx_mcp.messages.lists import (
 )
 from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
-from ctx_mcp.records import Batch, Entry, Json, Request, Session, entry_id
+from ctx_mcp.records import Batch, Json, Request, Session, entry_id
 from ctx_mcp.sources.files.json_stream import DamagedJsonError
 from ctx_mcp.sources.message_lists.identity import (
     HOST,
     KnownLists,
+    ListPlace,
     distinguish,
     is_stamped,
     opening_of,
@@ -103,8 +104,9 @@ class ListReader(Reader):
         own_id, salt = _id_and_salt(wrapped, messages)
         model = text_in(about, "model", "modelId", "model_name") or "unknown"
         chain, requests = link_messages(messages, salt, Thread(), 0, model)
-        id, added = self.known.place(chain, own_id, salt)
-        self._fill_times(about, chain, added, requests)
+        place = self.known.place(chain, own_id, salt)
+        id, added = place.session, place.added
+        self._fill_times(about, place, requests)
         for entry in added:
             entry.session = id
         for request in requests:
@@ -124,14 +126,12 @@ class ListReader(Reader):
         batch.entries += added
         batch.requests += requests
 
-    def _fill_times(
-        self, about: Json, chain: list[Entry], added: list[Entry], requests: list[Request]
-    ) -> None:
+    def _fill_times(self, about: Json, place: ListPlace, requests: list[Request]) -> None:
         """Records without a time get the list's, or else the file's."""
-        shared = self.known.shared(chain)
-        stored_at = self.known.entries[chain[shared - 1].id][1] if shared else 0
-        at = stored_at if shared and not added else max(time_in(about) or self.at, stored_at)
-        for entry in added:
+        stored_at = place.stored_at or 0
+        is_repeat = place.stored_at is not None and not place.added
+        at = stored_at if is_repeat else max(time_in(about) or self.at, stored_at)
+        for entry in place.added:
             # A stored entry may have its file's time, and new entries must not sort before it.
             entry.at = max(entry.at or at, stored_at)
         for request in requests:
