@@ -84,6 +84,8 @@ class Entry(Struct, gc=False):
     searchable: bool = True
     copied: bool = False
     """The entry is a copy in a fork's file. The parent session's own record overrides it."""
+    folder: str | None = None
+    """Where the host was working, if not in the folder where the session began."""
 
 
 class Usage(Struct, gc=False):
@@ -135,6 +137,8 @@ class Request(Struct, gc=False):
     """Filled in by the store. None when the price is unknown."""
     context: int | None = None
     """The prompt's size, if the source states it separately. `usage` may sum several steps."""
+    folder: str | None = None
+    """As for an entry."""
 
     @property
     def context_tokens(self) -> int:

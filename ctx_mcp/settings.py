@@ -16,6 +16,9 @@ from ctx_mcp.errors import CtxError
 
 APP = "ctx-mcp"
 
+Folders = str | tuple[str, ...]
+"""A host's folder, or one for each of its accounts. `install` sets up the first."""
+
 _ROOTED = re.compile(r"[/\\~*]|[A-Za-z]:")
 
 
@@ -37,13 +40,13 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     exclude_projects: tuple[str, ...] = ()
     """Folders or glob patterns. Sessions in or under them are never stored."""
 
-    claude_config_dir: str = ""
+    claude_config_dir: Folders = ""
     """Claude Code's folder. `CLAUDE_CONFIG_DIR` overrides it. Default: `~/.claude`."""
 
-    codex_home: str = ""
+    codex_home: Folders = ""
     """Codex's folder. `CODEX_HOME` overrides it. Default: `~/.codex`."""
 
-    gemini_home: str = ""
+    gemini_home: Folders = ""
     """The folder that holds `.gemini`. `GEMINI_CLI_HOME` overrides it. Default: `~`."""
 
     summary_model: str = ""
@@ -73,16 +76,16 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         return Path(self.db or default).expanduser().absolute()
 
     @property
-    def claude_folder(self) -> Path:
-        return _folder("CLAUDE_CONFIG_DIR", self.claude_config_dir or "~/.claude")
+    def claude_folders(self) -> list[Path]:
+        return _folders("CLAUDE_CONFIG_DIR", self.claude_config_dir or "~/.claude")
 
     @property
-    def codex_folder(self) -> Path:
-        return _folder("CODEX_HOME", self.codex_home or "~/.codex")
+    def codex_folders(self) -> list[Path]:
+        return _folders("CODEX_HOME", self.codex_home or "~/.codex")
 
     @property
-    def gemini_folder(self) -> Path:
-        return _folder("GEMINI_CLI_HOME", self.gemini_home or "~") / ".gemini"
+    def gemini_folders(self) -> list[Path]:
+        return [home / ".gemini" for home in _folders("GEMINI_CLI_HOME", self.gemini_home or "~")]
 
     @property
     def desktop_folder(self) -> Path:
@@ -120,5 +123,8 @@ def working_project() -> str | None:
         return None
 
 
-def _folder(variable: str, otherwise: str) -> Path:
-    return Path(os.environ.get(variable) or otherwise).expanduser().absolute()
+def _folders(variable: str, otherwise: Folders) -> list[Path]:
+    """The variable names the account in use, so it comes before a list and does not replace it."""
+    chosen = os.environ.get(variable)
+    named = [chosen or otherwise] if isinstance(otherwise, str) else [chosen, *otherwise]
+    return list(dict.fromkeys(Path(each).expanduser().absolute() for each in named if each))

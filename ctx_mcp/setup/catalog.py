@@ -51,12 +51,12 @@ class HostSetup:
 
 def _claude_environment(settings: Settings) -> dict[str, str]:
     chosen = os.environ.get("CLAUDE_CONFIG_DIR") or settings.claude_config_dir
-    return {"CLAUDE_CONFIG_DIR": str(settings.claude_folder)} if chosen else {}
+    return {"CLAUDE_CONFIG_DIR": str(settings.claude_folders[0])} if chosen else {}
 
 
 def _claude_state(settings: Settings) -> Path:
     """The state file is beside Claude Code's default folder, but inside a custom one."""
-    folder = settings.claude_folder if _claude_environment(settings) else Path.home()
+    folder = settings.claude_folders[0] if _claude_environment(settings) else Path.home()
     return folder / ".claude.json"
 
 
@@ -76,7 +76,7 @@ _SETUPS = (
         _claude_state,
         JSON,
         own_command=OwnCommand("claude", _claude_environment, ("--scope", "user")),
-        hooks_file=lambda settings: settings.claude_folder / "settings.json",
+        hooks_file=lambda settings: settings.claude_folders[0] / "settings.json",
         hooks=(_AFTER_COMPACTION,),
         steps=(
             "Start a new Claude Code session.",
@@ -87,13 +87,13 @@ _SETUPS = (
     HostSetup(
         "codex",
         "Codex",
-        lambda settings: settings.codex_folder / "config.toml",
+        lambda settings: settings.codex_folders[0] / "config.toml",
         TOML,
         servers_key="mcp_servers",
         own_command=OwnCommand(
-            "codex", lambda settings: {"CODEX_HOME": str(settings.codex_folder)}
+            "codex", lambda settings: {"CODEX_HOME": str(settings.codex_folders[0])}
         ),
-        hooks_file=lambda settings: settings.codex_folder / "hooks.json",
+        hooks_file=lambda settings: settings.codex_folders[0] / "hooks.json",
         hooks=(_AFTER_COMPACTION, _AFTER_MCP_CALL),
         hooks_need_trust=True,
         steps=(
@@ -106,7 +106,7 @@ _SETUPS = (
     HostSetup(
         "gemini",
         "Gemini CLI",
-        lambda settings: settings.gemini_folder / "settings.json",
+        lambda settings: settings.gemini_folders[0] / "settings.json",
         JSON_WITH_COMMENTS,
         # `gemini mcp add` is not used: it saves other servers' "$TOKEN" as the token itself.
         steps=("Start Gemini CLI in a folder that you trust: elsewhere it starts no server.",),

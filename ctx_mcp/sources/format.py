@@ -53,6 +53,8 @@ class Format(Struct, frozen=True):
     suffixes: tuple[str, ...] = ()
     whole: bool = False
     """Read from the start at every change, as JSON in any layout. No reader state is saved."""
+    version: int = 1
+    """Raise it when the reader gets more from the same file. Stores then read their files again."""
 
     def list_into(self, listing: Listing, settings: Settings) -> None:
         for root in map(str, self.folders(settings)):

@@ -12,12 +12,12 @@ from ctx_mcp.store.database import EACH, Database, json_list
 
 FIELDS = (
     *("id", "at", "role", "kind", "parent", "continues", "position", "agent", "tool", "call_id"),
-    *("saved_as", "stub_of", "failed", "partial", "searchable", "copied"),
+    *("saved_as", "stub_of", "failed", "partial", "searchable", "copied", "folder"),
 )
-"""The columns of `entries` that are fields of `Entry`, in the table's order."""
+"""The columns of `entries` that are fields of `Entry`."""
 
-_COLUMNS = ("n", *FIELDS, "seen_bytes", "has_original", "whole_bytes", "whole_lines")
-_SELECTED = ", ".join(f"e.{column}" for column in _COLUMNS)
+COLUMNS = ("n", *FIELDS, "seen_bytes", "has_original", "whole_bytes", "whole_lines")
+_SELECTED = ", ".join(f"e.{column}" for column in COLUMNS)
 _LOADED_BYTES = 4_000_000
 
 _HOME_SESSION = """(
@@ -155,10 +155,10 @@ async def entries_with_texts(
 
 def _stored(row: Sequence[Any]) -> StoredEntry:
     n, id, at, role, kind, parent, continues, position, agent, tool, call_id, *rest = row
-    saved_as, stub_of, failed, partial, searchable, copied, seen, has_original, *rest = rest
-    whole_bytes, whole_lines, session = rest
+    saved_as, stub_of, failed, partial, searchable, copied, folder, *rest = rest
+    seen, has_original, whole_bytes, whole_lines, session = rest
     return StoredEntry(
         *(id, session, at, role, kind, "", None, None, parent, bool(continues), position, agent),
         *(tool, call_id, saved_as, stub_of, bool(failed), bool(partial), bool(searchable)),
-        *(bool(copied), n, seen, bool(has_original), whole_bytes, whole_lines),
+        *(bool(copied), folder, n, seen, bool(has_original), whole_bytes, whole_lines),
     )

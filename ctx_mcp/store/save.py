@@ -9,7 +9,7 @@ from ctx_mcp.records import Batch, Entry, Session
 from ctx_mcp.store.admission import admitted_from, partly_forgotten
 from ctx_mcp.store.chunks import add_chunks, remove_chunks
 from ctx_mcp.store.database import EACH, Database, json_list
-from ctx_mcp.store.entries import StoredEntry, entries_by_id, load_texts
+from ctx_mcp.store.entries import COLUMNS, StoredEntry, entries_by_id, load_texts
 from ctx_mcp.store.files import Cursor, save_cursors
 from ctx_mcp.store.merge import may_improve, merge
 from ctx_mcp.store.packing import Packed, PackedEntry, pack, pack_entry
@@ -115,7 +115,8 @@ async def _add_entries(db: Database, entries: list[PackedEntry]) -> dict[str, in
     if improved:
         await _take_out(db, [old for old, _ in improved])
         writes += [(old.n, pack_entry(merge(old, new))) for old, new in improved]
-    await db.insert("INSERT INTO entries {}", [(n, *each.columns) for n, each in writes])
+    rows = [(n, *each.columns) for n, each in writes]
+    await db.insert(f"INSERT INTO entries ({', '.join(COLUMNS)}) {{}}", rows)
     await add_chunks(db, ((n, each.chunks()) for n, each in writes))
     return numbers
 

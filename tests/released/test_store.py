@@ -33,11 +33,15 @@ def facts(request, home, tmp_path):
 
 
 def records(export):
-    """Without the costs, which follow the price table."""
-    rows = [json.loads(line) for line in export.splitlines()]
+    """Without the costs, which follow the price table, and without empty fields."""
+    rows = [json.loads(line, object_hook=_filled) for line in export.splitlines()]
     for row in rows:
         row.get("request", {}).pop("cost_usd", None)
     return rows
+
+
+def _filled(fields):
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def hits(text):

@@ -13,7 +13,7 @@ _COWORK_DEPTH = 4
 
 
 def _folders(settings: Settings) -> Iterator[Path]:
-    yield settings.claude_folder / "projects"
+    yield from (folder / "projects" for folder in settings.claude_folders)
     cowork = settings.desktop_folder / "local-agent-mode-sessions"
     if cowork.is_dir():
         for depth in range(_COWORK_DEPTH + 1):

@@ -9,7 +9,8 @@ from ctx_mcp.sources.format import Format
 
 
 def _folders(settings: Settings) -> list[Path]:
-    return [settings.codex_folder / "sessions", settings.codex_folder / "archived_sessions"]
+    names = ("sessions", "archived_sessions")
+    return [home / name for home in settings.codex_folders for name in names]
 
 
 def _recognises(row: Json) -> bool:

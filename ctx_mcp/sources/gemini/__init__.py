@@ -9,7 +9,7 @@ from ctx_mcp.sources.gemini.reader import HOST, GeminiReader
 
 
 def _folders(settings: Settings) -> list[Path]:
-    return [project / "chats" for project in (settings.gemini_folder / "tmp").glob("*")]
+    return [each / "chats" for home in settings.gemini_folders for each in home.glob("tmp/*")]
 
 
 def _recognises(row: Json) -> bool:
