@@ -7,3 +7,7 @@ class CtxError(Exception):
 
 class StoreError(CtxError):
     """The store cannot be opened, read or written."""
+
+
+class StoreBusyError(StoreError):
+    """Another process holds the store."""

@@ -38,6 +38,7 @@ class Session(Struct, gc=False):
     id: str
     host: str
     project: str | None = None
+    """The folder where the session began."""
     title: str | None = None
     subagent_of: str | None = None
     """Set where the host runs a subagent as a session of its own, as Codex does."""
@@ -47,6 +48,10 @@ class Session(Struct, gc=False):
     started_at: int | None = None
     last_at: int | None = None
     """The store derives both times from the session's entries and requests."""
+    repository: str | None = None
+    """The project that the folder `project` belongs to. The store works it out."""
+    project_hash: str | None = None
+    """The SHA-256 of the folder, where the host records only that."""
 
 
 class Entry(Struct, gc=False):

@@ -5,12 +5,14 @@ Settings come from one TOML file, because Codex strips a server's environment.
 
 import os
 import re
+import time
 import tomllib
 from pathlib import Path
 
 import msgspec
 import platformdirs
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 
@@ -19,6 +21,7 @@ APP = "ctx-mcp"
 Folders = str | tuple[str, ...]
 """A host's folder, or one for each of its accounts. `install` sets up the first."""
 
+_SAVING_SECONDS = 0.05
 _ROOTED = re.compile(r"[/\\~*]|[A-Za-z]:")
 
 
@@ -31,6 +34,16 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
     cache_write_5m: float | None = None
     cache_write_1h: float | None = None
     context_window: int | None = None
+
+
+class Origin(Struct, frozen=True):
+    """What the settings were loaded from, so that a running process can load them again."""
+
+    path: str
+    contents: bytes | None
+    """None if there was no such file."""
+    db: str
+    """The store that `--db` or the environment chose."""
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -56,7 +69,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """Prices by model name, which override the bundled table."""
 
     config: str = ""
-    """The file that `--config` named. `load_settings` sets this: it is not a key of the file."""
+    """The file that `--config` named. `load_settings` sets this and `origin`: they are not keys."""
+
+    origin: Origin | None = None
 
     def __post_init__(self) -> None:
         for written in self.exclude_projects:
@@ -65,6 +80,14 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
                     f"{written!r} in exclude_projects is not a whole path."
                     ' Write it as "~/work/payroll" or "*/payroll"'
                 )
+
+    def current(self) -> "Settings":
+        """The settings as their file now stands."""
+        if self.origin is None or _contents(self.origin.path) == self.origin.contents:
+            return self
+        # An editor empties or removes a file to save it. That moment must not lift an exclusion.
+        time.sleep(_SAVING_SECONDS)
+        return _parsed(replace(self.origin, contents=_contents(self.origin.path)), self.config)
 
     @property
     def config_path(self) -> Path:
@@ -104,15 +127,36 @@ def settings_path(config: str | None = None) -> Path:
 
 def load_settings(db: str | Path | None = None, config: str | None = None) -> Settings:
     path = settings_path(config)
+    # `install` pins the default file into a host's entry, whether or not the file exists yet.
+    is_default = path.parts[-2:] == (APP, "config.toml") and path.parents[1].is_dir()
+    if config and not (is_default or os.path.exists(path)):
+        raise CtxError(f"The settings file {path} does not exist. Create it, or correct --config.")
+    chosen = str(db or os.environ.get("CTX_MCP_DB") or "")
+    return _parsed(Origin(str(path), _contents(str(path)), chosen), config or "")
+
+
+def _parsed(origin: Origin, config: str) -> Settings:
     try:
-        settings = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")), Settings)
+        settings = msgspec.convert(
+            tomllib.loads((origin.contents or b"").decode("utf-8-sig")), Settings
+        )
+    except ValueError as error:
+        raise _unusable(origin.path, error) from error
+    return replace(settings, db=origin.db or settings.db, config=config, origin=origin)
+
+
+def _contents(path: str) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
     except (FileNotFoundError, NotADirectoryError):
-        settings = Settings()
-    except (OSError, ValueError) as error:
-        raise CtxError(f"Cannot use the settings in {path}: {error}. Correct that file.") from error
-    return msgspec.structs.replace(
-        settings, db=str(db or os.environ.get("CTX_MCP_DB") or settings.db), config=config or ""
-    )
+        return None
+    except OSError as error:
+        raise _unusable(path, error) from error
+
+
+def _unusable(path: str, error: Exception) -> CtxError:
+    return CtxError(f"Cannot use the settings in {path}: {error}. Correct that file.")
 
 
 def working_project() -> str | None:

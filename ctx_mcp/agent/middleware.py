@@ -10,7 +10,6 @@ import httpx2
 from anthropic import APIRequest, APIResponse, AsyncAPIResponse, AsyncCallNext, CallNext, Middleware
 from anthropic.types import MessageParam, ToolParam, ToolResultBlockParam, ToolUseBlock
 from anthropic.types.beta import BetaToolUseBlock
-from msgspec.structs import replace
 
 from ctx_mcp.agent.fetching import AsyncFetchTool, FetchTool, fetch_result
 from ctx_mcp.agent.requests import as_planned, asks_model, call_key
@@ -54,8 +53,8 @@ class ContextMiddleware(Middleware):
         self.session = check_name(session)
         self.mode = choose_mode(mode, window)
         options = Options(mode=self.mode, max_messages=window, **tuning)
-        settings = load_settings(db)
-        settings = replace(settings, db=str(settings.store_path))
+        # The store's path is fixed now, since the program may change its folder later.
+        settings = load_settings(load_settings(db).store_path)
         rolled_back = asked_mode(mode, window) == "managed" != self.mode
         stored_as = Session(session, HOST, working_project())
         self._recorder = Recorder(settings, stored_as, options, rolled_back)

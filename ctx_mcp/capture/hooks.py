@@ -61,7 +61,7 @@ def answer(host: str, sent: bytes, settings: Settings) -> bytes:
 
 
 async def _brief(settings: Settings, payload: Payload) -> str:
-    from ctx_mcp.store.admission import is_excluded
+    from ctx_mcp.projects import is_excluded
     from ctx_mcp.store.store import open_store
     from ctx_mcp.sync.sync import Sync
     from ctx_mcp.tools.summarize import SummarizeArguments, summarize

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from ctx_mcp.capture.child import Child, seconds_to_wait, warn, write_all
 from ctx_mcp.errors import CtxError
+from ctx_mcp.projects import is_excluded
 from ctx_mcp.settings import Settings, working_project
-from ctx_mcp.store.admission import is_excluded
 from ctx_mcp.store.packing import MAX_RESULT_BYTES
 from ctx_mcp.store.store import open_store
 from ctx_mcp.sync.spool import SpooledRun

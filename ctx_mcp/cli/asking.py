@@ -10,6 +10,7 @@ import click
 
 from ctx_mcp.errors import StoreError
 from ctx_mcp.settings import Settings, working_project
+from ctx_mcp.store.locks import waiting_at_most
 from ctx_mcp.store.store import open_store
 from ctx_mcp.sync.parsing import Progress
 from ctx_mcp.sync.sync import Sync
@@ -30,10 +31,11 @@ def ask(settings: Settings, question: Callable[[Call], Awaitable[T]]) -> T:
     async def synced_and_asked() -> T:
         async with open_store(settings) as store:
             sync = Sync(store)
-            # A store that cannot be written can still be read, and the answer says what it lacks.
-            with suppress(StoreError):
-                await read_everything(sync)
-            return await question(Call(store, sync, Caller(folder=working_project())))
+            with waiting_at_most():
+                # A store that cannot be written can be read, and the answer says what it lacks.
+                with suppress(StoreError):
+                    await read_everything(sync)
+                return await question(Call(store, sync, Caller(folder=working_project())))
 
     return asyncio.run(synced_and_asked())
 

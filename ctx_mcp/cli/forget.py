@@ -1,13 +1,23 @@
+import asyncio
 import os
 
 import click
 
-from ctx_mcp.cli.asking import ask
+from ctx_mcp.cli.asking import read_everything
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings
-from ctx_mcp.store.forget import Forgotten, forget, scrub, was_forgotten
-from ctx_mcp.store.sessions import Scope, count_sessions, sessions_named
+from ctx_mcp.store.forget import (
+    Forgotten,
+    forget,
+    holds_anything,
+    project_was_forgotten,
+    scrub,
+    session_was_forgotten,
+)
+from ctx_mcp.store.sessions import Scope, sessions_named
+from ctx_mcp.store.store import open_store
+from ctx_mcp.sync.sync import Sync
 from ctx_mcp.text import layout
 from ctx_mcp.text.times import parse_time
 from ctx_mcp.tools.subject import find_subject, with_subagents
@@ -17,7 +27,7 @@ from ctx_mcp.tools.tool import Call
 @click.command("forget")
 @click.argument("session", required=False)
 @click.option("--session", "session_option", hidden=True)
-@click.option("--project", metavar="FOLDER", help="Every session in or under this folder.")
+@click.option("--project", metavar="FOLDER", help="All that was done in or under this folder.")
 @click.option("--before", metavar="TIME", help="Only what is older: 2027-01-02, 90d and so on.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @json_option
@@ -42,19 +52,22 @@ def forget_command(
         raise click.UsageError("Name a SESSION or a --project, or give --before.")
     limit = parse_time(before) if before else None
 
-    async def remove(call: Call) -> Forgotten:
-        found = await _scope(call, session, project)
-        if found is None:
-            # An earlier run may have been stopped with the text still in the store's files.
-            await scrub(call.store)
-            return Forgotten(0, 0, 0, [])
-        scope, label = found
-        label += f" before {layout.moment(max(limit, 0))}" if limit is not None else ""
-        if not yes and os.isatty(0):
-            click.confirm(f"Forget {label} for good?", abort=True, err=True)
-        return await forget(call.store, scope, limit)
+    async def remove() -> Forgotten:
+        async with open_store(settings) as store:
+            # Only what is stored can be marked as forgotten, so nothing may stay unread.
+            await read_everything(sync := Sync(store))
+            found = await _scope(Call(store, sync), session, project)
+            if found is None:
+                # An earlier run may have been stopped with the text still in the store's files.
+                await scrub(store)
+                return Forgotten()
+            scope, label = found
+            label += f" before {layout.moment(max(limit, 0))}" if limit is not None else ""
+            if not yes and os.isatty(0):
+                click.confirm(f"Forget {label} for good?", abort=True, err=True)
+            return await forget(store, scope, limit)
 
-    forgotten = ask(settings, remove)
+    forgotten = asyncio.run(remove())
     if as_json:
         print_json(forgotten)
         return
@@ -66,24 +79,31 @@ def forget_command(
     if forgotten.kept_for:
         print_text("These sessions share some of its history. Forget them too to remove that:")
         print_text("\n".join(forgotten.kept_for))
+    if forgotten.captures:
+        print_text(
+            "These captures were made during its tool calls, and may be their output. `ctx-mcp"
+            " fetch` shows one; to remove it, forget the session beside it:"
+        )
+        print_text("\n".join(f"{id}  {session}" for id, session in forgotten.captures.items()))
 
 
 async def _scope(call: Call, session: str | None, project: str | None) -> tuple[Scope, str] | None:
     """What to forget, and its name. None if it has been forgotten already."""
     db = call.store.db
     if session:
-        if not await sessions_named(db, session, 1) and await was_forgotten(db, [session]):
+        if not await sessions_named(db, session, 1) and await session_was_forgotten(db, session):
             return None
         subject = await find_subject(call, session, "session", "session")
         return await with_subagents(call, subject), subject.label
     if not project:
         return Scope(), "everything"
     # Try the path as given, since it may be from another system, and then resolved here.
-    folders = (project, os.path.abspath(project), os.path.realpath(project))
+    here = os.path.expanduser(project)
+    folders = (project, os.path.abspath(here), os.path.realpath(here))
     for folder in folders:
-        if await count_sessions(db, Scope(project=folder)):
+        if await holds_anything(db, Scope(project=folder)):
             return Scope(project=folder), f"project {folder}"
-    if await was_forgotten(db, folders):
+    if await project_was_forgotten(db, folders):
         return None
     raise CtxError(
         f"No session is in or under {project}."

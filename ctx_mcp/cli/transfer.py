@@ -105,7 +105,7 @@ def export_command(
         with _destination(output) as write:
             async for data in writer(call.store.db, sessions):
                 write(data)
-        for note in call.notes():
+        for note in await call.notes_on(covered):
             print_text(note, err=True)
         return len(sessions)
 

@@ -8,7 +8,7 @@ from ctx_mcp.context.plan import Options, Plan
 from ctx_mcp.context.rules import check
 from ctx_mcp.context.truncation import offers_fetch
 from ctx_mcp.conversation.conversation import UNKNOWN_MODEL, Conversation
-from ctx_mcp.conversation.placement import IncomingMessages, place
+from ctx_mcp.conversation.placement import IncomingMessages, place, without_forgotten
 from ctx_mcp.conversation.planning import plan_step
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.blocks import as_blocks, holds
@@ -29,7 +29,9 @@ async def record(
         await conversation.refresh()
         model = model or conversation.model or UNKNOWN_MODEL
         incoming = IncomingMessages(parsed, conversation.session.id, now(), model)
-        if after is None:
+        if after is None and (resent := await without_forgotten(incoming, conversation)):
+            placed, context = resent, resent.entries
+        elif after is None:
             context = await conversation.context(conversation.last)
             placed = place(incoming, context, conversation.requests)
             if placed.shared_with(context) < len(placed.entries):

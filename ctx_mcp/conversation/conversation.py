@@ -16,8 +16,7 @@ from ctx_mcp.context.plan import State
 from ctx_mcp.errors import CtxError, StoreError
 from ctx_mcp.recall.lookup import bare_id
 from ctx_mcp.records import Batch, Entry, Request, Session
-from ctx_mcp.store import conversations
-from ctx_mcp.store.admission import admitted_from
+from ctx_mcp.store import conversations, tombstones
 from ctx_mcp.store.conversations import load_state, put_states
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.requests import session_requests
@@ -46,6 +45,8 @@ class _Unsaved(Struct):
     requests: list[Request] = field(default_factory=list)
     edits: list[tuple[str, AppliedEdit]] = field(default_factory=list)
     notes: dict[str, object] = field(default_factory=dict)
+    just_said: set[str] = field(default_factory=set)
+    """The entries that are new, even if a forgotten entry had the same words in the same place."""
 
     def then(self, later: "_Unsaved") -> "_Unsaved":
         return _Unsaved(
@@ -53,6 +54,7 @@ class _Unsaved(Struct):
             self.requests + later.requests,
             self.edits + later.edits,
             self.notes | later.notes,
+            self.just_said | later.just_said,
         )
 
 
@@ -77,14 +79,16 @@ class Conversation:
         self.stored: set[str] = set()
         """The ids of the committed entries."""
         self.requests: dict[str, Request] = {}
+        self.was_forgotten = False
+        """`forget` has removed entries of the session, which a caller may still send."""
         self._context: Sequence[Entry] = ()
         self._plan = 0
         self._proposed: State | None = None
         self._head: bytes | None = None
         self._needs_reload = False
         """The state in memory may differ from the store's."""
-        self._admitted_from = 0
-        """The store refuses entries older than this time, so later writes skip them."""
+        self._refused: set[str] = set()
+        """The entries that the store has refused, which later writes skip."""
         self._unsaved = _Unsaved()
         self._writing: asyncio.Task[bool] | None = None
 
@@ -114,8 +118,17 @@ class Conversation:
         self.stored = await conversations.entry_ids(db, id)
         self.requests = {request.id: request for request in await session_requests(db, [id])}
         self.planner = _planner_state(await load_state(db, id, _PLANS[self._plan]))
+        self.was_forgotten = id in (await tombstones.time_limits(db, [self.session])).by_session
         self._proposed = None
         self._context, self._head, self._needs_reload = (), head, False
+
+    def take_over(self, earlier: "Conversation") -> None:
+        """Carry on from a conversation whose store has been closed."""
+        self.add([*earlier._context, *earlier._unsaved.entries.values()], earlier._unsaved.requests)
+        if earlier._context:
+            self.move_to(earlier._context)
+        if earlier.planner and not self.was_forgotten:
+            self.keep_plan(earlier.planner)
 
     async def context(self, last: str | None) -> list[Entry]:
         """The entries that lead to `last`, with their texts."""
@@ -154,6 +167,8 @@ class Conversation:
         new = [entry for entry in entries if entry.id not in self.stored]
         for entry in new:
             self._unsaved.entries.setdefault(entry.id, entry)
+        if self.was_forgotten and is_one_message(new):
+            self._unsaved.just_said.update(entry.id for entry in new)
         for request in requests:
             known = self.requests.get(request.id)
             if not known or (known.usage, known.billed_usd) != (request.usage, request.billed_usd):
@@ -212,7 +227,7 @@ class Conversation:
     def kept_out(self) -> CtxError:
         return CtxError(
             f"Messages of the session {self.session.id!r} were not stored: its folder is in"
-            " exclude_projects, or `ctx-mcp forget` covers their time."
+            " exclude_projects, or `ctx-mcp forget` removed them."
         )
 
     async def _write_all(self) -> bool:
@@ -244,8 +259,11 @@ class Conversation:
             await put_states(db, id, notes)
             await conversations.add_edits(db, unsaved.edits)
 
+        if unsaved.just_said:
+            await self.store.write(lambda db: tombstones.unmark(db, unsaved.just_said))
+            self._refused -= unsaved.just_said
         entries = [entry for entry in unsaved.entries.values() if entry.id not in self.stored]
-        admitted = [entry for entry in entries if entry.at >= self._admitted_from]
+        admitted = [entry for entry in entries if entry.id not in self._refused]
         batch = Batch({id: self.session}, admitted, unsaved.requests)
         kept = await save(self.store, batch, write_notes) and len(admitted) == len(entries)
         self._head = notes[_HEAD]
@@ -253,9 +271,14 @@ class Conversation:
             self.stored.update(unsaved.entries)
         else:
             self._needs_reload = True
-            limits = await admitted_from(self.store.db, self.store.settings, [self.session])
-            self._admitted_from = limits.get(id, 0)
+            stored = await conversations.entry_ids(self.store.db, id)
+            self._refused |= {entry.id for entry in admitted} - stored
         return kept
+
+
+def is_one_message(entries: Sequence[Entry]) -> bool:
+    """Such entries are being said now. More of them are a history that is being sent again."""
+    return sum(not each.continues and each.role != "system" for each in entries) <= 1
 
 
 @lru_cache(maxsize=32)

@@ -5,10 +5,11 @@ from itertools import islice
 
 from msgspec import Struct, field
 
-from ctx_mcp.conversation.conversation import UNKNOWN_MODEL, Conversation
+from ctx_mcp.conversation.conversation import UNKNOWN_MODEL, Conversation, is_one_message
 from ctx_mcp.messages.lists import ParsedMessage, link_messages, parse_messages, read_messages
 from ctx_mcp.messages.thread import Thread, thread_after
 from ctx_mcp.records import Entry, Json, Request
+from ctx_mcp.store.tombstones import marked
 
 _SHORTEST_UNIQUE_CALL_ID = 12
 """Shorter ids may repeat: some local servers number the calls of each reply, as in "call_0"."""
@@ -91,6 +92,21 @@ def place(
     ]
     best = max(fitting, key=lambda each: (each.shared_with(context), each.start), default=None)
     return best or (incoming.after(context) if context else whole)
+
+
+async def without_forgotten(
+    incoming: IncomingMessages, conversation: Conversation
+) -> Placed | None:
+    """What follows the forgotten start of a whole history. None if `incoming` is not such a one."""
+    if not conversation.was_forgotten or is_one_message((whole := incoming.after(())).entries):
+        return None
+    forgotten = await marked(conversation.store.db, (entry.id for entry in whole.entries))
+    entries = [entry for entry in whole.entries if entry.id not in forgotten]
+    if forgotten and not entries:
+        raise conversation.kept_out()
+    replies = {entry.parent for entry in entries}
+    requests = [request for request in whole.requests if request.after in replies]
+    return Placed(0, entries, requests) if forgotten else None
 
 
 async def left_out_by(messages: Sequence[Json], conversation: Conversation, at: int) -> list[Entry]:

@@ -165,9 +165,15 @@ class Recorder:
 
     async def conversation(self) -> Conversation:
         store = await shared_store(self._settings)
-        if self._conversation is None or self._conversation.store is not store:
-            self._conversation = Conversation(store, self._session)
-        return self._conversation
+        earlier = self._conversation
+        if earlier and earlier.store is store:
+            return earlier
+        conversation = self._conversation = Conversation(store, self._session)
+        if earlier:
+            async with conversation.lock:
+                await conversation.refresh()
+                conversation.take_over(earlier)
+        return conversation
 
     async def _record(self, conversation: Conversation, exchange: Exchange) -> list[str]:
         """Returns the ids of the request's entries that are not committed yet."""

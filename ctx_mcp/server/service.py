@@ -17,12 +17,14 @@ from ctx_mcp.tools.tool import Call, Caller
 
 _HANDSHAKE_SECONDS = 0.25
 """The backlog waits this long, so that it does not slow the host's first requests."""
+_CHECK_SECONDS = 2.0
 
 logger = logging.getLogger(__name__)
 
 
 class Service:
-    """Opens the store on first use: a host gets its tool list even if the store cannot be had."""
+    """Opens the store on first use, so a host gets its tool list even if the store cannot be had,
+    and again when the store's file or the settings change."""
 
     def __init__(self, settings: Settings, *, local: bool = True) -> None:
         """`local` says that the host started this process, so its folder is the host's project."""
@@ -34,22 +36,19 @@ class Service:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        starting = asyncio.create_task(self._start_soon())
+        checking = asyncio.create_task(self._keep_open())
         try:
             yield
         finally:
             with anyio.CancelScope(shield=True):
                 try:
-                    await _cancel(starting)
-                    await _cancel(self._following)
+                    await _cancel(checking)
                 finally:
-                    if self._sync:
-                        await self._sync.store.close()
-                    self._sync = None
+                    await self._close()
 
     async def call(self, meta: Mapping[str, Any] | None, client: str | None = None) -> Call:
         """`meta` is the request's `_meta`, where hosts say who is calling."""
-        sync = self._sync or await self._open()
+        sync = await self._current()
 
         def told(key: str) -> str | None:
             value = (meta or {}).get(key)
@@ -64,19 +63,35 @@ class Service:
         )
         return Call(sync.store, sync, caller)
 
-    async def _start_soon(self) -> None:
+    async def _keep_open(self) -> None:
+        """The hosts' folders are followed also while no call comes."""
         await asyncio.sleep(_HANDSHAKE_SECONDS)
-        try:
-            await self._open()
-        except CtxError as error:
-            logger.warning("%s", error)
+        reported = None
+        while True:
+            try:
+                await self._current()
+            except CtxError as error:
+                if str(error) != reported:
+                    logger.warning("%s", reported := str(error))
+            await asyncio.sleep(_CHECK_SECONDS)
 
-    async def _open(self) -> Sync:
+    async def _current(self) -> Sync:
         async with self._opening:
+            if self._sync and self._sync.store.why_outdated():
+                with anyio.CancelScope(shield=True):
+                    await self._close()
             if self._sync is None:
                 self._sync = Sync(await Store.open(self.settings))
                 self._following = asyncio.create_task(self._sync.follow())
             return self._sync
+
+    async def _close(self) -> None:
+        sync, self._sync = self._sync, None
+        try:
+            await _cancel(self._following)
+        finally:
+            if sync:
+                await sync.store.close()
 
 
 def _project_folder() -> str | None:

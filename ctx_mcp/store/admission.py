@@ -1,58 +1,78 @@
-"""Keeps out what the user excluded or asked to forget."""
+"""Keeps out what the user excluded or asked to forget. Call these inside a write."""
 
-import os
-from collections.abc import Collection
-from fnmatch import fnmatch
+from msgspec import Struct
+from msgspec.structs import replace
 
+from ctx_mcp.hosts.catalog import HOSTS
+from ctx_mcp.projects import Place, is_excluded
 from ctx_mcp.records import NEVER, Session
 from ctx_mcp.settings import Settings
-from ctx_mcp.store.database import EACH, Database, json_list
+from ctx_mcp.store import tombstones
+from ctx_mcp.store.database import Database
+from ctx_mcp.store.folders import with_projects
+from ctx_mcp.store.packing import Packed
+
+_FORKING_HOSTS = {host.name for host in HOSTS}
 
 
-def is_within(project: str, folder: str) -> bool:
-    """Projects may be from another system, so both kinds of separator count."""
-    folder = folder.rstrip("/\\")
-    return project.startswith(folder) and project[len(folder) : len(folder) + 1] in ("", "/", "\\")
+class Admission(Struct):
+    packed: Packed
+    """What may be stored. Its sessions have their repositories."""
+    excluded: set[str]
+    """The sessions of which `exclude_projects` kept something out."""
 
 
-def is_excluded(settings: Settings, project: str | None) -> bool:
-    if project is None:
-        return False
-    for written in settings.exclude_projects:
-        pattern = os.path.expanduser(written).rstrip("/\\")
-        # Hosts record the folder with its links resolved.
-        for form in (pattern, os.path.realpath(pattern or "/")):
-            if is_within(project, form) or fnmatch(project + os.sep, os.path.join(form, "*")):
-                return True
-    return False
+async def admit(db: Database, settings: Settings, packed: Packed) -> Admission:
+    named = {each.folder for each in packed.entries} | {each.folder for each in packed.requests}
+    visited = filter(None, named)
+    sessions, places = await with_projects(db, settings, packed.sessions.values(), visited)
+    admission = Admission(replace(packed, sessions=sessions), set())
+    if folders := {folder for folder, place in places.items() if is_excluded(settings, place)}:
+        admission = _without_folders(admission.packed, folders)
+    if await tombstones.has_any(db):
+        admission.packed = await _without_forgotten(db, admission.packed, places)
+    return admission
 
 
-async def admitted_from(
-    db: Database, settings: Settings, sessions: Collection[Session]
-) -> dict[str, int]:
-    """By session, the time before which its records are refused. Most sessions have none."""
-    names = [name for session in sessions for name in (session.id, session.subagent_of)]
-    forgotten = await db.rows(
-        f"""SELECT session, project, before FROM forgotten
-            WHERE session IS NULL OR session IN {EACH}""",
-        [json_list(names)],
-    )
-    limits = {}
-    for session in sessions:
-        times = [
-            before
-            for named, project, before in forgotten
-            if named in (None, session.id, session.subagent_of)
-            and (project is None or is_within(session.project or "", project))
-        ]
-        if is_excluded(settings, session.project):
-            times.append(NEVER)
-        if times:
-            limits[session.id] = max(times)
-    return limits
+async def admit_session(db: Database, settings: Settings, session: Session) -> tuple[Session, int]:
+    """The session with its repository, and the time before which its records are refused."""
+    sessions, places = await with_projects(db, settings, [session])
+    if is_excluded(settings, places.get(session.project or "")):
+        return session, NEVER
+    limits = await tombstones.time_limits(db, sessions.values())
+    return sessions[session.id], limits.of(session, places.get(session.project or ""))
 
 
-async def partly_forgotten(db: Database, sessions: Collection[str]) -> set[str]:
-    """The sessions, among `sessions`, that `forget` removed something from."""
-    sql = f"SELECT session FROM forgotten WHERE session IN {EACH}"
-    return set(await db.column(sql, [json_list(sessions)]))
+def _without_folders(packed: Packed, folders: set[str]) -> Admission:
+    whole = {id for id, session in packed.sessions.items() if session.project in folders}
+    there = {entry.id for entry in packed.entries if entry.folder in folders}
+    links = [link for link in packed.links if link[0] in whole or link[1] in there]
+    requests = [r for r in packed.requests if r.session in whole or r.folder in folders]
+    cut = whole | {link[0] for link in links} | {request.session for request in requests}
+    return Admission(packed.without(links, requests, cut), cut)
+
+
+async def _without_forgotten(db: Database, packed: Packed, places: dict[str, Place]) -> Packed:
+    sessions = packed.sessions
+    limits = await tombstones.time_limits(db, sessions.values())
+
+    def is_too_old(session: str, at: int, folder: str | None) -> bool:
+        where = (places.get(folder or ""), places.get(sessions[session].project or ""))
+        return at < limits.of(sessions[session], *where)
+
+    folders = {entry.id: entry.folder for entry in packed.entries}
+    old = {link for link in packed.links if is_too_old(link[0], link[2], folders[link[1]])}
+    forkable = {id for session, id, _ in packed.links if sessions[session].host in _FORKING_HOSTS}
+    known = await tombstones.marked(db, folders)
+    known |= await tombstones.renamed_copies(db, [e for e in packed.entries if e.id in forkable])
+    links = [link for link in packed.links if link in old or link[1] in known]
+    requests = [r for r in packed.requests if is_too_old(r.session, r.at, r.folder)]
+    requests += await tombstones.forgotten_requests(db, packed.requests)
+
+    # A session that was forgotten by time alone gets its marks as its file is read again.
+    unmarked = {id for session, id, _ in old if limits.by_session.get(session)} - known
+    if unmarked := unmarked - {link[1] for link in packed.links if link not in old}:
+        await tombstones.mark_ids(db, unmarked)
+    cut = {session for session, _, _ in links}
+    await tombstones.mark_sessions(db, dict.fromkeys(cut - limits.by_session.keys(), 0))
+    return packed.without(links, requests, cut | limits.by_session.keys())

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -37,12 +37,33 @@ def wait_for(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def shared_store(settings: Settings) -> Store:
-    """One open store for all of this process's work on the loop. A failed opening is retried."""
+    """One open store for all of this process's work on the loop.
+
+    It is opened again after a failure, and when its file or its settings have changed.
+    """
     key = os.getpid(), msgspec.json.encode(settings)
     opening = _opened.get(key)
-    if opening is None or (opening.done() and opening.exception()):
-        opening = _opened[key] = asyncio.create_task(Store.open(settings))
+    if opening is None or (opening.done() and _is_unusable(opening)):
+        opening = _opened[key] = asyncio.create_task(_open(settings, list(_own_stores())))
     return opening.result() if opening.done() else await asyncio.shield(opening)
+
+
+def _is_unusable(opened: asyncio.Task[Store]) -> bool:
+    return bool(opened.exception() or opened.result().why_outdated())
+
+
+def _own_stores() -> Iterator[Store]:
+    for (process, _), opening in _opened.items():
+        if process == os.getpid() and opening.done() and not opening.exception():
+            yield opening.result()
+
+
+async def _open(settings: Settings, earlier: list[Store]) -> Store:
+    # SQLite would share a replaced file's memory between this process's old and new connections.
+    for store in earlier:
+        if store.why_outdated():
+            await store.close()
+    return await Store.open(settings)
 
 
 def has_stores() -> bool:

@@ -8,7 +8,7 @@ from msgspec.structs import astuple, replace
 
 from ctx_mcp.hosts.catalog import TRANSCRIBING_CLIENTS
 from ctx_mcp.records import Session, entry_id
-from ctx_mcp.store.admission import admitted_from
+from ctx_mcp.store.admission import admit_session
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import StoredEntry, select_entries
 from ctx_mcp.store.sessions import Scope, add_sessions
@@ -43,9 +43,9 @@ def capture_session(host: str, label: str, project: str | None, at: int) -> Sess
 
 async def note_calls(store: Store, session: Session, calls: Sequence[WrappedCall]) -> None:
     async def write(db: Database) -> None:
-        since = (await admitted_from(db, store.settings, [session])).get(session.id, 0)
+        placed, since = await admit_session(db, store.settings, session)
         if kept := [call for call in calls if call.at >= since]:
-            timed = replace(session, started_at=kept[0].at, last_at=kept[-1].at)
+            timed = replace(placed, started_at=kept[0].at, last_at=kept[-1].at)
             number = (await add_sessions(db, [timed], {}))[session.id]
             rows = [(number, *astuple(call)) for call in kept]
             await db.insert("INSERT INTO wrapped_calls {}", rows)

@@ -9,7 +9,7 @@ from typing import Any, Self, cast
 import aiosqlite
 import msgspec
 
-from ctx_mcp.errors import StoreError
+from ctx_mcp.errors import StoreBusyError, StoreError
 
 Parameters = Sequence[Any] | Mapping[str, Any]
 
@@ -47,18 +47,29 @@ def json_list(values: Iterable[object]) -> str:
 class Database:
     def __init__(self, path: Path, connection: aiosqlite.Connection) -> None:
         self.path = path
-        self._connection = connection
+        self._opened: aiosqlite.Connection | None = connection
 
     @classmethod
-    async def connect(cls, path: Path) -> Self:
+    async def connect(cls, path: Path, options: str = "") -> Self:
+        """`options` are SQLite's URI parameters."""
+        name = f"{path.as_uri()}?{options}" if options else path
         try:
-            connection = await aiosqlite.connect(path, timeout=_BUSY_SECONDS, isolation_level=None)
+            connection = await aiosqlite.connect(
+                name, timeout=_BUSY_SECONDS, isolation_level=None, uri=bool(options)
+            )
         except sqlite3.Error as error:
             raise _explained(path, error) from error
         return cls(path, connection)
 
     async def close(self) -> None:
-        await self._connection.close()
+        connection, self._opened = self._connection, None
+        await connection.close()
+
+    @property
+    def _connection(self) -> aiosqlite.Connection:
+        if self._opened is None:
+            raise StoreError(f"The store {self.path} was opened anew meanwhile. Try again.")
+        return self._opened
 
     async def rows(self, sql: str, parameters: Parameters = ()) -> list[Any]:
         """Run one statement of any kind, and return its rows as tuples."""
@@ -97,5 +108,7 @@ class Database:
 
 
 def _explained(path: Path, error: sqlite3.Error) -> StoreError:
-    advice = _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, "Run `ctx-mcp doctor`.")
-    return StoreError(f"Cannot use the store {path}: {error}. {advice}")
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    kind = StoreBusyError if code == sqlite3.SQLITE_BUSY else StoreError
+    advice = _ADVICE.get(code, "Run `ctx-mcp doctor`.")
+    return kind(f"Cannot use the store {path}: {error}. {advice}")

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from ctx_mcp.records import Session
 from ctx_mcp.settings import Settings
-from ctx_mcp.store.admission import is_excluded
 from ctx_mcp.store.database import Database, json_list
+from ctx_mcp.store.sessions import Scope
 
 Stamp = tuple[int, int]
 """A file's size and modification time in nanoseconds."""
@@ -51,10 +50,10 @@ async def load_cursors(db: Database, settings: Settings, paths: Sequence[str]) -
 
 
 async def save_cursors(
-    db: Database, settings: Settings, cursors: Iterable[Cursor], sessions: dict[str, Session]
+    db: Database, settings: Settings, cursors: Iterable[Cursor], excluded: set[str]
 ) -> None:
+    """`excluded` names the sessions of which the settings kept something out."""
     exclusions = json_list(settings.exclude_projects)
-    excluded = {id for id, session in sessions.items() if is_excluded(settings, session.project)}
     rows = []
     written: dict[str | None, int] = {}
     for cursor in cursors:
@@ -71,6 +70,10 @@ async def save_cursors(
     )
 
 
-async def files_with_bad_lines(db: Database) -> dict[str, int]:
-    rows = await db.rows("SELECT path, bad_lines FROM files WHERE bad_lines ORDER BY path")
-    return {os.fsdecode(path): count for path, count in rows}
+async def files_with_bad_lines(db: Database, scope: Scope | None = None) -> dict[str, int]:
+    condition, parameters = (scope or Scope()).condition()
+    of_scope = f"AND EXISTS (SELECT 1 FROM sessions s WHERE s.id = session AND {condition})"
+    rows = await db.rows(
+        f"SELECT path, bad_lines FROM files WHERE bad_lines {of_scope if scope else ''}", parameters
+    )
+    return {os.fsdecode(path): count for path, count in sorted(rows)}

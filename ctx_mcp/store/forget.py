@@ -1,32 +1,32 @@
 """Removes records for good: from the tables, the search index and the file's free pages."""
 
-import asyncio
 from collections.abc import Sequence
-from itertools import chain
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from ctx_mcp.errors import StoreError
-from ctx_mcp.records import now
-from ctx_mcp.store.captures import RUN
+from ctx_mcp.errors import StoreBusyError, StoreError
+from ctx_mcp.projects import path_key
+from ctx_mcp.records import NEVER, now
+from ctx_mcp.store import tombstones
+from ctx_mcp.store.capture_owners import captures_made_for
 from ctx_mcp.store.chunks import remove_chunks
 from ctx_mcp.store.database import EACH, Database, json_list
-from ctx_mcp.store.entries import load_texts, select_entries
+from ctx_mcp.store.locks import Wait, waiting_at_most
 from ctx_mcp.store.requests import sum_up
 from ctx_mcp.store.sessions import Scope
 from ctx_mcp.store.store import Store
 
-_CHECKPOINT_TRIES = 3
-_CLOCK_SLACK_MS = 5_000
-"""Hosts stamp a row when they write it, which can be after its command has started."""
+_READERS_SECONDS = 30
 
 
 class Forgotten(Struct):
-    sessions: int
-    entries: int
-    requests: int
-    kept_for: list[str]
+    sessions: int = 0
+    entries: int = 0
+    requests: int = 0
+    kept_for: list[str] = field(default_factory=list)
     """Other sessions, such as forks, that still hold some of the same entries."""
+    captures: dict[str, str] = field(default_factory=dict)
+    """Captures that were made during the forgotten calls and may be theirs: session by id."""
 
 
 async def forget(store: Store, scope: Scope, before: int | None = None) -> Forgotten:
@@ -41,97 +41,140 @@ async def scrub(store: Store) -> None:
     await store.write(_scrub, atomic=False)
 
 
-async def was_forgotten(db: Database, names: Sequence[str]) -> bool:
-    """Whether one of `names` is a forgotten project, or the start of a forgotten session's id."""
-    sql = """SELECT 1 FROM forgotten, json_each(?)
-             WHERE project = value OR instr(session, value) = 1"""
-    return bool(await db.value(sql, [json_list(names)]))
+async def holds_anything(db: Database, scope: Scope) -> bool:
+    """Whether a session began in the scope's project, or worked there later."""
+    condition, parameters = scope.condition()
+    folders, keys = scope.folders()
+    return bool(
+        await db.value(
+            f"""SELECT EXISTS (SELECT 1 FROM sessions s WHERE {condition})
+                OR EXISTS (SELECT 1 FROM entries WHERE folder IN (SELECT path {folders}))""",
+            [*parameters, *keys],
+        )
+    )
+
+
+async def session_was_forgotten(db: Database, start_of_id: str) -> bool:
+    return bool(
+        await db.value("SELECT 1 FROM forgotten WHERE instr(session, ?) = 1", [start_of_id])
+    )
+
+
+async def project_was_forgotten(db: Database, spellings: Sequence[str]) -> bool:
+    forgotten = await db.column("SELECT project FROM forgotten WHERE project IS NOT NULL")
+    return not set(map(path_key, spellings)).isdisjoint(map(path_key, forgotten))
 
 
 async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
     condition, parameters = scope.condition()
-    latest = await db.value(f"SELECT max(last_at) FROM sessions s WHERE {condition}", parameters)
-    # A limit in the future would refuse all new records until then.
-    present = max(now(), latest or 0) + 1
-    before = present if before is None else min(before, present)
-    named = [None] if scope.sessions is None else scope.sessions
-    tombstones = [(session, scope.project, before) for session in named]
-    await db.insert("INSERT INTO forgotten {}", tombstones)
-    numbers = await db.column(
-        f"SELECT n FROM sessions s WHERE {condition} AND started_at < ?", [*parameters, before]
+    until = NEVER if before is None else before
+    own = await db.column(
+        f"SELECT n FROM sessions s WHERE {condition} AND started_at < ?", [*parameters, until]
     )
-    sessions = json_list(numbers)
-    await db.rows(
-        f"INSERT INTO forgotten SELECT id, NULL, ? FROM sessions WHERE n IN {EACH}",
-        [before, sessions],
+    await _set_time_limits(db, scope, own, before)
+
+    # A session that began elsewhere loses what it did in the project's folders.
+    folders, keys = scope.folders()
+    there, selection = f"folder IN (SELECT path {folders})", [until, json_list(own), *keys]
+    unlinked = await db.rows(
+        f"""DELETE FROM session_entries WHERE (SELECT at FROM entries WHERE n = entry) < ?
+            AND (session IN {EACH} OR entry IN (SELECT n FROM entries WHERE {there}))
+            RETURNING session, entry""",
+        selection,
     )
-    unlinked = await db.column(
-        f"""DELETE FROM session_entries WHERE session IN {EACH}
-            AND (SELECT at FROM entries WHERE n = entry) < ? RETURNING entry""",
-        [sessions, before],
+    requests = await db.rows(
+        f"""DELETE FROM requests WHERE at < ? AND (session IN {EACH} OR {there})
+            RETURNING session, id, at, after""",
+        selection,
     )
-    entries = await _remove_unlinked(db, unlinked)
-    kept_for = await db.column(
-        f"""SELECT id FROM sessions WHERE n IN (
-                SELECT session FROM session_entries WHERE entry IN {EACH}) ORDER BY id""",
-        [json_list(unlinked)],
-    )
-    requests = await db.column(
-        f"DELETE FROM requests WHERE session IN {EACH} AND at < ? RETURNING id", [sessions, before]
-    )
-    await db.rows(f"DELETE FROM request_claims WHERE request IN {EACH}", [json_list(requests)])
-    await db.rows(
-        f"DELETE FROM wrapped_calls WHERE session IN {EACH} AND at < ?", [sessions, before]
-    )
-    await sum_up(db, numbers)
-    await db.rows(f"DELETE FROM session_state WHERE session IN {EACH}", [sessions])
-    removed = await db.column(
-        f"DELETE FROM sessions WHERE n IN {EACH} AND last_at < ? RETURNING n", [sessions, before]
-    )
-    for table in ("session_entries", "request_claims"):
-        await db.rows(f"DELETE FROM {table} WHERE session IN {EACH}", [json_list(removed)])
-    await db.rows(
-        f"UPDATE sessions SET title = NULL, started_at = ? WHERE n IN {EACH}", [before, sessions]
-    )
+    await tombstones.mark_requests(db, (row[1:] for row in requests))
+    ids = json_list(row[1] for row in requests)
+    await db.rows(f"DELETE FROM request_claims WHERE request IN {EACH}", [ids])
+    await db.rows(f"DELETE FROM wrapped_calls WHERE at < ? AND session IN {EACH}", selection[:2])
+
+    forgotten = await _remove_unlinked(db, [entry for _, entry in unlinked])
+    forgotten.requests = len(requests)
+    visitors = {row[0] for row in (*unlinked, *requests)}.difference(own)
+    forgotten.sessions = await _clear_sessions(db, [*own, *visitors])
+    if before is not None:
+        sql = f"UPDATE sessions SET started_at = ? WHERE n IN {EACH}"
+        await db.rows(sql, [before, json_list(own)])
     await db.rows("INSERT INTO search (search) VALUES ('optimize')")
-    return Forgotten(len(removed), entries, len(requests), kept_for)
+    return forgotten
 
 
-async def _remove_unlinked(db: Database, unlinked: list[int]) -> int:
+async def _set_time_limits(db: Database, scope: Scope, own: list[int], before: int | None) -> None:
+    """Keep out the older records that are not stored, such as those that a better reader finds.
+
+    No limit lies in the future, where it would refuse new records. A host's clock may be wrong, so
+    a transcript's limit is the time of its own last record.
+    """
+    present = now() + 1
+    limit = present if before is None else min(before, present)
+    named = [None] if scope.sessions is None else scope.sessions
+    rows = [(session, scope.project, 0 if before is None else limit) for session in named]
+    await db.insert("INSERT INTO forgotten {}", rows)
+    limits = await db.rows(
+        """SELECT id, iif(written_at IS NULL, :limit, (
+                SELECT coalesce(max(at) + 1, 0) FROM (
+                    SELECT at FROM session_entries JOIN entries e ON e.n = entry WHERE session = s.n
+                    UNION ALL SELECT at FROM requests WHERE session = s.n) WHERE at < :limit))
+            FROM sessions s WHERE n IN (SELECT value FROM json_each(:own))""",
+        {"limit": limit, "own": json_list(own)},
+    )
+    await tombstones.mark_sessions(db, dict(limits))
+
+
+async def _remove_unlinked(db: Database, unlinked: list[int]) -> Forgotten:
     orphaned = "NOT EXISTS (SELECT 1 FROM session_entries WHERE entry = e.n)"
     gone = await db.column(
         f"SELECT n FROM entries e WHERE n IN {EACH} AND {orphaned}", [json_list(unlinked)]
     )
     # A capture is also in its own session. It is removed with the last stub that cites it.
-    captures = await db.column(
-        f"""SELECT DISTINCT whole.n FROM entries gone JOIN entries whole ON whole.id = gone.stub_of
-            WHERE gone.n IN {EACH} AND whole.has_original AND whole.parent IS NULL
+    cited = await db.column(
+        f"""SELECT DISTINCT stub_of FROM entries gone WHERE n IN {EACH} AND stub_of IS NOT NULL
             AND NOT EXISTS (
-                SELECT 1 FROM entries e WHERE e.stub_of = whole.id AND NOT {orphaned})""",
+                SELECT 1 FROM entries e WHERE e.stub_of = gone.stub_of AND NOT {orphaned})""",
         [json_list(gone)],
     )
-    captures += await _runs_quoted_in(db, gone)
-    entries = {*gone, *captures}
-    await remove_chunks(db, entries)
-    await db.rows(f"DELETE FROM session_entries WHERE entry IN {EACH}", [json_list(captures)])
-    await db.rows(f"DELETE FROM entries WHERE n IN {EACH}", [json_list(entries)])
-    return len(entries)
-
-
-async def _runs_quoted_in(db: Database, results: list[int]) -> list[int]:
-    """Short `run` output is printed with no id, so it is matched by its time and its text."""
-    pairs = await db.rows(
-        f"""SELECT run.n, result.n FROM entries result
-            JOIN entries call ON call.call_id = result.call_id AND call.kind = 'call'
-            JOIN entries run ON run.at BETWEEN call.at - ? AND result.at + ?
-            WHERE result.n IN {EACH} AND result.kind = 'result'
-            AND run.tool = ? AND run.call_id IS NULL AND NOT run.seen_bytes""",
-        [_CLOCK_SLACK_MS, _CLOCK_SLACK_MS, json_list(results), RUN],
+    await tombstones.mark_ids(db, cited)  # A capture may still be in a spool.
+    captures = await db.column(
+        f"SELECT n FROM entries WHERE id IN {EACH} AND has_original AND parent IS NULL",
+        [json_list(cited)],
     )
-    entries = await select_entries(db, f"WHERE e.n IN {EACH}", [json_list(chain(*pairs))])
-    await load_texts(db, entries, "seen", "original")
-    texts = {entry.n: bytes(entry.original or entry.text.encode()) for entry in entries}
-    return [run for run, result in pairs if texts[run].strip() in texts[result]]
+    quoted, unclear = await captures_made_for(db, gone)
+    entries = {*gone, *captures, *quoted}
+    await tombstones.mark_entries(db, entries)
+    await remove_chunks(db, entries)
+    for table, column in (("session_entries", "entry"), ("entries", "n")):
+        await db.rows(f"DELETE FROM {table} WHERE {column} IN {EACH}", [json_list(entries)])
+    kept_for = await db.column(
+        f"""SELECT id FROM sessions WHERE n IN (
+                SELECT session FROM session_entries WHERE entry IN {EACH}) ORDER BY id""",
+        [json_list(unlinked)],
+    )
+    named = {each.id: each.session for each in unclear if each.n not in entries}
+    return Forgotten(entries=len(entries), kept_for=kept_for, captures=named)
+
+
+async def _clear_sessions(db: Database, numbers: list[int]) -> int:
+    """Remove what was derived from the forgotten records. Returns how many sessions are gone."""
+    sessions = [json_list(numbers)]
+    await sum_up(db, numbers)
+    await db.rows(f"DELETE FROM session_state WHERE session IN {EACH}", sessions)
+    ids = await db.column(
+        f"UPDATE sessions SET title = NULL WHERE n IN {EACH} RETURNING id", sessions
+    )
+    await tombstones.mark_sessions(db, dict.fromkeys(ids, 0))
+    is_empty = " AND ".join(
+        f"NOT EXISTS (SELECT 1 FROM {table} WHERE session = sessions.n)"
+        for table in ("session_entries", "requests", "wrapped_calls")
+    )
+    removed = await db.column(
+        f"DELETE FROM sessions WHERE n IN {EACH} AND {is_empty} RETURNING n", sessions
+    )
+    await db.rows(f"DELETE FROM request_claims WHERE session IN {EACH}", [json_list(removed)])
+    return len(removed)
 
 
 async def _scrub(db: Database) -> None:
@@ -141,11 +184,15 @@ async def _scrub(db: Database) -> None:
         await db.rows("VACUUM")
     finally:
         await db.rows("PRAGMA temp_store = MEMORY")
-    for _ in range(_CHECKPOINT_TRIES):
-        if not await db.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-            return
-        await asyncio.sleep(1)
-    raise StoreError(
-        f"The records are removed, but another program is reading {db.path}, so its log still"
-        " holds their text. Close that program and run the same command again."
-    )
+
+    async def empties_log() -> bool:
+        return not await db.value("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    try:
+        with waiting_at_most(_READERS_SECONDS):
+            await Wait(db.path).until(empties_log)
+    except StoreBusyError:
+        raise StoreError(
+            f"The records are removed, but another program is reading {db.path}, so its log still"
+            " holds their text. Close that program and run the same command again."
+        ) from None

@@ -1,15 +1,34 @@
 """Locks between the processes that share a store."""
 
 import asyncio
+import logging
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
-from ctx_mcp.errors import StoreError
+from ctx_mcp.errors import StoreBusyError, StoreError
 
 _FIRST_PAUSE_SECONDS = 0.0005
 _LONGEST_PAUSE_SECONDS = 0.01
+_BRIEF_SECONDS = 3.0
+"""Longer than any turn, except one that rewrites the whole store."""
+_WHEN_STUCK_SECONDS = 0.05
+
+_patience: ContextVar[float] = ContextVar("patience", default=300.0)
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def waiting_at_most(seconds: float | None = None) -> Iterator[None]:
+    """Writes that begin inside give up on a busy store: by default, in time to answer a user."""
+    token = _patience.set(_BRIEF_SECONDS if seconds is None else seconds)
+    try:
+        yield
+    finally:
+        _patience.reset(token)
 
 
 class ProcessLock:
@@ -34,19 +53,44 @@ class ProcessLock:
             ) from error
         return True
 
-    async def acquire(self, deadline: float) -> None:
+    def release(self) -> None:
+        self._lock.release()
+
+
+class Wait:
+    """One wait for the store, over however many locks."""
+
+    def __init__(self, store: Path, *, was_stuck: bool = False) -> None:
+        self._store, self._began = store, time.monotonic()
+        self._seconds = _patience.get()
+        if was_stuck and self._seconds <= _BRIEF_SECONDS:
+            self._seconds = min(self._seconds, _WHEN_STUCK_SECONDS)
+        self._announced = False
+
+    async def until(self, attempt: Callable[[], bool | Awaitable[bool]]) -> None:
         pause = _FIRST_PAUSE_SECONDS
-        while not self.try_acquire():
-            if time.monotonic() > deadline:
-                raise StoreError(
-                    f"Another ctx-mcp process is holding the store {self._store}."
-                    " Try again when it is done, or end it if it is stuck."
-                )
+        while not (done if isinstance(done := attempt(), bool) else await done):
+            waited = time.monotonic() - self._began
+            if waited >= self._seconds:
+                raise self._too_long()
+            if waited > _BRIEF_SECONDS and not self._announced:
+                self._announced = True
+                logger.warning("ctx-mcp: waiting for another process to let go of %s", self._store)
             await asyncio.sleep(pause)
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
-    def release(self) -> None:
-        self._lock.release()
+    async def for_lock(self, lock: asyncio.Lock) -> None:
+        try:
+            async with asyncio.timeout(self._seconds):
+                await lock.acquire()
+        except TimeoutError:
+            raise self._too_long() from None
+
+    def _too_long(self) -> StoreBusyError:
+        return StoreBusyError(
+            f"Another process is holding the store {self._store}."
+            " Try again when it is done, or end it if it is stuck."
+        )
 
 
 class WriteTurns:
@@ -56,23 +100,23 @@ class WriteTurns:
     cannot take two turns in a row.
     """
 
-    PATIENCE_SECONDS = 300
-
     def __init__(self, store: Path) -> None:
         self._in_process = asyncio.Lock()
         self._next = ProcessLock(store, "next")
         self._writing = ProcessLock(store, "write")
 
     @asynccontextmanager
-    async def take(self) -> AsyncIterator[None]:
-        async with self._in_process:
-            deadline = time.monotonic() + self.PATIENCE_SECONDS
-            await self._next.acquire(deadline)
+    async def take(self, wait: Wait) -> AsyncIterator[None]:
+        await wait.for_lock(self._in_process)
+        try:
+            await wait.until(self._next.try_acquire)
             try:
-                await self._writing.acquire(deadline)
+                await wait.until(self._writing.try_acquire)
             finally:
                 self._next.release()
             try:
                 yield
             finally:
                 self._writing.release()
+        finally:
+            self._in_process.release()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ctx_mcp.errors import StoreError
 from ctx_mcp.store.database import Database
+from ctx_mcp.store.folders import place_stored_sessions
 
 APPLICATION_ID = int.from_bytes(b"ctxm")
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("[0-9][0-9][0-9]_*.sql"))
@@ -32,12 +33,13 @@ async def migrate(db: Database) -> None:
     for migration in await pending_migrations(db):
         for statement in _statements(migration.read_text("utf-8")):
             await db.rows(statement)
+    await place_stored_sessions(db)
     await db.rows(f"PRAGMA application_id = {APPLICATION_ID}")
     await db.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
 
 async def first_damage(db: Database) -> str | None:
-    verdict = str(await db.value("PRAGMA quick_check(1)"))
+    verdict = str(await db.value("PRAGMA integrity_check(1)"))
     return None if verdict == "ok" else verdict
 
 

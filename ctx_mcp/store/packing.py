@@ -1,12 +1,13 @@
 """Turns a batch into rows. It needs no store, so it can run beside the writer, even in another
 process."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from operator import attrgetter
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.hosts.boilerplate import own_words
@@ -22,6 +23,10 @@ _PACK_AHEAD_BYTES = 4_000_000
 _PROMPT_KEPT = 1000
 
 _fields_of = attrgetter(*FIELDS)
+_AT, _FOLDER = FIELDS.index("at"), FIELDS.index("folder")
+
+Link = tuple[str, str, int]
+"""Session id, entry id and time."""
 
 
 class PackedEntry(Struct, array_like=True, gc=False):
@@ -34,6 +39,15 @@ class PackedEntry(Struct, array_like=True, gc=False):
     packed_chunks: list[Chunk]
     large: Any = None
     """The `Entry` of a large text, which is cut up while it is written, so memory stays flat."""
+
+    @property
+    def at(self) -> int:
+        return int(self.columns[_AT])
+
+    @property
+    def folder(self) -> str | None:
+        folder: str | None = self.columns[_FOLDER]
+        return folder
 
     def chunks(self) -> Iterable[Chunk]:
         return _chunks(self.large, _seen(self.large)) if self.large else self.packed_chunks
@@ -53,11 +67,30 @@ class Packed(Struct):
 
     sessions: dict[str, Session]
     entries: list[PackedEntry]
-    links: list[tuple[str, str, int]]
-    """Session id, entry id and time."""
+    links: list[Link]
     requests: list[Request]
-    prompts: list[tuple[str, str, int]]
-    """Session id, the start of what the user wrote, and time. The first is the default title."""
+    prompts: list[tuple[str, str, str]]
+    """Session id, entry id and the start of what the user wrote. The first is the default title."""
+
+    def without(self, links: list[Link], requests: list[Request], titles: Set[str]) -> "Packed":
+        """`titles` names the sessions that lose theirs, as it may draw on what is left out."""
+        refused, unpaid = set(links), set(map(id, requests))
+        kept = [link for link in self.links if link not in refused]
+        pairs = {link[:2] for link in kept}
+        ids = {entry for _, entry in pairs}
+        untitled = {
+            name: replace(each, title=None)
+            for name, each in self.sessions.items()
+            if name in titles
+        }
+        return replace(
+            self,
+            sessions=self.sessions | untitled,
+            entries=[entry for entry in self.entries if entry.id in ids],
+            links=kept,
+            requests=[request for request in self.requests if id(request) not in unpaid],
+            prompts=[prompt for prompt in self.prompts if prompt[:2] in pairs],
+        )
 
 
 def pack(batch: Batch, *, portable: bool = False) -> Packed:
@@ -68,7 +101,7 @@ def pack(batch: Batch, *, portable: bool = False) -> Packed:
     entries = [pack_entry(entry, portable) for entry in unique.values()]
     links = [(entry.session, entry.id, entry.at) for entry in batch.entries]
     prompts = [
-        (entry.session, own_words(entry.text)[:_PROMPT_KEPT], entry.at)
+        (entry.session, entry.id, own_words(entry.text)[:_PROMPT_KEPT])
         for entry in batch.entries
         if entry.kind == "user" and entry.text and not entry.copied
     ]

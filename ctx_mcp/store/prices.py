@@ -45,6 +45,8 @@ async def tariff_for(store: Store, request: Request) -> Tariff | None:
 
 async def keep_prices_current(store: Store) -> None:
     """Reprice every request if the price table or the user's prices changed."""
+    if store.is_read_only:
+        return
     fingerprint = store.prices.fingerprint
     if await store.db.value("SELECT value FROM tariffs WHERE key = ''") == fingerprint:
         return

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from msgspec.structs import replace
 
 from ctx_mcp.records import Batch, Entry, Session
-from ctx_mcp.store.admission import admitted_from, partly_forgotten
+from ctx_mcp.store.admission import admit
 from ctx_mcp.store.chunks import add_chunks, remove_chunks
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import COLUMNS, StoredEntry, entries_by_id, load_texts
@@ -38,39 +38,19 @@ async def save_packed(
     tariffs = await price(store, packed.requests)
 
     async def write(db: Database) -> bool:
-        limits = await admitted_from(db, store.settings, packed.sessions.values())
-        kept = _admitted(packed, limits, await partly_forgotten(db, limits)) if limits else packed
+        admission = await admit(db, store.settings, packed)
+        kept = admission.packed
         sessions = await add_sessions(db, _described(kept), _first_prompts(kept))
         entries = await _add_entries(db, kept.entries)
         await _link(db, kept, sessions, entries)
         await add_requests(db, kept.requests, sessions)
         await db.insert("INSERT OR IGNORE INTO tariffs {}", tariffs)
-        await save_cursors(db, store.settings, cursors, packed.sessions)
+        await save_cursors(db, store.settings, cursors, admission.excluded)
         if also:
             await also(db)
         return (len(kept.links), len(kept.requests)) == (len(packed.links), len(packed.requests))
 
     return await store.write(write)
-
-
-def _admitted(packed: Packed, limits: dict[str, int], forgotten: set[str]) -> Packed:
-    def admits(session: str, at: int) -> bool:
-        return session not in limits or at >= limits[session]
-
-    links = [link for link in packed.links if admits(link[0], link[2])]
-    kept = {entry for _, entry, _ in links}
-    # A host's title may be drawn from the very text that was forgotten, and hosts repeat it.
-    cut = forgotten | {session for session, _, at in packed.links if not admits(session, at)}
-    sessions = {
-        id: replace(each, title=None) if id in cut else each for id, each in packed.sessions.items()
-    }
-    return Packed(
-        sessions,
-        [each for each in packed.entries if each.id in kept],
-        links,
-        [request for request in packed.requests if admits(request.session, request.at)],
-        [prompt for prompt in packed.prompts if admits(prompt[0], prompt[2])],
-    )
 
 
 def _described(packed: Packed) -> list[Session]:
@@ -92,7 +72,7 @@ def _described(packed: Packed) -> list[Session]:
 
 
 def _first_prompts(packed: Packed) -> dict[str, str]:
-    firsts = {session: words for session, words, _ in reversed(packed.prompts)}
+    firsts = {session: words for session, _, words in reversed(packed.prompts)}
     return {session: masked_line(words, _TITLE_LENGTH) for session, words in firsts.items()}
 
 

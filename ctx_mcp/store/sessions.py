@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from ctx_mcp.projects import path_key, project_hash
 from ctx_mcp.records import Session
 from ctx_mcp.store.database import EACH, Database, json_list
 
@@ -18,19 +19,28 @@ class Scope(Struct, frozen=True):
 
     sessions: tuple[str, ...] | None = None
     project: str | None = None
-    """A folder. Projects in its subfolders are included."""
+    """A folder. Its subfolders are included, and their twins in worktrees."""
 
     def condition(self) -> tuple[str, list[Any]]:
         """SQL that is true for these sessions, `s`, and its parameters."""
         if self.sessions is not None:
             return f"s.id IN {EACH}", [json_list(self.sessions)]
         if self.project is not None:
-            folder = self.project.rstrip("/\\")
-            # "0" and "]" are the characters after "/" and "\".
-            bounds = [folder + character for character in "/0\\]"]
-            under = "s.project >= ? AND s.project < ?"
-            return f"(s.project = ? OR {under} OR {under})", [folder, *bounds]
+            folders, keys = self.folders()
+            began_there = f"(s.repository, s.project) IN (SELECT repository, path {folders})"
+            return f"({began_there} OR s.project_hash = ?)", [*keys, project_hash(self.project)]
         return "1", []
+
+    def folders(self) -> tuple[str, list[str]]:
+        """The FROM clause that gives the project's folders, and its parameters."""
+        if self.project is None:
+            return "FROM folders WHERE 0", []
+        key = path_key(self.project)
+        bounds = [key, key[:-1] + "0"]  # A key ends with "/", and "0" is the next character.
+        return (
+            "FROM folders WHERE key >= ? AND key < ? OR main_key >= ? AND main_key < ?",
+            bounds * 2,
+        )
 
 
 async def add_sessions(
@@ -40,6 +50,8 @@ async def add_sessions(
     await db.insert(
         f"""INSERT INTO sessions ({_COLUMNS}) {{}} ON CONFLICT (id) DO UPDATE SET
             project = coalesce(project, excluded.project),
+            repository = coalesce(repository, excluded.repository),
+            project_hash = coalesce(project_hash, excluded.project_hash),
             subagent_of = coalesce(excluded.subagent_of, subagent_of),
             forked_from = coalesce(excluded.forked_from, forked_from),
             fork_position = coalesce(excluded.fork_position, fork_position),
@@ -148,11 +160,6 @@ async def sessions_written_since(db: Database, scope: Scope, since: int) -> list
         f"WHERE {condition} AND coalesce(s.written_at, s.last_at) >= ? ORDER BY s.last_at DESC",
         [*parameters, since],
     )
-
-
-async def known_projects(db: Database, folders: Iterable[str]) -> set[str]:
-    sql = f"SELECT DISTINCT project FROM sessions WHERE project IN {EACH}"
-    return set(await db.column(sql, [json_list(folders)]))
 
 
 async def _select(db: Database, clauses: str, parameters: Sequence[Any]) -> list[Session]:

@@ -16,7 +16,7 @@ Key = Literal["model", "session", "project", "day"]
 _KEYS: dict[Key, str] = {
     "model": "r.model",
     "session": "s.id",
-    "project": "coalesce(s.project, '')",
+    "project": "coalesce(s.repository, '')",
     "day": "date(r.at / 1000, 'unixepoch', 'localtime')",
 }
 _SUMS_OF_SUMS = ", ".join(

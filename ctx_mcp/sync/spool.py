@@ -9,7 +9,6 @@ import mmap
 import os
 import stat
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import lru_cache
@@ -23,12 +22,11 @@ from ctx_mcp.errors import CtxError, StoreError
 from ctx_mcp.records import LATEST_TIME, Batch, Entry, entry_id, now
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.captures import RUN, capture_session
-from ctx_mcp.store.locks import ProcessLock
+from ctx_mcp.store.locks import ProcessLock, Wait
 from ctx_mcp.store.save import save
 from ctx_mcp.store.store import Store
 from ctx_mcp.sync import spool_places
 
-_TURN_SECONDS = 30
 _MAPPED_FROM_BYTES = 1_000_000
 _RESIDENT_BYTES = 8_000_000
 
@@ -63,7 +61,7 @@ class SpooledRun:
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise  # A later sync could not store the run either.
-            folder = spool_places.new_in_temporary_folder()
+            folder = spool_places.new_in_temporary_folder(settings)
         try:
             run = cls(folder)
             run.output_path.touch(0o600)
@@ -118,7 +116,7 @@ async def collect(store: Store) -> dict[str, str]:
         return {}
     # Waiting for another collector lets a call that names one of these runs find it.
     turn = ProcessLock(store.path, "spool")
-    await turn.acquire(time.monotonic() + _TURN_SECONDS)
+    await Wait(store.path).until(turn.try_acquire)
     problems = {}
     try:
         for folder in folders:
@@ -137,7 +135,7 @@ async def collect(store: Store) -> dict[str, str]:
 
 
 @lru_cache(maxsize=1)
-def _spools_of(store: Store) -> dict[Path, bool]:
+def _spools_of(store: Store) -> dict[Path, str]:
     """The paths are cached, since working them out takes longer than checking them."""
     return spool_places.places(store.settings)
 

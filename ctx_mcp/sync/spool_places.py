@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ctx_mcp.projects import path_key
 from ctx_mcp.records import entry_id
 from ctx_mcp.settings import APP, Settings
 
@@ -28,11 +29,11 @@ _SANDBOX_FOLDERS = ("claude", f"claude-{_USER}")
 
 def new_beside_store(settings: Settings) -> Path:
     settings.store_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return _new_run_folder(_beside_store(settings))
+    return _new_run_folder(_beside_store(settings), settings)
 
 
-def new_in_temporary_folder() -> Path:
-    folder = _new_run_folder(_temporary() / _NAME)
+def new_in_temporary_folder(settings: Settings) -> Path:
+    folder = _new_run_folder(_temporary() / _NAME, settings)
     if not _WINDOWS and _temporary() != _SHARED:
         # The server may have another TMPDIR than this process, so leave it a pointer.
         with suppress(OSError):
@@ -51,23 +52,23 @@ def remove(folder: Path) -> None:
             (_SHARED / _NAME / folder.name).unlink()
 
 
-def places(settings: Settings) -> dict[Path, bool]:
-    """Where a spool may be, and whether all of its runs are for this store."""
-    own = [_beside_store(settings), _temporary() / _NAME]
+def places(settings: Settings) -> dict[Path, str]:
+    """Where a spool may be, and how the names of this store's runs start there."""
     others = [
         root / inner / _NAME
         for root in ([] if _WINDOWS else [_temporary(), _SHARED])
         for inner in ("", *_SANDBOX_FOLDERS)
     ]
-    return {spool: spool in own for spool in own + others}
+    shared = dict.fromkeys([_temporary() / _NAME, *others], _store_mark(settings))
+    return {_beside_store(settings): ""} | shared
 
 
-def run_folders(spools: dict[Path, bool]) -> list[Path]:
+def run_folders(spools: dict[Path, str]) -> list[Path]:
     """This runs before every tool call, so a missing spool must cost only one system call."""
     found: list[Path] = []
-    for spool, is_own in spools.items():
+    for spool, prefix in spools.items():
         if os.access(spool, os.F_OK):
-            found += _listed(spool, "" if is_own else _home_mark())
+            found += _listed(spool, prefix)
     return list(dict.fromkeys(found))
 
 
@@ -84,8 +85,8 @@ def _listed(spool: Path, prefix: str) -> Iterator[Path]:
                 path.unlink()
 
 
-def _new_run_folder(spool: Path) -> Path:
-    folder = _make_private(spool) / f"{_home_mark()}{os.urandom(8).hex()}"
+def _new_run_folder(spool: Path, settings: Settings) -> Path:
+    folder = _make_private(spool) / f"{_store_mark(settings)}{os.urandom(8).hex()}"
     folder.mkdir(mode=0o700)
     return folder
 
@@ -119,6 +120,6 @@ def _temporary() -> Path:
     return Path(os.environ.get("TEMP" if _WINDOWS else "TMPDIR") or _SHARED).absolute()
 
 
-def _home_mark() -> str:
-    """Keeps a process with another HOME, and so another store, from taking these runs."""
-    return entry_id(os.path.expanduser("~")) + "-"
+def _store_mark(settings: Settings) -> str:
+    """Keeps another store, such as the demo's, from taking these runs."""
+    return entry_id(os.fsencode(path_key(os.path.realpath(settings.store_path)))) + "-"

@@ -9,7 +9,7 @@ from contextlib import aclosing, suppress
 from ctx_mcp.errors import StoreError
 from ctx_mcp.sources.format import Transcript
 from ctx_mcp.store.files import UNFINISHED, Stamp, read_stamps
-from ctx_mcp.store.locks import ProcessLock
+from ctx_mcp.store.locks import ProcessLock, waiting_at_most
 from ctx_mcp.store.store import Store
 from ctx_mcp.sync.ingest import ingest
 from ctx_mcp.sync.parsing import Progress
@@ -25,7 +25,7 @@ _IDLE_SHARE = 0.01
 _QUICK_BYTES = 64_000_000
 """With no more than this unread, a call reads it all before it answers."""
 _FRESHEN_SECONDS = 10.0
-"""The longest that a call waits for the write lock, which a suspended process may hold."""
+"""The longest that a call spends on reading before it answers."""
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +77,8 @@ class Sync:
         if self._survey:
             for name in names:
                 self._survey.watch(name)
-        await self.look()
+        with waiting_at_most():
+            await self.look()
         if not self.unread:
             return
         unread = self._newest_first()
@@ -85,14 +86,14 @@ class Sync:
             named = {each.path: each for each in unread if any(name in each.path for name in names)}
             others = (each for each in unread if each.path not in named)
             unread = [*named.values(), *self._active(others)]
-        with suppress(StoreError, TimeoutError):
+        with suppress(StoreError, TimeoutError), waiting_at_most():
             async with asyncio.timeout(_FRESHEN_SECONDS):
                 await self._read_files(unread)
 
     async def follow(self) -> None:
         """Read the backlog, then whatever comes. Of several servers, one does it at a time."""
         backlog = ProcessLock(self.store.path, "backlog")
-        while True:
+        while not self.store.why_outdated():
             began = time.monotonic()
             try:
                 await self.look(everywhere=True)

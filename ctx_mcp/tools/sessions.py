@@ -39,6 +39,8 @@ class ListedSession(Struct):
     title: str
     host: str
     project: str | None
+    folder: str | None
+    """Where in the project, or in which of its worktrees, the session began."""
     last_activity: datetime
     requests: int
     cost_usd: float | None
@@ -84,6 +86,7 @@ def _listed(session: Session, total: Sum) -> ListedSession:
         session.id,
         title_of(session, 80),
         session.host,
+        session.repository,
         session.project,
         datetime.fromtimestamp((session.last_at or 0) / 1000, UTC),
         total.requests,

@@ -2,17 +2,16 @@
 
 import asyncio
 import time
-from functools import cache
-from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.projects import holds_home, is_excluded, keys_upwards, path_key, place_of
 from ctx_mcp.records import Session, now
 from ctx_mcp.store import sessions as stored
-from ctx_mcp.store.admission import is_excluded
 from ctx_mcp.store.captures import RUN, WRAP
+from ctx_mcp.store.folders import nearest_project
 from ctx_mcp.store.sessions import Scope
 from ctx_mcp.sync.sync import RECENT_MS
 from ctx_mcp.text import layout
@@ -58,7 +57,7 @@ async def find_subject(
         named = await _named(call, session)
         if scope in (None, "session"):
             return _of_session(named)
-        return _of_project(named.project if scope == "project" else None)
+        return _of_project(named.repository if scope == "project" else None)
     if (scope or default) == "all":
         return _of_project(None)
     project = await project_of(call)
@@ -73,30 +72,28 @@ def has_session(call: Call) -> bool:
 
 
 async def project_of(call: Call) -> str | None:
-    """The nearest folder, from the caller's upwards, that has sessions."""
+    """The caller's repository, or else the nearest folder above it that has sessions."""
     if call.caller.session:
         for own in await stored.sessions_by_id(call.store.db, [call.caller.session]):
-            if own.project:
-                return own.project
+            if own.repository:
+                return own.repository
     if call.caller.folder is None:
         return None
-    folders = _possible_projects(call.caller.folder, Path.home())
-    known = await stored.known_projects(call.store.db, folders) if folders else ()
-    return next((each for each in folders if each in known), None)
-
-
-@cache
-def _possible_projects(start: str, home: Path) -> list[str]:
-    folder = Path(start)
-    # The root and the home folder hold every project, and hosts without one start there.
-    too_wide = {Path(folder.anchor), home, *home.parents}
-    return [str(each) for each in (folder, *folder.parents) if each not in too_wide]
+    # Hosts without a project start in the root or the home folder.
+    upwards = keys_upwards(place_of(call.caller.folder).main_key)[:-1]
+    keys = [key for key in upwards if not holds_home(key)]
+    return await nearest_project(call.store.db, keys) if keys else None
 
 
 async def active_conversations(call: Call, project: str) -> list[Session]:
     scope = Scope(project=project)
     active = await stored.sessions_written_since(call.store.db, scope, now() - RECENT_MS)
-    return [each for each in active if not each.subagent_of and each.host not in (RUN, WRAP)]
+    active = [each for each in active if not each.subagent_of and each.host not in (RUN, WRAP)]
+    # Sessions run side by side in a project's worktrees, so the caller's own folder decides.
+    began_in = [path_key(each.project or "") for each in active]
+    upwards = keys_upwards(path_key(call.caller.folder or ""))
+    here = next((key for key in upwards if key in began_in), "")
+    return [each for each, key in zip(active, began_in, strict=True) if key.startswith(here)]
 
 
 async def with_subagents(call: Call, subject: Subject) -> Scope:

@@ -38,7 +38,7 @@ async def summarize(call: Call, arguments: SummarizeArguments, *, offline: bool 
         return Summary(cut(captured, arguments.room))
     subject = await find_subject(call, arguments.session, "session", "session")
     assert subject.session is not None
-    notes = call.notes([subject.session.id])
+    notes = await call.notes_on(subject.scope)
     asked = Question(
         subject.session, subject.label, notes, arguments.room, arguments.focus, offline
     )

@@ -1,6 +1,7 @@
 """What a tool is, apart from any protocol."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
@@ -9,6 +10,9 @@ from msgspec import Struct, field
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Json
+from ctx_mcp.store.files import files_with_bad_lines
+from ctx_mcp.store.locks import waiting_at_most
+from ctx_mcp.store.sessions import Scope
 from ctx_mcp.store.store import Store
 from ctx_mcp.sync.sync import Sync
 from ctx_mcp.text import layout
@@ -43,6 +47,15 @@ class Call(Struct):
         if self.sync:
             known = (*names, self.caller.session, self.caller.hint)
             await self.sync.freshen(*filter(None, known))
+
+    async def notes_on(self, scope: Scope) -> list[str]:
+        """As `notes`, and which parts of the scope's transcripts were unreadable."""
+        notes = self.notes(scope.sessions)
+        if damaged := await files_with_bad_lines(self.store.db, scope):
+            lines = layout.count(sum(damaged.values()), "unreadable line")
+            where = next(iter(damaged)) if len(damaged) == 1 else f"{len(damaged)} files"
+            notes.append(f"Incomplete: {lines} in {where}. See `ctx-mcp doctor`.")
+        return notes
 
     def notes(self, sessions: Sequence[str] | None = None) -> list[str]:
         """Why an answer about these sessions, or about any, may be incomplete."""
@@ -102,7 +115,8 @@ class Tool(Struct, frozen=True):
             known = ", ".join(self.arguments.__struct_fields__)
             why = layout.one_line(str(error), 300)
             raise CtxError(f"Bad arguments for {self.name}: {why}. It takes: {known}.") from error
-        return await self.answer(call, parsed)
+        with waiting_at_most() if self.read_only else nullcontext():
+            return await self.answer(call, parsed)
 
     def input_schema(self) -> Json:
         """A minimal JSON Schema, since the tool listing is context that users pay for."""

@@ -16,6 +16,7 @@ from ctx_mcp.tools.subject import (
     SessionArgument,
     SinceArgument,
     find_subject,
+    with_subagents,
 )
 from ctx_mcp.tools.tool import (
     DEFAULT_BYTES,
@@ -68,7 +69,8 @@ async def report_usage(call: Call, arguments: UsageArguments) -> UsageReport:
     covers = subject.label
     covers += f", from {layout.moment(max(since, 0))}" if arguments.since else ""
     covers += f", before {layout.moment(max(until, 0))}" if arguments.until else ""
-    report = UsageReport(**asdict(totals), covers=covers, notes=call.notes(subject.scope.sessions))
+    notes = await call.notes_on(await with_subagents(call, subject))
+    report = UsageReport(**asdict(totals), covers=covers, notes=notes)
     report.session = subject.session.id if subject.session else None
     if not totals.totals.requests and not report.notes:
         if not await count_sessions(call.store.db, Scope()):

@@ -33,10 +33,11 @@ def facts(request, home, tmp_path):
 
 
 def records(export):
-    """Without the costs, which follow the price table, and without empty fields."""
+    """Without the costs, which follow the price table, and without what later formats added."""
     rows = [json.loads(line, object_hook=_filled) for line in export.splitlines()]
     for row in rows:
         row.get("request", {}).pop("cost_usd", None)
+        row.get("session", {}).pop("repository", None)
     return rows
 
 

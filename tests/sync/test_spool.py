@@ -1,4 +1,5 @@
 import os
+from contextlib import contextmanager
 
 import pytest
 
@@ -14,23 +15,33 @@ pytestmark = pytest.mark.anyio
 
 
 @pytest.fixture
-def unreachable_store(home):
-    (home / "file").touch()
-    return str(home / "file" / "store.db")
+def store_out_of_reach(home, monkeypatch):
+    """For a while, a file stands where the store's folder belongs."""
+    monkeypatch.setenv("CTX_MCP_DB", str(home / "data" / "store.db"))
+
+    @contextmanager
+    def blocked():
+        (home / "data").touch()
+        try:
+            yield
+        finally:
+            (home / "data").unlink()
+
+    return blocked
 
 
 @pytest.fixture
-def leave_run(unreachable_store, tmp_path, monkeypatch):
+def leave_run(store_out_of_reach, tmp_path, monkeypatch):
     """Leaves a run behind as a sandboxed process would, whose environment differs as given."""
     (tmp_path / "shared").mkdir()
     monkeypatch.setattr(spool_places, "_SHARED", tmp_path / "shared")
 
     def leave(**variables):
-        with monkeypatch.context() as sandbox:
+        with monkeypatch.context() as sandbox, store_out_of_reach():
             for name, folder in variables.items():
                 folder.mkdir(parents=True, exist_ok=True)
                 sandbox.setenv(name, str(folder))
-            run = SpooledRun.start(load_settings(unreachable_store), None)
+            run = SpooledRun.start(load_settings(), None)
         run.append(b"output")
         run.release()
         return run
@@ -44,9 +55,12 @@ async def is_collected(run):
         return bool(await entries_by_id(store.db, [run.id]))
 
 
-def test_a_run_that_cannot_reach_the_store_is_fetched_after_all(unreachable_store, tmp_path):
-    ran = ctx_mcp("run", "--db", unreachable_store, *python("print('x' * 9000)"))
+def test_a_run_that_cannot_reach_the_store_is_fetched_after_all(store_out_of_reach, tmp_path):
+    with store_out_of_reach():
+        ran = ctx_mcp("run", *python("print('x' * 9000)"))
     assert b"out of reach" in ran.stderr
+    assert ctx_mcp("demo").returncode == 0
+    assert ctx_mcp("search", "--db", str(tmp_path / "other.db"), "x").returncode == 0
     assert ctx_mcp("fetch", stubbed_entry(ran.stdout.decode())).stdout.strip() == b"x" * 9000
     assert not [path for path in (tmp_path / "tmp").rglob("*") if path.is_file()]
 
@@ -70,10 +84,9 @@ async def test_a_run_is_found_where_a_sandbox_could_leave_no_pointer(leave_run, 
 
 
 @posix_only
-async def test_a_run_from_another_home_is_left_alone(leave_run, tmp_path):
+async def test_a_run_from_another_home_reaches_the_store_that_it_names(leave_run, tmp_path):
     run = leave_run(TMPDIR=tmp_path / "elsewhere", HOME=tmp_path / "other")
-    assert not await is_collected(run)
-    assert run.output_path.exists()
+    assert await is_collected(run)
 
 
 async def test_a_run_in_progress_is_left_alone(leave_run):
@@ -87,9 +100,9 @@ async def test_a_run_in_progress_is_left_alone(leave_run):
 async def test_a_folder_that_others_can_write_is_neither_read_nor_written(leave_run):
     run = leave_run()
     run.folder.parent.chmod(0o777)
-    assert not await is_collected(run)
     with pytest.raises(PermissionError, match="not a private folder"):
         leave_run()
+    assert not await is_collected(run)
 
 
 @posix_only

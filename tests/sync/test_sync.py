@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 from ctx_mcp.settings import load_settings, settings_path
-from ctx_mcp.store.locks import ProcessLock
+from ctx_mcp.store.locks import ProcessLock, Wait
 from ctx_mcp.store.store import open_store
 from ctx_mcp.sync.sync import Sync
 from tests.clients import cli, cli_json, connected
@@ -294,9 +294,9 @@ async def test_a_call_is_answered_while_a_stuck_process_holds_the_store(home, mo
     session.assistant("stored")
     async with connected() as tools:
         await tools.text("list_sessions")
-        monkeypatch.setattr("ctx_mcp.sync.sync._FRESHEN_SECONDS", 0.05)
+        monkeypatch.setattr("ctx_mcp.store.locks._BRIEF_SECONDS", 0.05)
         stuck = ProcessLock(load_settings().store_path, "write")
-        await stuck.acquire(float("inf"))
+        await Wait(load_settings().store_path).until(stuck.try_acquire)
         session.assistant("waiting")
         answer = await tools.text("get_session_usage", session=session.id)
         stuck.release()

@@ -8,9 +8,9 @@ from contextlib import suppress
 from ctx_mcp.capture.child import seconds_to_wait, warn
 from ctx_mcp.capture.wrap import results
 from ctx_mcp.errors import CtxError
+from ctx_mcp.projects import is_excluded
 from ctx_mcp.records import Batch, Entry, Json, Session, entry_id, now
 from ctx_mcp.settings import Settings, working_project
-from ctx_mcp.store.admission import is_excluded
 from ctx_mcp.store.bridge import close_stores, has_stores, shared_store, submit, wait_for
 from ctx_mcp.store.captures import WRAP, WrappedCall, capture_session, note_calls
 from ctx_mcp.store.save import save
@@ -99,7 +99,7 @@ class ResultStore:
         try:
             async with asyncio.timeout(seconds):
                 if not await save(await shared_store(self._settings), batch):
-                    raise CtxError("it falls under what `ctx-mcp forget` removed")
+                    raise CtxError("its project is excluded, or `ctx-mcp forget` covers it")
         except TimeoutError:
             raise CtxError(f"the store was busy for {seconds:.0f} s") from None
 

@@ -67,6 +67,7 @@ class GeminiReader(Reader, omit_defaults=True):
         self.note_time(header.start_time)
         self.session = header.session_id or path.name.partition(".")[0]
         self.about = Session(self.session, HOST, project_of(path, header.project_hash))
+        self.about.project_hash = None if self.about.project else header.project_hash
         self.thread, self.before, self.latest = Thread(), {}, 0
         if header.kind == "subagent" and path.parent.parent.name == "chats":
             self.about.subagent_of = path.parent.name

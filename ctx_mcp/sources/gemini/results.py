@@ -1,7 +1,6 @@
 """Gemini CLI's tool results, and the files that it keeps beside its sessions."""
 
 import re
-from hashlib import sha256
 from pathlib import Path
 
 import msgspec
@@ -9,6 +8,7 @@ from msgspec import Raw
 
 from ctx_mcp.hosts.catalog import GEMINI, kind_of
 from ctx_mcp.messages.blocks import media_from_url, text_block
+from ctx_mcp.projects import project_hash
 from ctx_mcp.records import Entry, Json
 from ctx_mcp.sources.files.saved_outputs import read_saved_output
 from ctx_mcp.sources.gemini.rows import Blob, Part
@@ -64,15 +64,15 @@ def recover(result: Entry, shown_to_user: Raw, transcript: Path) -> None:
     result.partial |= text.startswith(_FIRST_PAGE_ONLY)
 
 
-def project_of(transcript: Path, project_hash: str | None) -> str | None:
+def project_of(transcript: Path, hashed: str | None) -> str | None:
     folder = _project_folder(transcript)
     if root := _root_named_in(folder):
         return root
-    if folder.name != project_hash:
+    if folder.name != hashed:
         return None
     # An old folder is named by its project's hash, and a newer one beside it may name the project.
     roots = filter(None, map(_root_named_in, folder.parent.glob("*")))
-    return next((root for root in roots if sha256(root.encode()).hexdigest() == project_hash), None)
+    return next((root for root in roots if project_hash(root) == hashed), None)
 
 
 def _root_named_in(folder: Path) -> str | None:

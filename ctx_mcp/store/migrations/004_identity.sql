@@ -1,3 +1,36 @@
 -- Where the host was working, if not in the folder where the session began.
 ALTER TABLE entries ADD COLUMN folder TEXT;
 ALTER TABLE requests ADD COLUMN folder TEXT;
+
+-- `project` is the folder where the session began, and `repository` its main checkout.
+ALTER TABLE sessions ADD COLUMN repository TEXT;
+-- The SHA-256 of `project`, where the host records only that.
+ALTER TABLE sessions ADD COLUMN project_hash TEXT;
+DROP INDEX sessions_by_project;
+CREATE INDEX sessions_by_project ON sessions (repository, project);
+CREATE INDEX sessions_by_project_hash ON sessions (project_hash) WHERE project_hash IS NOT NULL;
+
+-- Each folder that a host has worked in. A key is the same for all spellings of a path.
+CREATE TABLE folders (
+    path TEXT NOT NULL,
+    repository TEXT NOT NULL,
+    key TEXT NOT NULL,
+    main_key TEXT NOT NULL,  -- of the same folder in the main checkout
+    UNIQUE (path, repository)
+);
+CREATE INDEX folders_by_key ON folders (key);
+CREATE INDEX folders_by_main_key ON folders (main_key);
+
+-- The entries and requests that `forget` removed.
+CREATE TABLE forgotten_records (
+    id TEXT PRIMARY KEY,
+    at INTEGER,
+    hash INTEGER  -- of an entry's first chunk, or of a request's `after`
+) WITHOUT ROWID;
+CREATE INDEX forgotten_by_time ON forgotten_records (at, hash);
+
+-- A limit that a wrong clock put in the future keeps new sessions out. Those that were forgotten
+-- have rows of their own.
+UPDATE forgotten SET before = 0 WHERE session IS NULL AND before > 1000 * (strftime('%s') + 1);
+
+CREATE INDEX damaged_files ON files (session) WHERE bad_lines;
