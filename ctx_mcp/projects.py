@@ -70,7 +70,7 @@ def place_on_disk(folder: str) -> Place | None:
 def presumed_place(folder: str) -> Place:
     """For a folder that is gone or in no repository, as far as its path tells."""
     nested = _NESTED_WORKTREE.fullmatch(folder)
-    if nested and not _A_HOME.fullmatch(path_key(nested[1])):
+    if nested and not (_A_HOME.fullmatch(key := path_key(nested[1])) or holds_home(key)):
         return Place(folder, nested[1], path_key(nested[1] + nested[2]))
     if not _is_local(folder):
         return Place(folder, folder, path_key(folder))

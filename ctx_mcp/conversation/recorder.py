@@ -173,6 +173,7 @@ class Recorder:
             async with conversation.lock:
                 await conversation.refresh()
                 conversation.take_over(earlier)
+                await conversation.commit()
         return conversation
 
     async def _record(self, conversation: Conversation, exchange: Exchange) -> list[str]:
