@@ -6,8 +6,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from ctx_mcp.settings import Settings
-from ctx_mcp.store.database import Database, json_list
-from ctx_mcp.store.sessions import Scope
+from ctx_mcp.store.database import EACH, Database, json_list
 
 Stamp = tuple[int, int]
 """A file's size and modification time in nanoseconds."""
@@ -70,10 +69,8 @@ async def save_cursors(
     )
 
 
-async def files_with_bad_lines(db: Database, scope: Scope | None = None) -> dict[str, int]:
-    condition, parameters = (scope or Scope()).condition()
-    of_scope = f"AND EXISTS (SELECT 1 FROM sessions s WHERE s.id = session AND {condition})"
-    rows = await db.rows(
-        f"SELECT path, bad_lines FROM files WHERE bad_lines {of_scope if scope else ''}", parameters
-    )
-    return {os.fsdecode(path): count for path, count in sorted(rows)}
+async def files_with_bad_lines(db: Database, sessions: Sequence[str] = ()) -> dict[str, int]:
+    """The files of these sessions; by default, of all."""
+    sql = "SELECT path, bad_lines FROM files WHERE bad_lines"
+    asked = (f"{sql} AND session IN {EACH}", [json_list(sessions)]) if sessions else (sql, [])
+    return {os.fsdecode(path): count for path, count in sorted(await db.rows(*asked))}

@@ -96,7 +96,7 @@ async def search_history(call: Call, arguments: SearchArguments) -> Hits:
     end = arguments.offset + arguments.limit
     matches = await search(db, query, Filter(scope, kinds, arguments.tool, since), end + 1)
     hits = await _described(db, matches[arguments.offset : end], scope)
-    notes = await call.notes_on(scope) if subject.session else call.notes()
+    notes = await call.notes_on(scope)
     if not hits and not notes:
         stored = await count_sessions(db, Scope())
         notes.append(_next_step(arguments, scope) if stored else EMPTY_STORE)

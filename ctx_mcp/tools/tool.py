@@ -49,9 +49,11 @@ class Call(Struct):
             await self.sync.freshen(*filter(None, known))
 
     async def notes_on(self, scope: Scope) -> list[str]:
-        """As `notes`, and which parts of the scope's transcripts were unreadable."""
+        """As `notes`. For named sessions, also what their transcripts have that is unreadable."""
         notes = self.notes(scope.sessions)
-        if damaged := await files_with_bad_lines(self.store.db, scope):
+        if scope.sessions and (
+            damaged := await files_with_bad_lines(self.store.db, scope.sessions)
+        ):
             lines = layout.count(sum(damaged.values()), "unreadable line")
             where = next(iter(damaged)) if len(damaged) == 1 else f"{len(damaged)} files"
             notes.append(f"Incomplete: {lines} in {where}. See `ctx-mcp doctor`.")
