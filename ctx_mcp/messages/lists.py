@@ -5,7 +5,7 @@ of the Vercel AI SDK. A whole API response counts as its reply, with its usage.
 """
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime, tzinfo
 from typing import Any
 from zlib import crc32
 
@@ -19,6 +19,7 @@ from ctx_mcp.messages.shapes import Segment, is_message, segments_of
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.messages.usage import Count, Dollars, checked, reported_requests
 from ctx_mcp.records import LATEST_TIME, Entry, Json, Request, Usage, entry_id
+from ctx_mcp.text.times import with_zone
 
 _TIMES = ("timestamp", "created_at", "createdAt", "created")
 _FIRST_IN_MILLISECONDS = 10**11
@@ -101,16 +102,17 @@ def holds_message(item: Any) -> bool:
     return is_message(item)
 
 
-def time_in(fields: Json) -> int | None:
-    return next((time_of(fields[name]) for name in _TIMES if fields.get(name)), None)
+def time_in(fields: Json, zone: tzinfo | None = None) -> int | None:
+    """A time with no zone is in `zone`, or else local. An id must not depend on the local zone."""
+    return next((time_of(fields[name], zone) for name in _TIMES if fields.get(name)), None)
 
 
-def time_of(value: Any) -> int | None:
+def time_of(value: Any, zone: tzinfo | None = None) -> int | None:
     """From ISO 8601, or from seconds or milliseconds since the epoch. None for anything else."""
     try:
         if isinstance(value, str) and not value.replace(".", "", 1).isdigit():
             moment = datetime.fromisoformat(value)
-            value = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+            value = with_zone(moment.replace(tzinfo=moment.tzinfo or zone)).timestamp()
         number = float(value)
         at = round(number if number >= _FIRST_IN_MILLISECONDS else number * 1000)
     except (TypeError, ValueError, OverflowError):

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from ctx_mcp.records import LATEST_TIME, Batch
+from ctx_mcp.text.times import with_zone
 
 
 class Reader(Struct, omit_defaults=True):
@@ -15,10 +16,17 @@ class Reader(Struct, omit_defaults=True):
     session: str | None = None
     at: int = 0
     """The latest time seen, for rows that have none. It starts as the file's."""
+    utc_offset: int = 0
+    """The local offset that `at` was read with, in milliseconds, if its row named no zone."""
 
     @property
     def session_id(self) -> str:
         return self.session or ""
+
+    @property
+    def written_at(self) -> int:
+        """`at` for use in ids: it is the same in every time zone."""
+        return self.at + self.utc_offset
 
     def read(self, line: bytes, path: Path, batch: Batch) -> None:
         """Add the line's records to the batch. Raises `ValueError` for a bad line."""
@@ -30,5 +38,8 @@ class Reader(Struct, omit_defaults=True):
     def note_time(self, time: datetime | None) -> None:
         if time is not None:
             utc = time if time.tzinfo else time.replace(tzinfo=UTC)
-            at = round(utc.timestamp() * 1000)
-            self.at = at if 0 <= at <= LATEST_TIME else self.at
+            written = round(utc.timestamp() * 1000)
+            if 0 <= written <= LATEST_TIME:
+                at = written if time.tzinfo else round(with_zone(time).timestamp() * 1000)
+                self.at = min(max(at, 0), LATEST_TIME)
+                self.utc_offset = written - self.at

@@ -1,4 +1,4 @@
-"""Times as users write them."""
+"""Times as users and files write them. A time with no zone is local."""
 
 import re
 from datetime import date, datetime, time, timedelta
@@ -10,6 +10,16 @@ _AGO = re.compile(r"(\d{1,6}) ?([mhdw])")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 _LONGEST_DATE = len("2027-01-02")
+
+
+def with_zone(moment: datetime) -> datetime:
+    if moment.tzinfo:
+        return moment
+    try:
+        return moment.astimezone()
+    except (OSError, OverflowError, ValueError):
+        # Windows knows no offset for times around 1970 or before, so today's stands in.
+        return moment.replace(tzinfo=datetime.now().astimezone().tzinfo)
 
 
 def parse_time(written: str, *, end_of_day: bool = False) -> int:
@@ -25,7 +35,7 @@ def parse_time(written: str, *, end_of_day: bool = False) -> int:
             named = date.today() - timedelta(_DAYS_AGO[text]) if text in _DAYS_AGO else None
             day = named or date.fromisoformat(text)
             moment = datetime.combine(day + timedelta(end_of_day), time())
-        return round(moment.astimezone().timestamp() * 1000)
+        return round(with_zone(moment).timestamp() * 1000)
     except (ValueError, OverflowError, OSError) as error:
         raise CtxError(
             f"Cannot read the time {written[:60]!r}. Write a date (2027-01-02), a time"

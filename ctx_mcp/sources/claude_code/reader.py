@@ -138,7 +138,7 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
             self._add(entries, agent, batch)
 
     def _entries(self, row: Row, role: Role, blocks: list[Json], agent: str) -> list[Entry]:
-        key = row.uuid or f"{self.session_id}@{self.at}:{role}"
+        key = row.uuid or f"{self.session_id}@{self.written_at}:{role}"
         entries = [
             entry_from_block(block, role, f"{key}:{index}", self.session_id, self.at)
             for index, block in enumerate(blocks)
@@ -172,7 +172,7 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         purpose: str,
         batch: Batch,
     ) -> None:
-        id = id or row.uuid or f"{self.session}@{self.at}"
+        id = id or row.uuid or f"{self.session}@{self.written_at}"
         payer = self._session_in(batch, row.request_session_id or self.session_id).id
         if payer != self.session:
             batch.sessions[self.session_id].forked_from = payer

@@ -5,10 +5,11 @@ may open in just the same way. So a list is compared with those that are already
 """
 
 from collections.abc import Iterable
+from datetime import UTC
 
 from msgspec import Struct, field
 
-from ctx_mcp.messages.lists import PROVIDERS_IDS, ParsedMessage, link_messages
+from ctx_mcp.messages.lists import PROVIDERS_IDS, ParsedMessage, link_messages, time_in
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Entry, Request, entry_id
 
@@ -63,14 +64,14 @@ def opening_of(messages: list[ParsedMessage]) -> str:
     """A hash of all up to the user's first message, which salts the ids of an unnamed list."""
     opening = _opening(messages)
     entries, _ = link_messages(opening, "", Thread(), 0)
-    stamps = [(each.at, each.about.get("id")) for each in opening]
+    stamps = [(time_in(each.about, UTC), each.about.get("id")) for each in opening]
     return entry_id(entries[-1].id if entries else "", stamps)
 
 
 def is_stamped(messages: list[ParsedMessage]) -> bool:
     """Whether the list's opening has a time or a random id, which identifies it as a name does."""
     return any(
-        each.at or len(str(each.about.get("id"))) >= _SHORTEST_RANDOM_ID
+        time_in(each.about, UTC) or len(str(each.about.get("id"))) >= _SHORTEST_RANDOM_ID
         for each in _opening(messages)
     )
 

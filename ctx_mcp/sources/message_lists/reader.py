@@ -1,6 +1,7 @@
 """Gathers a file's messages into conversations, and turns each into a session."""
 
 from collections import Counter
+from datetime import UTC
 from pathlib import Path
 
 import msgspec
@@ -117,7 +118,7 @@ class ListReader(Reader):
         if not is_named:
             tell_apart(requests, chain, self.known, id)
         if requests and wrapped.reply:
-            self._count_repeat(requests[-1], time_in(about))
+            self._count_repeat(requests[-1], time_in(about, UTC))
         elif requests and not is_named and messages[-1].about.get("usage"):
             self._count_repeat(requests[-1], None)
 
