@@ -1,5 +1,6 @@
 """Tells a file's format from its content."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from contextlib import closing
@@ -20,7 +21,7 @@ _HEAD_BYTES = 1 << 16
 _OPENS_A_LINE = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{ ?"[^\r\n]*\}[ \t\r]*\n')
 _OPENS_JSON = re.compile(rb'[^\[{\w]*[\[{][\s\0]*["\[{]')
 _LOOKS_LIKE_ONE = re.compile(
-    rb'\A\W*[\[{].*"(?:chat_messages|messages|mapping|role|sessionId)" ?:', re.S
+    rb'\A\W*[\[{].*"(?:(?:chat_messages|messages|mapping|role|sessionId)" ?:|session_meta")', re.S
 )
 
 
@@ -42,7 +43,7 @@ def recognise(path: Path, formats: Sequence[Format]) -> Format | None:
         except CtxError as error:
             raise _refusal(error, head, path) from error
     if rows and format:
-        return replace(format, whole=format.whole or not _is_in_lines(path, head))
+        return replace(format, whole=format.whole or not _is_in_lines(path))
     if rows == [Mark.END_OF_LIST]:
         return None
     raise NoTranscriptError(_what_it_is(head, rows))
@@ -52,7 +53,8 @@ def _refusal(error: CtxError, head: bytes, path: Path) -> CtxError:
     """A damaged transcript is reported even in a folder, where other files are passed over."""
     is_packed = head.startswith((*ZIP, GZIP, zstandard.FRAME_HEADER))
     is_packed_json = is_packed and (".json" in path.name or b"conversations" in head)
-    if isinstance(error, DamagedJsonError) and (is_packed_json or _LOOKS_LIKE_ONE.match(head)):
+    looks_like_one = _LOOKS_LIKE_ONE.match(head.replace(b"\0", b""))
+    if isinstance(error, DamagedJsonError) and (is_packed_json or looks_like_one):
         return error
     if is_packed or _OPENS_JSON.match(head):
         return NoTranscriptError(str(error))
@@ -66,12 +68,23 @@ def _format_of(row: Any, formats: Sequence[Format]) -> Format | None:
     return next((format for format in formats if format.recognises(first)), None)
 
 
-def _is_in_lines(path: Path, head: bytes) -> bool:
-    """Whether the file is plain JSON Lines, so that a later read can resume where this stops."""
-    if path.suffix == ".zst":
-        return head.startswith(zstandard.FRAME_HEADER)
+def _is_in_lines(path: Path) -> bool:
+    """Whether the file is plain JSON Lines, so that a later read can resume where this stops.
+
+    Any other is read whole, which refuses a wrong encoding and counts a torn last line.
+    """
     with path.open("rb") as file:
-        return _OPENS_A_LINE.match(file.readline(_HEAD_BYTES << 6)) is not None
+        last = file.readline(_HEAD_BYTES << 6)
+        if not _OPENS_A_LINE.match(last):
+            return False
+        file.seek(0)
+        decoder = codecs.getincrementaldecoder("utf-8")()
+        try:
+            while part := file.read(_HEAD_BYTES):
+                decoder.decode(last := part)
+        except UnicodeDecodeError:
+            return False
+        return last.endswith(b"\n") and path.suffix != ".zst"
 
 
 def _what_it_is(head: bytes, rows: list[Any]) -> str:

@@ -7,6 +7,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from enum import Enum
 from math import inf
 from typing import IO, Any, BinaryIO
@@ -16,6 +17,8 @@ import zstandard
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.sources.files import lines
+from ctx_mcp.sources.files.splices import whole_records
+from ctx_mcp.sources.files.zstd import decompressed
 from ctx_mcp.text import layout
 
 MAX_DEPTH = 200
@@ -26,14 +29,18 @@ ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 GZIP = b"\x1f\x8b"
 
 _TOO_DEEP = f"nests over {MAX_DEPTH} levels deep"
+_SAVE_AS_UTF8 = "Save it in the UTF-8 encoding"
 _CHUNK = 1 << 16
 _LONGEST_TOKEN = len('"\\ud83d\\ude00"')
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
 _STRING = re.compile(r'"(?:[^"\\]++|\\.?)*+"?')
+# A byte that is not UTF-8 is read as a lone surrogate. Those that end a torn record do not matter.
+_NOT_UTF8 = re.compile(r"[\udc80-\udcff]")
+_NOT_UTF8_NOR_TORN = re.compile(r"[\udc80-\udcff](?![\udc80-\udcff]{0,2}(?:[{\0\r\n]|\Z))")
 _CONVERSATIONS = re.compile(r"(?:^|/)conversations(?:-\d+)?\.json$")
 _UNPACKING_ERRORS = (
     *(zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, zstandard.ZstdError),
-    *(EOFError, NotImplementedError, UnicodeDecodeError),
+    *(EOFError, NotImplementedError),
 )
 _parse = json.JSONDecoder().raw_decode
 
@@ -44,17 +51,21 @@ class Mark(Enum):
 
 
 class DamagedJsonError(CtxError):
-    """The file starts as JSON, but is malformed further on or exceeds a limit."""
+    """The file starts as JSON, but is malformed, wrongly encoded or past a limit."""
 
 
 def json_values(file: BinaryIO) -> Generator[Any, None, None]:
     """Each top-level value or `Mark`. A top-level list gives its items, so memory stays flat."""
     try:
         for stream, most in _unpacked(file):
-            encoding = json.detect_encoding(stream.peek(4)[:4])
-            text = io.TextIOWrapper(stream, encoding, errors="replace")
+            encoding = _encoding_of(stream.peek(4))
+            errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
+            text = io.TextIOWrapper(stream, encoding, errors)
             try:
                 yield from _Scanner(text, most).values()
+            except UnicodeDecodeError as error:
+                why = f"it is not valid {error.encoding.upper()} ({error.reason}). {_SAVE_AS_UTF8}"
+                raise DamagedJsonError(why) from error
             finally:
                 if not text.closed:
                     text.detach()
@@ -67,7 +78,15 @@ def as_line(value: Any) -> bytes:
     try:
         return msgspec.json.encode(value)
     except UnicodeEncodeError:
-        return msgspec.json.encode(json.loads(lines.repaired(json.dumps(value).encode())))
+        return msgspec.json.encode(
+            json.loads(lines.without_half_characters(json.dumps(value).encode()))
+        )
+
+
+def _encoding_of(head: bytes) -> str:
+    # The NULs that a crash leaves at the start of a file would pass for UTF-32.
+    is_padded = head.lstrip(b"\0")[:2] in (b"", b'{"')
+    return "utf-8" if is_padded else json.detect_encoding(head[:4])
 
 
 def _unpacked(file: BinaryIO) -> Iterator[tuple[Any, float]]:
@@ -83,7 +102,7 @@ def _unpacked(file: BinaryIO) -> Iterator[tuple[Any, float]]:
         with gzip.open(file) as stream:
             yield stream, lines.MAX_UNZIPPED_BYTES
     elif magic == zstandard.FRAME_HEADER:
-        yield lines.decompressed(file), lines.MAX_UNZIPPED_BYTES
+        yield decompressed(file), lines.MAX_UNZIPPED_BYTES
     else:
         yield file, inf
 
@@ -113,13 +132,17 @@ class _Scanner:
         self.text, self.at, self.lines_before = "", 0, 0
         self.since_value = 0
         """The characters read since the last value ended."""
+        self.has_bad_bytes = False
 
     def values(self) -> Iterator[Any]:
         while first := self._next_character():
             if first == "[":
                 yield from self._items()
             elif first == "{":
-                yield self._record()
+                yield from self._records()
+            elif first == "\0":
+                yield from self._recovered()
+                yield Mark.BAD_LINE
             else:
                 self._skip_line()
                 yield Mark.BAD_LINE
@@ -138,19 +161,34 @@ class _Scanner:
         self.at += 1
         yield Mark.END_OF_LIST
 
-    def _record(self) -> Any:
+    def _records(self) -> Iterator[Any]:
         try:
-            return self._value()
+            yield self._value()
         except json.JSONDecodeError as error:
-            # In JSON Lines the next record starts in column 0, so only the bad line is lost.
             is_only_line = not self.lines_before and not self.at
-            self._skip_line()
+            recovered = self._recovered()
             if self.at == len(self.text):
                 self._read_more()
+            # In JSON Lines the next record starts in column 0, so only the bad line is lost.
             following = self.text[self.at : self.at + 1]
-            if following not in ' \t"}' or not (following or is_only_line):
-                return Mark.BAD_LINE
-            raise _damage(error.lineno, error.msg) from error
+            if not recovered and following in ' \t"}' and (following or is_only_line):
+                raise _damage(error.lineno, error.msg) from error
+            yield from recovered
+            yield Mark.BAD_LINE
+
+    def _recovered(self) -> list[Any]:
+        """Pass over a damaged line, and return the whole records in it."""
+        while (end := self.text.find("\n", self.at)) < 0 and self._read_more():
+            pass
+        end = len(self.text) if end < 0 else end + 1
+        line, records = self.text[self.at : end], []
+        for start, stop in whole_records(line):
+            self._check_encoding(_NOT_UTF8, self.at + start, self.at + stop)
+            with suppress(ValueError, RecursionError):
+                if not _is_too_deep(record := _parse(line[start:stop])[0]):
+                    records.append(record)
+        self.at, self.since_value = end, len(self.text) - end
+        return records
 
     def _value(self) -> Any:
         while True:
@@ -160,6 +198,8 @@ class _Scanner:
                 at_end = error.pos + _LONGEST_TOKEN > len(self.text)
                 if (at_end or error.msg.startswith("Unterminated")) and self._read_more():
                     continue
+                # In some encodings, the second byte of a character is a backslash.
+                self._check_encoding(_NOT_UTF8_NOR_TORN, self.at, error.pos + 1)
                 error.lineno += self.lines_before
                 raise
             except RecursionError:
@@ -169,8 +209,15 @@ class _Scanner:
                 raise DamagedJsonError(why) from error
             if end - self.at > 2 * MAX_DEPTH and _is_too_deep(value):
                 raise self._past_limit(_TOO_DEEP)
+            self._check_encoding(_NOT_UTF8, self.at, end)
             self.at, self.since_value = end, len(self.text) - end
             return value
+
+    def _check_encoding(self, bad_byte: re.Pattern[str], start: int, end: int) -> None:
+        if self.has_bad_bytes and (found := bad_byte.search(self.text, start, end)):
+            self.at, byte = found.start(), found[0].encode(errors="surrogateescape")[0]
+            why = f"line {self._line():,} is not UTF-8 (it has the byte 0x{byte:02X})"
+            raise DamagedJsonError(f"{why}. {_SAVE_AS_UTF8}")
 
     def _next_character(self) -> str:
         while not (found := _NOT_SPACE.search(self.text, self.at)):
@@ -195,6 +242,7 @@ class _Scanner:
         if not more:
             return False
         self.since_value += len(more)
+        self.has_bad_bytes = self.has_bad_bytes or not _is_text(more)
         self.left -= len(more)
         if self.left < 0:
             raise _too_much_unpacked()
@@ -214,6 +262,14 @@ class _Scanner:
 def _damage(line: int, why: str) -> DamagedJsonError:
     why = why.removesuffix(" at").removesuffix(" starting").lower()
     return DamagedJsonError(f"its JSON is cut off or damaged at line {line:,} ({why})")
+
+
+def _is_text(decoded: str) -> bool:
+    try:
+        decoded.encode()
+    except UnicodeEncodeError:
+        return False
+    return True
 
 
 def _count_values(text: str) -> int:

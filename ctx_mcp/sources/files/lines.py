@@ -1,7 +1,6 @@
 """Reads a transcript file from where the last read stopped."""
 
 import codecs
-import io
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -10,11 +9,12 @@ from typing import BinaryIO
 from zlib import crc32
 
 import msgspec
-import zstandard
 from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch
+from ctx_mcp.sources.files.splices import Span, whole_records
+from ctx_mcp.sources.files.zstd import decompressed
 from ctx_mcp.sources.reader import Reader
 from ctx_mcp.store.files import UNFINISHED, Cursor
 from ctx_mcp.text import layout
@@ -27,6 +27,7 @@ STEP_BYTES = 7_000_000
 
 _BUFFER_BYTES = 1 << 18
 _SAMPLED_BYTES = 2048
+_SPACES = b" \t\r\n"
 # JavaScript hosts shorten text by UTF-16 units, and so write half of a surrogate pair.
 _ESCAPES = re.compile(
     rb"(\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2})|\\ud[89a-f][0-9a-f]{2}", re.IGNORECASE
@@ -42,7 +43,7 @@ def read_lines(
     with path.open("rb", buffering=_BUFFER_BYTES) as file:
         status = os.fstat(file.fileno())
         stamp = (status.st_size, status.st_mtime_ns)
-        if compressed or not _only_grew(file, cursor, stamp[0]):
+        if compressed or not cursor.offset or not _only_grew(file, cursor, stamp[0]):
             cursor = Cursor(cursor.path)
         reader = new_reader(at=max(stamp[1] // 1_000_000, 0))
         if cursor.state:
@@ -57,14 +58,15 @@ def read_lines(
             so_far = replace(cursor, checksum=checksum, session=reader.session, state=state)
             return so_far, cursor.offset - paused_at
 
-        stream, too_long = decompressed(file) if compressed else file, False
-        while line := stream.readline(MAX_LINE_BYTES):
+        stream = decompressed(file) if compressed else file
+        too_long = at_end = False
+        while not at_end and (line := stream.readline(MAX_LINE_BYTES)):
             if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
                 cursor.offset += len(line) + _skip_rest_of_line(stream)
                 cursor.bad_lines, too_long = cursor.bad_lines + 1, True
                 line = b""
-            elif not line.endswith(b"\n") and not _is_whole(line):
-                break
+            elif not line.endswith(b"\n") and not compressed:
+                line, at_end = _finished_part(line), True
             cursor.offset += len(line)
             if line and not _read_line(reader, line, path, batch):
                 cursor.bad_lines += 1
@@ -81,15 +83,9 @@ def read_lines(
             raise CtxError(f"{_long_line()}, which was skipped")
 
 
-def decompressed(file: BinaryIO) -> BinaryIO:
-    stream = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
-    return io.BufferedReader(stream, _BUFFER_BYTES)
-
-
-def repaired(json: bytes) -> bytes:
-    """Replace invalid Unicode with U+FFFD, so that one bad character does not lose a record."""
-    text = json.decode("utf-8-sig", errors="replace").encode()
-    return _ESCAPES.sub(lambda escape: escape[1] or "\ufffd".encode(), text)
+def without_half_characters(json: bytes) -> bytes:
+    """Replace each escaped half of a surrogate pair, which UTF-8 cannot hold, with U+FFFD."""
+    return _ESCAPES.sub(lambda escape: escape[1] or "\ufffd".encode(), json)
 
 
 def _skip_rest_of_line(file: BinaryIO) -> int:
@@ -107,25 +103,42 @@ def _long_line() -> str:
 
 
 def _read_line(reader: Reader, line: bytes, path: Path, batch: Batch) -> bool:
-    try:
-        reader.read(line, path, batch)
-    except (msgspec.ValidationError, RecursionError):
-        return False
-    except ValueError:
-        if line.removeprefix(codecs.BOM_UTF8).isspace():
-            return True
-        mended = repaired(line)
-        return mended != line and _read_line(reader, mended, path, batch)
-    return True
+    """Read all that is whole in the line. False if any of it is lost or altered."""
+    if _read_record(reader, line, path, batch):
+        return True
+    records = [line[start:end] for start, end in _records_in(line)]
+    is_intact = _without_spacing(line) == _without_spacing(b"".join(records))
+    for record in records:
+        # A host's record is kept in spite of a byte that is not UTF-8, but its line is counted.
+        valid = record.decode(errors="replace").encode()
+        mended = without_half_characters(valid)
+        has_failed = mended == line.strip(_SPACES)
+        is_read = not has_failed and _read_record(reader, mended, path, batch)
+        is_intact = is_intact and is_read and valid == record
+    return is_intact
 
 
-def _is_whole(last_line: bytes) -> bool:
-    """Whether a last line that lacks its newline is complete, rather than still being written."""
+def _read_record(reader: Reader, record: bytes, path: Path, batch: Batch) -> bool:
     try:
-        msgspec.json.decode(repaired(last_line), type=msgspec.Raw)
+        reader.read(record, path, batch)
     except (ValueError, RecursionError):
         return False
     return True
+
+
+def _records_in(line: bytes) -> Iterator[Span]:
+    # In Latin-1 each byte is one character, so the places found are those of the bytes.
+    return whole_records(line.replace(codecs.BOM_UTF8, b"   ").decode("latin-1"))
+
+
+def _without_spacing(text: bytes) -> bytes:
+    return text.replace(codecs.BOM_UTF8, b"").translate(None, _SPACES)
+
+
+def _finished_part(last_line: bytes) -> bytes:
+    """A last line that lacks its newline, less the end that may still be being written."""
+    last_record_end = max((end for _, end in _records_in(last_line)), default=0)
+    return last_line[: max(last_record_end, last_line.rfind(b"\0") + 1)]
 
 
 def _only_grew(file: BinaryIO, cursor: Cursor, size: int) -> bool:
