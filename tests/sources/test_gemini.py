@@ -148,3 +148,8 @@ def test_an_old_session_of_the_wrong_shape_is_reported(home, tmp_path):
     whole = json.loads(old.read_text())
     whole["messages"][0]["tokens"]["input"] = "many"
     assert "tokens.input" in cli("import", saved(old, whole), status=1).stderr
+
+
+def test_sessions_under_the_macos_sandbox_are_found(home):
+    GeminiSession(home / ".cache").user("in the sandbox")
+    assert [each["title"] for each in cli_json("sessions")["sessions"]] == ["in the sandbox"]

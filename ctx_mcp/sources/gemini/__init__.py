@@ -9,7 +9,10 @@ from ctx_mcp.sources.gemini.reader import HOST, GeminiReader
 
 
 def _folders(settings: Settings) -> list[Path]:
-    return [each / "chats" for home in settings.gemini_folders for each in home.glob("tmp/*")]
+    usual = settings.gemini_folders
+    # Under the macOS sandbox, Gemini CLI keeps its sessions in the cache folder.
+    homes = [*usual, *(home.parent / ".cache" / home.name for home in usual)]
+    return [each / "chats" for home in homes for each in home.glob("tmp/*")]
 
 
 def _recognises(row: Json) -> bool:
@@ -17,5 +20,5 @@ def _recognises(row: Json) -> bool:
     return (is_header and "lastUpdated" in row) or (row.get("type") == "gemini" and "id" in row)
 
 
-FORMAT = Format(HOST, GeminiReader, _recognises, _folders, (".jsonl",))
-OLD_FORMAT = Format(HOST, GeminiReader, _recognises, _folders, (".json",), whole=True)
+FORMAT = Format(HOST, GeminiReader, _recognises, _folders, (".jsonl",), version=2)
+OLD_FORMAT = Format(HOST, GeminiReader, _recognises, _folders, (".json",), whole=True, version=2)
