@@ -79,10 +79,17 @@ CODEX = Host(
         "ask": "request_user_input",
     },
     tags="environment_context user_instructions user_action user_shell_command skill"
-    " subagent_notification turn_aborted recommended_plugins hook_prompt",
+    " subagent_notification turn_aborted recommended_plugins hook_prompt goal_context"
+    " codex_internal_context codex_delegation agent_message_board_notification"
+    " user_verification_notice",
     openings=(
         "# AGENTS.md instructions",
         "Another language model started to solve this problem",
+        "Warning: apply_patch was requested via ",
+        "Warning: The maximum number of unified exec processes",
+        "Warning: Your account was flagged for potentially high-risk",
+        "<heartbeat>",
+        "<external_",
         "<image name=",
         "</image>",
     ),

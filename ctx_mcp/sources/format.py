@@ -7,6 +7,7 @@ methods. Sync treats a transcript's path as a name, and saves a cursor without l
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import zstandard
@@ -43,23 +44,38 @@ class Listing(Struct):
     problems: dict[str, str] = field(default_factory=dict)
 
 
+def _nowhere(settings: Settings) -> Iterable[Path]:
+    return ()
+
+
 class Format(Struct, frozen=True):
     host: str
     reader: Callable[..., Reader]
     recognises: Callable[[Json], bool]
     """Whether a row from the start of a file shows that it is of this format."""
-    folders: Callable[[Settings], Iterable[Path]] = lambda _: ()
+    folders: Callable[[Settings], Iterable[Path]] = _nowhere
     """Where the host keeps its transcripts. An export has no such place."""
     suffixes: tuple[str, ...] = ()
     whole: bool = False
     """Read from the start at every change, as JSON in any layout. No reader state is saved."""
     version: int = 1
     """Raise it when the reader gets more from the same file. Stores then read their files again."""
+    files: Callable[[Settings], Iterable[Path]] = _nowhere
+    """Single files to follow, outside `folders`."""
 
     def list_into(self, listing: Listing, settings: Settings) -> None:
         for root in map(str, self.folders(settings)):
             listing.roots.add(root)
             self._walk(root, 0, listing)
+        for file in self.files(settings):
+            path, folder = str(file), str(file.parent)
+            with suppress(OSError):
+                if file.is_file():
+                    listing.transcripts[path] = Transcript(path, self, self.stamp(path))
+                    continue
+            # A root is watched, so the file is noticed as soon as it appears.
+            listing.roots.add(folder)
+            listing.folder_times[folder] = _settled_time(folder)
 
     def stamp(self, path: str) -> Stamp:
         """A value that changes whenever the transcript does. Raises `OSError` if it is gone."""
@@ -78,9 +94,7 @@ class Format(Struct, frozen=True):
             raise CtxError(getattr(error, "strerror", None) or str(error)) from error
 
     def _walk(self, folder: str, depth: int, listing: Listing) -> None:
-        modified = folder_time(folder)
-        just_changed = abs(time.time_ns() - modified) < _CLOCK_TICK_NS
-        listing.folder_times[folder] = JUST_CHANGED if just_changed else modified
+        listing.folder_times[folder] = _settled_time(folder)
         try:
             with os.scandir(folder) as scan:
                 children = list(scan)
@@ -98,6 +112,11 @@ class Format(Struct, frozen=True):
                     self._walk(path, depth + 1, listing)
             except OSError:
                 continue  # The host removed the file a moment ago.
+
+
+def _settled_time(folder: str) -> int:
+    modified = folder_time(folder)
+    return JUST_CHANGED if abs(time.time_ns() - modified) < _CLOCK_TICK_NS else modified
 
 
 def folder_time(folder: str) -> int:

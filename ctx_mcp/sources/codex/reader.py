@@ -14,6 +14,8 @@ from ctx_mcp.messages.responses import ResponseItem, blocks_of_item
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Batch, Entry, Request, Session, Usage, entry_id
 from ctx_mcp.sources.codex import rows
+from ctx_mcp.sources.codex.folders import Folders, elsewhere, folder_told_in, workdir_of
+from ctx_mcp.sources.codex.pairing import Pairing
 from ctx_mcp.sources.codex.results import (
     arguments_json,
     judge_result,
@@ -22,6 +24,7 @@ from ctx_mcp.sources.codex.results import (
     was_cut,
 )
 from ctx_mcp.sources.codex.rows import decode
+from ctx_mcp.sources.codex.titles import add_title, indexed_title
 from ctx_mcp.sources.reader import Reader
 
 HOST = CODEX.name
@@ -56,47 +59,63 @@ class CodexReader(Reader, omit_defaults=True):
     replaying: bool = False
     replay_ends_at: int | None = None
     total: rows.Tokens | None = None
-    has_usage_records: bool = False
+    pairing: Pairing = field(default_factory=Pairing)
+    folders: Folders = field(default_factory=Folders)
 
     def read(self, line: bytes, path: Path, batch: Batch) -> None:
         row = _decode_row(line)
-        previous_at, self.position = self.at, row.ordinal
+        if row.thread_name and row.type is None:
+            add_title(line, batch)
+            return
+        previous_at, self.position = self.written_at, row.ordinal
         self.note_time(row.timestamp)
         payload = row.payload or Raw(line)
         if row.type == "session_meta" or (row.type is None and row.id):
             self._read_header(decode(payload, type=rows.Header))
-        elif self.replay_ends_at is not None:
-            self.replaying = (row.ordinal or 0) < self.replay_ends_at
-        elif self.at - previous_at > _REPLAY_GAP_MS:
+        elif self.replay_ends_at is not None and row.ordinal is not None:
+            self.replaying = row.ordinal < self.replay_ends_at
+        elif self.written_at - previous_at > _REPLAY_GAP_MS:
             self.replaying = False
-        if self.about is None:
-            self._read_header(rows.Header(path.name.partition(".")[0][-36:]))
-        assert self.about is not None
-        session = batch.sessions.setdefault(self.about.id, replace(self.about))
+        session = self._session_in(batch, path)
 
         if row.type == "response_item" or (row.type and not row.payload):
             self._read_item(decode(payload, type=ResponseItem), session.subagent_of, batch)
         elif row.type == "event_msg" and decode(payload, type=rows.Typed).type in _READ_EVENTS:
-            self._read_event(decode(payload, type=rows.Event), session, batch)
+            self._read_event(decode(payload, type=rows.Event), path, batch)
         elif row.type == "turn_context":
             settings = decode(payload, type=rows.TurnSettings)
             self.model = settings.model or self.model
+            if settings.turn_id is None:
+                self.pairing.begin_turn()
             self._begin_turn(settings.turn_id)
+            self._move_to(settings.cwd, batch)
         elif row.type == "token_usage_record":
-            self.has_usage_records = True
             record = decode(payload, type=rows.UsageRecord)
-            id = record.response_id or entry_id(session.id, self.position, self.at)
-            self._charge(id, record.model, record.usage.usage(), batch)
+            if self.pairing.is_new_record(record):
+                id = record.response_id or entry_id(session.id, self.position, self.written_at)
+                self._charge(id, record.model, record.usage.usage(), batch)
         elif row.type == "compacted":
             self.thread.restart()
             text = decode(payload, type=rows.Compaction).message
             id = entry_id(self.turn, "compacted", text)
             self._add(Entry(id, session.id, 0, "user", "summary", text), batch)
 
+    def _session_in(self, batch: Batch, path: Path) -> Session:
+        if self.about is None:
+            self._read_header(rows.Header(path.name.partition(".")[0][-36:]))
+        assert self.about is not None
+        id = self.about.id
+        if id not in batch.sessions or not batch.sessions[id].host:
+            named = batch.sessions.get(id, self.about)
+            batch.sessions[id] = replace(self.about, title=indexed_title(path, id) or named.title)
+        return batch.sessions[id]
+
     def _read_header(self, header: rows.Header) -> None:
         if self.about is not None:
             # A resume repeats the file's own header; a fork's copy opens with its parent's.
             self.replaying = header.id != self.about.id
+            if self.replaying:
+                self.folders.replayed = self._elsewhere(header.cwd)
             return
         base = header.history_base
         self.session = self.turn = header.id
@@ -113,9 +132,39 @@ class CodexReader(Reader, omit_defaults=True):
     def _begin_turn(self, turn: str | None) -> None:
         if turn and turn != self.turn:
             self.turn, self.has_turn_ids, self.repeats = turn, True, {}
+            self.pairing.begin_turn()
             began, forked = _time_in(turn), _time_in(self.session_id)
             if began and forked and began >= forked and self.replay_ends_at is None:
                 self.replaying = False
+
+    def _elsewhere(self, named: object) -> str | None:
+        project = self.about.project if self.about else None
+        return elsewhere(named, self.folders.current(self.replaying), project)
+
+    def _move_to(self, named: object, batch: Batch) -> None:
+        if not named or not isinstance(named, str) or self.about is None:
+            return
+        if self.about.project is None and not self.replaying:
+            # The header is lost, or is of a version that named no folder.
+            self.about.project = batch.sessions[self.about.id].project = self._elsewhere(named)
+        folder = self._elsewhere(named)
+        if folder == self.folders.current(self.replaying):
+            return
+        self.folders.move(folder, self.replaying)
+        # A turn's instructions, and in some versions its prompt, come before its folder is named.
+        for entry in reversed(batch.entries):
+            if entry.id not in self.repeats or entry.kind not in ("user", "system"):
+                break
+            entry.folder = folder
+
+    def _folder_of(self, entry: Entry) -> str | None:
+        folder = None
+        if entry.kind == "call":
+            folder = self._elsewhere(workdir_of(entry))
+            self.folders.note_call(entry.call_id or "", folder)
+        elif entry.kind == "result":
+            folder = self.folders.calls.pop(entry.call_id or "", None)
+        return folder or self.folders.current(self.replaying)
 
     def _read_item(self, item: ResponseItem, subagent_of: str | None, batch: Batch) -> None:
         self._begin_turn(item.provenance.turn_id)
@@ -130,8 +179,9 @@ class CodexReader(Reader, omit_defaults=True):
         for index, block in enumerate(blocks):
             entry = entry_from_block(block, role, key, self.session_id, 0)
             entry.continues, entry.searchable = index > 0, role != "system"
+            self._move_to(folder_told_in(entry), batch)
             if entry.kind == "result":
-                entry.id = result_id(self.turn, item.call_id or "")
+                entry.id = result_id(self.turn, entry.call_id or "")
                 judge_result(entry)
             elif entry.kind == "user" and not is_prompt:
                 entry.kind = "system"
@@ -154,14 +204,17 @@ class CodexReader(Reader, omit_defaults=True):
         # A copied row has the fork's time, but its turn's id still holds the original time.
         entry.at = (self.replaying and _time_in(self.turn)) or self.at
         entry.position, entry.copied = self.position, self.replaying
+        entry.folder = self._folder_of(entry)
         batch.entries.append(self.thread.add(entry))
 
-    def _read_event(self, event: rows.Event, session: Session, batch: Batch) -> None:
+    def _read_event(self, event: rows.Event, path: Path, batch: Batch) -> None:
         self.window = event.model_context_window or self.window
         if event.type == "task_started":
             self._begin_turn(event.turn_id)
         elif event.info and event.info.total_token_usage:
             self._read_token_count(event.info, event.info.total_token_usage, batch)
+        elif event.info and event.info.last_token_usage and not self.pairing.records:
+            raise ValueError("without a total, a token count cannot be told from its repeats")
         elif event.type == "exec_command_end" and event.call_id:
             self._read_execution(event, event.call_id, event.turn_id, batch)
         elif event.item and event.item.type in ("CommandExecution", "McpToolCall"):
@@ -173,24 +226,27 @@ class CodexReader(Reader, omit_defaults=True):
         elif event.thread_settings:
             self.model = event.thread_settings.model or self.model
             self.tier = event.thread_settings.service_tier or ""
+            self._move_to(event.thread_settings.cwd, batch)
         elif event.thread_name and not self.replaying:
-            session.title = event.thread_name
+            title = indexed_title(path, self.session_id) or event.thread_name
+            batch.sessions[self.session_id].title = title
 
     def _read_token_count(self, count: rows.TokenCount, total: rows.Tokens, batch: Batch) -> None:
         self.window = count.model_context_window or self.window
         before, self.total = self.total, total
         # The event is repeated, and only a new total means a new request.
-        if total != before and not self.has_usage_records:
+        if total != before:
             last = count.last_token_usage
             usage = last.usage() if last else total.usage(less=before)
-            if usage.context or usage.output:
-                self._charge(entry_id(self.session_id, total, self.at), None, usage, batch)
+            if (usage.context or usage.output) and self.pairing.is_new_count(usage, total):
+                self._charge(entry_id(self.session_id, total, self.written_at), None, usage, batch)
 
     def _charge(self, id: str, model: str | None, usage: Usage, batch: Batch) -> None:
         if not self.replaying:
             after = self.thread.answering
             request = Request(id, self.session_id, self.at, model or self.model, usage, after)
             request.tier, request.window = self.tier, self.window
+            request.folder = self.folders.own
             batch.requests.append(request)
 
     def _read_execution(
@@ -203,6 +259,9 @@ class CodexReader(Reader, omit_defaults=True):
         arguments = arguments_json(execution)
         is_open = call_id in self.thread.open_calls
         repeat = self.repeats.get(result_id(turn, call_id), 0) if is_open else 0
+        folder = self._elsewhere(execution.cwd) or self.folders.calls.get(call_id)
+        if is_open:
+            self.folders.note_call(call_id, folder)
         result = Entry(
             result_id(turn, call_id, repeat),
             self.session_id,
@@ -217,9 +276,12 @@ class CodexReader(Reader, omit_defaults=True):
             partial=was_cut(output),
             searchable=not is_own_call(tool, arguments.decode()),
             copied=self.replaying,
+            folder=folder or self.folders.current(self.replaying),
         )
         if call_id.startswith(_SCRIPTED_CALL):
             self.scripted.append(result.id)
+            # The script's own result shows the output too.
+            self.folders.note_call(next(reversed(self.thread.open_calls), ""), folder)
             id = entry_id(turn, call_id)
             call = replace(result, id=id, role="assistant", kind="call", original=arguments)
             call.failed = call.partial = False

@@ -24,6 +24,13 @@ class Row(Struct):
     payload: Raw = Raw()
     """The earliest versions have no payload: their first row is the header, the rest items."""
     id: Raw = Raw()
+    thread_name: Raw = Raw()
+    """Only the rows of the index have this."""
+
+
+class Rename(Struct):
+    id: str
+    thread_name: str | None
 
 
 class HistoryBase(Struct):
@@ -65,6 +72,7 @@ class Tokens(Struct, frozen=True):
 
 class UsageRecord(Struct):
     usage: Tokens
+    thread_token_usage: Tokens | None = None
     response_id: str | None = None
     model: str | None = None
 
@@ -78,6 +86,7 @@ class TokenCount(Struct):
 class TurnSettings(Struct):
     model: str | None = None
     service_tier: str | None = None
+    cwd: Any = None
     turn_id: str | None = None
 
 
@@ -87,6 +96,7 @@ class Execution(Struct):
     type: str = ""
     id: str = ""
     command: list[str] | str | None = None
+    cwd: Any = None
     aggregated_output: str | None = None
     exit_code: int | None = None
     server: str = ""
