@@ -1,6 +1,10 @@
 """The `ctx-mcp` command. Each command's module loads only when that command runs."""
 
+import errno
 import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
@@ -9,6 +13,7 @@ import click
 from ctx_mcp import __version__
 from ctx_mcp.cli.options import config_option, print_text
 from ctx_mcp.errors import CtxError
+from ctx_mcp.text.terminal import visible
 
 # Command name: the module in this package that defines `<name>_command`.
 COMMANDS = {
@@ -33,6 +38,10 @@ COMMANDS = {
     "forget": "forget",
 }
 
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
+# Windows reports a closed pipe as an invalid argument.
+_READER_GONE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
+
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
@@ -49,11 +58,33 @@ class _Commands(click.Group):
         # Imports and syncs make many objects and few cycles. Looking for cycles at Python's usual
         # pace takes a tenth of their time.
         gc.set_threshold(100_000)
-        try:
+        with _errors_in_one_line():
             return super().invoke(ctx)
-        except CtxError as error:
-            print_text(f"Error: {error}", err=True)
-            raise click.exceptions.Exit(1) from error
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _errors_in_one_line():  # --help and --version print from here.
+            return super().parse_args(ctx, args)
+
+
+@contextmanager
+def _errors_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except click.UsageError as error:
+        raise click.UsageError(visible(error.format_message()), error.ctx) from error
+    except CtxError as error:
+        print_text(f"Error: {error}", err=True)
+        raise click.exceptions.Exit(1) from error
+    except OSError as error:
+        if error.filename or error.errno not in (*_READER_GONE, *_CANNOT_WRITE):
+            raise
+        # Python would otherwise try to write the rest as it exits, and report that too.
+        with suppress(OSError):
+            sys.stdout.close()
+        if error.errno in _CANNOT_WRITE:
+            message = f"Cannot write the output: {error.strerror}. Send it somewhere else."
+            print_text(f"Error: {message}", err=True)
+        raise click.exceptions.Exit(1) from error
 
 
 @click.group(cls=_Commands, invoke_without_command=True)

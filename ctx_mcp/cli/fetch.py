@@ -1,12 +1,19 @@
 import base64
 import sys
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from typing import Any
 
 import click
 
 from ctx_mcp.cli.asking import ask
-from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
+from ctx_mcp.cli.options import (
+    Write,
+    exact_output,
+    json_option,
+    print_json,
+    print_text,
+    with_settings,
+)
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.entries import media_blocks
 from ctx_mcp.recall.fetch import open_text, read
@@ -40,14 +47,15 @@ def fetch_command(
 ) -> None:
     """Write a stored result or message to standard output, byte for byte.
 
+    A terminal gets control codes as text.
+
     ID is a ctx-mcp id, a host's tool-call id, or the path that a host saved an output to.
     """
     arguments = FetchArguments(**options)
     collected: list[bytes] = []
 
-    async def fetch(call: Call) -> StoredEntry:
+    async def fetch(call: Call, write: Write) -> StoredEntry:
         entry = (await find(call, arguments)).entry
-        write = collected.append if as_json else sys.stdout.buffer.write
         if attachment:
             write(_attachment(entry, attachment))
             return entry
@@ -62,13 +70,13 @@ def fetch_command(
                     break
         return entry
 
-    entry = ask(settings, fetch)
+    with nullcontext(collected.append) if as_json else exact_output() as write:
+        entry = ask(settings, lambda call: fetch(call, write))
     attachments = len(media_blocks(entry))
     if as_json:
         about = {name: getattr(entry, name) for name in _DESCRIBED}
         print_json({**about, "attachments": attachments, "text": as_text(b"".join(collected))})
         return
-    sys.stdout.buffer.flush()
     if entry.partial:
         print_text(f"\n{PARTIAL}", err=True)
     if attachments and not attachment:

@@ -19,6 +19,7 @@ from ctx_mcp.store.sessions import Scope, sessions_named
 from ctx_mcp.store.store import open_store
 from ctx_mcp.sync.sync import Sync
 from ctx_mcp.text import layout
+from ctx_mcp.text.terminal import visible
 from ctx_mcp.text.times import parse_time
 from ctx_mcp.tools.subject import find_subject, with_subagents
 from ctx_mcp.tools.tool import Call
@@ -64,7 +65,7 @@ def forget_command(
             scope, label = found
             label += f" before {layout.moment(max(limit, 0))}" if limit is not None else ""
             if not yes and os.isatty(0):
-                click.confirm(f"Forget {label} for good?", abort=True, err=True)
+                click.confirm(f"Forget {visible(label)} for good?", abort=True, err=True)
             return await forget(store, scope, limit)
 
     forgotten = asyncio.run(remove())

@@ -1,17 +1,13 @@
 import asyncio
 import os
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from ctx_mcp.cli.asking import ask, progress_bar, scope_option
-from ctx_mcp.cli.options import json_option, print_text, with_settings
+from ctx_mcp.cli.options import exact_output, json_option, print_text, with_settings
 from ctx_mcp.cli.sync import Reading
 from ctx_mcp.errors import CtxError
-from ctx_mcp.private_file import private_file
 from ctx_mcp.recall.export import archive_lines, markdown_pages
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.sessions import Scope, count_sessions, latest_sessions
@@ -102,7 +98,7 @@ def export_command(
         if not sessions:
             raise CtxError(EMPTY_STORE)
         sessions.sort(key=lambda each: (each.started_at, each.id))
-        with _destination(output) as write:
+        with exact_output(output) as write:
             async for data in writer(call.store.db, sessions):
                 write(data)
         for note in await call.notes_on(covered):
@@ -112,17 +108,3 @@ def export_command(
     written = ask(settings, export)
     if output:
         print_text(f"Wrote {layout.count(written, 'session')} to {output}.", err=True)
-
-
-@contextmanager
-def _destination(path: Path | None) -> Iterator[Callable[[bytes], object]]:
-    if path is None and sys.stdout.isatty():
-        yield lambda data: print_text(data.decode().removesuffix("\n"))
-    elif path is None:
-        yield sys.stdout.buffer.write
-    else:
-        try:
-            with private_file(path) as write:
-                yield write
-        except OSError as error:
-            raise CtxError(f"Cannot write {path}: {error.strerror}. Name another file.") from error

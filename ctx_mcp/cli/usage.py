@@ -6,9 +6,8 @@ from typing import Any, get_args
 import click
 
 from ctx_mcp.cli.asking import ask, scope_option, since_option
-from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
+from ctx_mcp.cli.options import exact_output, json_option, print_json, print_text, with_settings
 from ctx_mcp.errors import CtxError
-from ctx_mcp.private_file import private_file
 from ctx_mcp.settings import Settings
 from ctx_mcp.text.times import parse_span
 from ctx_mcp.tools.subject import find_subject
@@ -71,15 +70,11 @@ def report_command(settings: Settings, output: Path, **options: Any) -> None:
         )
 
     page = ask(settings, render).encode(errors="replace")
-    if str(output) == "-":
-        click.echo(page, nl=False)
-        return
-    try:
-        with private_file(output) as write:
-            write(page)
-    except OSError as error:
-        raise CtxError(f"Cannot write {output}: {error.strerror}. Name another with -o.") from error
-    print_text(f"Wrote {output.absolute()}")
+    file = None if str(output) == "-" else output
+    with exact_output(file) as write:
+        write(page)
+    if file:
+        print_text(f"Wrote {file.absolute()}")
 
 
 def _arguments(options: dict[str, Any]) -> UsageArguments:

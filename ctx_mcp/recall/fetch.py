@@ -17,6 +17,7 @@ from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text import layout
 from ctx_mcp.text.grep import Grep
 from ctx_mcp.text.lines import parse_range, skip_lines
+from ctx_mcp.text.masking import mask
 
 MAX_SELECT_BYTES = 100_000_000
 _GREP_BLOCK_BYTES = 500_000
@@ -154,7 +155,7 @@ def _select(data: bytes, expression: str, entry: str) -> bytes:
         value = jmespath.search(expression, document)
     except (ValueError, TypeError, RecursionError) as error:
         raise CtxError(
-            f"Cannot select {expression[:200]!r}: {str(error)[:300]}\nIt is JMESPath, such as"
+            f"Cannot select {expression[:200]!r}: {mask(str(error))[:300]}\nIt is JMESPath, such as"
             " items[0].name or items[?state=='open'].id; keys(@) lists an object's keys."
         ) from error
     return value.encode(errors="replace") if isinstance(value, str) else msgspec.json.encode(value)

@@ -16,6 +16,7 @@ from ctx_mcp.server import prompts, resources
 from ctx_mcp.server.pipes import standard_pipes
 from ctx_mcp.server.service import Service
 from ctx_mcp.setup.launch import run_line
+from ctx_mcp.text.terminal import visible
 from ctx_mcp.tools.tool import Answer, Tool
 
 # Codex shows the model only the first line, up to 250 characters, and `run` is a whole path.
@@ -47,7 +48,7 @@ def build_server(service: Service, tools: Sequence[Tool]) -> Server[None]:
             call = await service.call(ctx.meta, told.client_info.name if told else "")
             answer = await by_name[params.name].run(call, params.arguments)
         except CtxError as error:
-            return _result(Answer(str(error)), failed=True)
+            return _result(Answer(visible(str(error))), failed=True)
         return _result(answer)
 
     return Server(

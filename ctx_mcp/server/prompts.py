@@ -11,6 +11,7 @@ from ctx_mcp.records import Json
 from ctx_mcp.server.resources import recent_sessions
 from ctx_mcp.server.service import Service
 from ctx_mcp.store.captures import RUN, WRAP
+from ctx_mcp.text.terminal import visible
 from ctx_mcp.tools.subject import EMPTY_STORE
 from ctx_mcp.tools.summarize import SUMMARIZE_HISTORY
 from ctx_mcp.tools.tool import Call, Tool
@@ -68,7 +69,7 @@ async def get_prompt(
         session = given.get("session", "").strip() or await _latest(call)
         answer = await prompt.tool.run(call, {**given, **prompt.fixed, "session": session})
     except CtxError as error:
-        raise MCPError(types.INVALID_PARAMS, str(error)) from error
+        raise MCPError(types.INVALID_PARAMS, visible(str(error))) from error
     content = types.TextContent(text=f"{prompt.request}\n{_ONLY_A_RECORD}\n\n{answer.text}")
     return types.GetPromptResult(
         description=prompt.title, messages=[types.PromptMessage(role="user", content=content)]

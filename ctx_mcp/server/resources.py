@@ -14,6 +14,7 @@ from ctx_mcp.records import Session
 from ctx_mcp.server.service import Service
 from ctx_mcp.store.sessions import Scope, latest_sessions
 from ctx_mcp.text import layout
+from ctx_mcp.text.terminal import visible
 from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
 from ctx_mcp.tools.subject import project_of, title_of
 from ctx_mcp.tools.summarize import SummarizeArguments, summarize
@@ -71,7 +72,7 @@ async def read_resource(
     try:
         contents = await _read(await service.call(ctx.meta), params.uri)
     except CtxError as error:
-        raise MCPError(types.INVALID_PARAMS, str(error)) from error
+        raise MCPError(types.INVALID_PARAMS, visible(str(error))) from error
     return types.ReadResourceResult(contents=contents)
 
 
@@ -97,6 +98,6 @@ def _listed(session: Session) -> types.Resource:
     return types.Resource(
         uri=SESSION + quote(session.id, safe=""),
         name=title_of(session),
-        description=f"Briefing; {session.host}, {layout.moment(session.last_at or 0)}",
+        description=f"Briefing; {visible(session.host)}, {layout.moment(session.last_at or 0)}",
         mime_type=_TEXT,
     )

@@ -14,6 +14,7 @@ from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text import layout
 from ctx_mcp.text.lines import as_text, fitting
 from ctx_mcp.text.masking import masked_line
+from ctx_mcp.text.terminal import without_controls
 from ctx_mcp.tools.tool import (
     DEFAULT_BYTES,
     MOST_BYTES,
@@ -141,7 +142,7 @@ def _heading(found: FoundEntry, with_call: bool) -> list[str]:
         lines.append(f"[The model saw this shortened, with any other output of the call: {seen}]")
     if entry.partial:
         lines.append(f"[{PARTIAL}]")
-    return lines
+    return list(map(without_controls, lines))
 
 
 def _position(page: Piece | None, text: StoredText, selection: Selection) -> str:

@@ -13,6 +13,7 @@ from ctx_mcp.store.search import MESSAGES, Filter, entries_numbered
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
+from ctx_mcp.text.terminal import without_controls
 from ctx_mcp.text.times import parse_time
 from ctx_mcp.tools.fetch import origin_of
 from ctx_mcp.tools.subject import (
@@ -189,7 +190,7 @@ async def _answer(call: Call, arguments: SearchArguments) -> Answer:
             lines.append(f"[More: {call_again(NAME, arguments, offset=offset)}]")
         else:
             lines.append(f"[More: the same call with offset={offset}]")
-    return Answer("\n".join(lines))
+    return Answer(without_controls("\n".join(lines)))
 
 
 SEARCH_HISTORY = Tool(

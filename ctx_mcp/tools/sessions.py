@@ -10,6 +10,7 @@ from ctx_mcp.store.prices import keep_prices_current
 from ctx_mcp.store.sessions import Scope, count_sessions, latest_sessions
 from ctx_mcp.store.totals import Sum, sum_by
 from ctx_mcp.text import layout
+from ctx_mcp.text.terminal import without_controls
 from ctx_mcp.text.times import parse_time
 from ctx_mcp.tools.subject import EMPTY_STORE, ScopeName, SinceArgument, find_subject, title_of
 from ctx_mcp.tools.tool import (
@@ -119,7 +120,7 @@ async def _answer(call: Call, arguments: SessionsArguments) -> Answer:
     lines = lines[:kept]
     if shown < found.total:
         lines.append(f"[{found.total - shown:,} more: {call_again(NAME, arguments, offset=shown)}]")
-    return Answer("\n".join(lines))
+    return Answer(without_controls("\n".join(lines)))
 
 
 LIST_SESSIONS = Tool(

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from ctx_mcp.text.terminal import without_controls
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN
 from ctx_mcp.tools.captured import captured_summary
 from ctx_mcp.tools.subject import SessionArgument, find_subject
@@ -35,7 +36,7 @@ async def summarize(call: Call, arguments: SummarizeArguments, *, offline: bool 
     from ctx_mcp.recall.summary.page import cut
 
     if captured := await captured_summary(call, arguments.session, arguments.room):
-        return Summary(cut(captured, arguments.room))
+        return Summary(cut(without_controls(captured), arguments.room))
     subject = await find_subject(call, arguments.session, "session", "session")
     assert subject.session is not None
     notes = await call.notes_on(subject.scope)

@@ -7,6 +7,7 @@ from msgspec.structs import asdict, replace
 
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
+from ctx_mcp.text.terminal import without_controls
 from ctx_mcp.text.times import parse_span
 from ctx_mcp.tools.captured import captured_usage
 from ctx_mcp.tools.explain import render_explanation
@@ -160,12 +161,12 @@ async def _answer(call: Call, arguments: UsageArguments) -> Answer:
     if arguments.scope in (None, "session", "all"):
         captured = await captured_usage(call, arguments.session, arguments.since, arguments.until)
     if captured and (arguments.session or arguments.scope == "session"):
-        return Answer("\n".join(captured))
+        return Answer(without_controls("\n".join(captured)))
     if captured:
         arguments = replace(arguments, scope=arguments.scope or "project")
     report = await report_usage(call, arguments)
     if captured and not report.totals.requests:
-        return Answer("\n".join(captured))
+        return Answer(without_controls("\n".join(captured)))
     opening = [*captured, "", "From transcripts:"] if captured else []
     for rows in range(EXPLAINED_ROWS if report.explanation else _ROWS_PER_ANSWER, 0, -1):
         shown = arguments.offset + rows
@@ -176,7 +177,7 @@ async def _answer(call: Call, arguments: UsageArguments) -> Answer:
     lines = lines[:fitting]
     if left := _rows_after(report, shown):
         lines.append(f"[{left:,} more: {call_again(NAME, arguments, offset=shown)}]")
-    return Answer("\n".join(lines))
+    return Answer(without_controls("\n".join(lines)))
 
 
 def _rows_after(report: UsageReport, shown: int) -> int:

@@ -15,6 +15,7 @@ from ctx_mcp.records import Entry, Session
 from ctx_mcp.store.store import Store
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
+from ctx_mcp.text.terminal import without_controls
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN
 
 _ROOMY_BYTES = 1000
@@ -38,7 +39,7 @@ async def session_summary(store: Store, asked: Question) -> str:
     about = f": {_about(asked.session, entries)}" if asked.room >= _ROOMY_BYTES else ""
     heading = [f"Summary of {asked.label}{about}.", *asked.notes]
     if not any(entry.kind != "system" for entry in entries):
-        return cut("\n".join([*heading, _NOTHING]), asked.room)
+        return cut(without_controls("\n".join([*heading, _NOTHING])), asked.room)
 
     if (model := store.settings.summary_model) and not asked.offline:
         try:
@@ -69,7 +70,7 @@ async def _written(
 
 def _top(heading: list[str], room: int) -> tuple[str, int]:
     """The heading, and the bytes that it leaves."""
-    top = cut("\n".join(heading), room - 2) + "\n\n"
+    top = cut(without_controls("\n".join(heading)), room - 2) + "\n\n"
     return top, room - size_of(top)
 
 

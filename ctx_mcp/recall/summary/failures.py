@@ -10,7 +10,7 @@ from ctx_mcp.recall.summary.prose import ends_of
 from ctx_mcp.recall.summary.runs import Run, runs_in
 from ctx_mcp.recall.summary.steps import RecordedAction
 from ctx_mcp.text.failures import FAILURE, failure_weight, has_verdict
-from ctx_mcp.text.masking import mask, masked_line
+from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.paths import base_name
 
 _PASSING_STEPS = 3
@@ -80,14 +80,13 @@ def describe(step: RecordedAction) -> str:
             command = _from_first_check(command)
         return f"`{masked_line(command, _LONGEST_COMMAND)}`"
     files = " ".join(map(base_name, step.changed or [step.read or ""]))
-    subject = files or step.input.partition("\n")[0]
+    subject = files or ends_of(step.masked_input, 8000).partition("\n")[0]
     return masked_line(f"{step.tool} {subject}", 140)
 
 
 def _from_first_check(command: str) -> str:
     """Cut at its end, a long command might not show what it was that passed or failed."""
     checks = [run for run in runs_in(command) if run.purpose]
-    command = mask(command)
     parts = _CHAINED.split(command) if checks else []
     at = next((command.find(part) for part in parts if checks[0] in runs_in(part)), 0)
     return f"… {command[at:]}" if at else command

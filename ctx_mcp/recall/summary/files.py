@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from ctx_mcp.recall.summary.names import Name
 from ctx_mcp.recall.summary.page import heading_size, size_of, titled
 from ctx_mcp.recall.summary.steps import RecordedAction
-from ctx_mcp.text.masking import mask, masked_line
+from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.paths import base_name
 
 _CHANGED = "Files changed, and names in them"
@@ -116,7 +116,7 @@ def file_sections(
 
     seen_count = 0
     for name in names[:_MOST_TRIED]:
-        if listing.left < len(name.text) or _stands_in(said, name.text) or _is_secret(name):
+        if listing.left < len(name.text) or _stands_in(said, name.text):
             continue
         path = listing.relative(name.path)
         if path not in changes:
@@ -144,14 +144,3 @@ def _stands_in(text: str, name: str) -> bool:
     before, found, after = text.partition(name)
     edges = before[-1:] + after[:1]
     return bool(found) and not any(each.isalnum() or each in "_-" for each in edges)
-
-
-def _is_secret(name: Name) -> bool:
-    """A password can look like an identifier. Only the text around it tells."""
-    source = name.source
-    at = source.find(name.text)
-    start = source.rfind(" ", max(0, at - 3000), max(0, at - 24))
-    end = source.find(" ", at, at + 3000)
-    start = max(start + 1, source.rfind("\n", 0, at), at - 3000)
-    around = source[start : end if end > 0 else at + 3000]
-    return mask(around).count(name.text) < around.count(name.text)

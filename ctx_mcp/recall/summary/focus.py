@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from ctx_mcp.recall.summary.page import Quote
 from ctx_mcp.recall.summary.prose import is_about
 from ctx_mcp.recall.summary.steps import RecordedAction
+from ctx_mcp.text.masking import mask
 
 ON_TOPIC = 10
 """The worth that a quotation gains by holding every term of the focus."""
@@ -23,11 +24,8 @@ def output_about(steps: Sequence[RecordedAction], focus: frozenset[str]) -> list
     for step in reversed(steps):
         if len(quotes) == _OUTPUTS_QUOTED:
             break
-        output = step.output
-        if step.result is None or "PRIVATE KEY" in output:
-            continue
-        if is_about(output, focus):
-            lines = (line for line in output.splitlines() if is_about(line[:200], focus))
+        if step.result and is_about(output := step.output, focus):
+            lines = (line for line in mask(output).splitlines() if is_about(line[:200], focus))
             if line := next(lines, None):
                 quotes.append(Quote(step.result.id, (step.place, 0), line, 1, "", 200))
     return quotes

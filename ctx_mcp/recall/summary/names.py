@@ -48,8 +48,6 @@ class Name(Struct, gc=False):
     """An identifier, or a file's base name."""
     is_file: bool
     strength: float = 0
-    source: str = ""
-    """A text that holds it, where masking can tell whether it is a secret."""
     path: str = ""
     """A file's own path, or that of the file where an identifier was seen."""
     clearest: float = 0
@@ -87,7 +85,7 @@ def ranked_names(
             else:
                 plain.add(token)
         present = {name.text: name for token in tokens - plain for name in parsed[token]}
-        _credit(list(present.values()), mention, text, focused)
+        _credit(list(present.values()), mention, focused)
     for step in steps:
         names.pop(step.tool, None)
     _spread(names)
@@ -105,9 +103,10 @@ def _mentions(
     own = [step for step in steps if not step.call.agent]
     for age, step in enumerate(reversed(own if whole else own[-_STEPS_READ:])):
         for path, change in step.changed.items():
-            yield _Mention(f"{path}\n{change}", "change", age, path)
+            text = step.masked_input if change is step.input else change
+            yield _Mention(f"{path}\n{text}", "change", age, path)
         if not step.changed:
-            yield _Mention(step.input, "call", age)
+            yield _Mention(step.masked_input, "call", age)
         if step.result and (whole or age <= _OUTPUTS_READ):
             about = step.read or next(iter(step.changed), "") or _only_file(step.input)
             about = "" if _ELSEWHERE.search(about.replace("\\", "/")) else about
@@ -146,7 +145,7 @@ def _parse(token: str, names: dict[str, Name]) -> list[Name]:
     ]
 
 
-def _credit(present: list[Name], mention: _Mention, text: str, focused: bool) -> None:
+def _credit(present: list[Name], mention: _Mention, focused: bool) -> None:
     """A name among hundreds says less than a name alone."""
     files = sum(name.is_file for name in present)
     age = min(mention.age, 2) if focused else mention.age
@@ -158,7 +157,7 @@ def _credit(present: list[Name], mention: _Mention, text: str, focused: bool) ->
         # A place in a file is a better home than any passing mention.
         clarity = gain + bool(mention.path) * 100
         if clarity > name.clearest:
-            name.clearest, name.source = clarity, text
+            name.clearest = clarity
             if not name.is_file:
                 name.path = mention.path
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import log
 
 from ctx_mcp.text.english import FUNCTION_WORDS
-from ctx_mcp.text.masking import mask, mask_around_codes
+from ctx_mcp.text.masking import mask
 from ctx_mcp.text.words import UNSPACED
 
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:\1[ \t]*$|\Z)", re.S | re.M)
@@ -31,10 +31,8 @@ _LONGEST_FOCUS = 500
 
 
 def ends_of(text: str, most: int) -> str:
-    """A long text's start and end. A key block is masked first, while it can be recognised."""
-    text = mask_around_codes(text)
-    if "PRIVATE KEY" in text:
-        text = mask(text)
+    """A long text's start and end, masked while its credentials are still whole."""
+    text = mask(text)
     if len(text) <= most:
         return text
     head, tail = text[: most // 2], text[-most // 2 :]

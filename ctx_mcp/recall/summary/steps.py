@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from ctx_mcp.hosts.actions import Action, arguments_of
 from ctx_mcp.records import Entry
+from ctx_mcp.text.json_values import strings
+from ctx_mcp.text.masking import MASK, mask
 
 
 class RecordedAction(Action, kw_only=True, gc=False):
@@ -16,6 +18,12 @@ class RecordedAction(Action, kw_only=True, gc=False):
     @property
     def output(self) -> str:
         return text_of(self.result) if self.result else ""
+
+    @property
+    def masked_input(self) -> str:
+        """`input` lacks the arguments' names, which may be all that marks a password."""
+        masked = mask(text_of(self.call))
+        return "\n".join(strings(arguments_of(masked))) if MASK in masked else self.input
 
     @property
     def finished(self) -> bool:

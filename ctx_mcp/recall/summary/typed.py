@@ -9,13 +9,14 @@ from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.prose import ends_of, sentences, without_code
 from ctx_mcp.recall.summary.steps import RecordedAction
 from ctx_mcp.records import Entry
+from ctx_mcp.text.masking import mask
 
 _LONGEST_MESSAGE = 40_000
 _MACHINE_LINE = re.compile(
     r"""\s*(?:
         [>$❯#]\s*$ | [>$❯|│┃╭╰{}<@] | =>|={3}|\+\+\+ | \#\d+\s | //
         | \[?\d{4}[-/]\d\d[-/]\d\d[T\s]\d | \[?\d\d:\d\d:\d\d | \w{3}\s+\d+\s\d\d:\d\d
-        | \[(?!Image|Pasted)[\w .:+/-]{1,30}\](?!\()
+        | \[(?!Image|Pasted|masked)[\w .:+/-]{1,30}\](?!\()
         | (?:ERROR|WARN(?:ING)?|INFO|DEBUG|TRACE|FATAL|FAIL(?:ED)?|PASS(?:ED)?|E\s\s)\b
         | (?:npm|yarn|pnpm)\s(?:ERR|WARN|warn|error|notice)
         | (?:[Ee]rror|[Ww]arning|fatal|hint|panic|remote|help)(?:\[\w+\])?:
@@ -74,7 +75,7 @@ def _reported(step: RecordedAction, result: Entry) -> Iterator[UserMessage]:
             message.remark = " (on refusing a call)"
             yield message
     elif step.kind == "ask":
-        text = result.text[:_LONGEST_MESSAGE]
+        text = mask(result.text)[:_LONGEST_MESSAGE]
         answers = [f"{answer} (asked: {question})" for question, answer in _ANSWER.findall(text)]
         answers += [f"{a or b} (an answer)" for a, b in _LISTED_ANSWERS.findall(text)]
         yield UserMessage(result.id, step.place, answers, remark=" ")

@@ -84,7 +84,7 @@ async def written_summary(
                 kept.answer, kept.asked = await _combine(model, kept.notes, room, focus), asked
         finally:
             await save_state(store, session.id, _STATE, msgspec.json.encode(kept))
-    return cut(kept.answer, room)
+    return cut(mask(kept.answer), room)
 
 
 async def _take_notes(model: Model, told: Sequence[Entry], kept: _Kept) -> None:
@@ -140,10 +140,9 @@ def _chunks(entries: Sequence[Entry]) -> Iterator[tuple[Sequence[Entry], str]]:
 def _line(entry: Entry) -> str:
     """As JSON, so that no output can pose as a line of the user's."""
     text = own_words(entry.text) if entry.kind == "user" else text_of(entry)
-    longest = _LONGEST[entry.kind]
-    text = ends_of(mask(ends_of(text, longest * 4)), longest)
+    text = ends_of(text, _LONGEST[entry.kind])
     speaker = _SPEAKERS.get(entry.kind, entry.kind) + " (failed)" * entry.failed
-    tool = {"tool": entry.tool} if entry.kind == "call" else {}
+    tool = {"tool": masked_line(entry.tool or "", 200)} if entry.kind == "call" else {}
     return msgspec.json.encode({"id": entry.id, "from": speaker, **tool, "text": text}).decode()
 
 

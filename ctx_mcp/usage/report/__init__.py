@@ -10,6 +10,7 @@ from ctx_mcp.store.sessions import Scope, sessions_by_id
 from ctx_mcp.store.store import Store
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
+from ctx_mcp.text.terminal import without_controls
 from ctx_mcp.usage import wording
 from ctx_mcp.usage.audit import audit_usage
 from ctx_mcp.usage.explanation import explain
@@ -38,7 +39,11 @@ async def render_report(
     is_session = scope.sessions is not None
     charted = await sessions_by_id(store.db, scope.sessions or explanation.sessions[:1])
     environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        autoescape=True,
+        finalize=_printable,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {
         "dollars": layout.dollars,
@@ -68,3 +73,8 @@ async def render_report(
         projects=[] if is_session else await groups("project"),
         sessions=[] if is_session else await groups("session"),
     )
+
+
+def _printable(value: object) -> object:
+    """Names of models, tools and files come from transcripts too. Markup must stay markup."""
+    return type(value)(without_controls(value)) if isinstance(value, str) else value
