@@ -55,6 +55,8 @@ ANY_PASSWORD = [
     "CREATE USER ann IDENTIFIED BY '§';",
     "ALTER ROLE ann WITH PASSWORD '§';",
     "ENV DB_PASSWORD §",
+    "git config user.password §",
+    "ann:§@tcp(db:3306)/shop",
     "get(url, auth=('ann', '§'))",
     "curl -H 'Authorization: token §' https://shop.test",
     'the password is "§" for now',
@@ -75,9 +77,18 @@ ONLY_RANDOM = [
     "aws configure set aws_secret_access_key § --profile shop",
     "my password is § for now",
 ]
-CASES = [(each, secret) for each in ANY_PASSWORD for secret in PASSWORDS] + [
-    (each, "sid=" * each.startswith("Cookie") + RANDOM) for each in ONLY_RANDOM
+PARTICULAR = [
+    ("passphrase: §\nport: 1", "quince medlar rowan sloe"),
+    ("my password: § and so on", "marmalade"),
+    ("postgres://ann:§@db/shop", "ab/c+d"),
+    ("DB_PASSWORD=§", "$uperSecret"),
+    ("deploy --password §", "MARMALADE"),
 ]
+CASES = (
+    PARTICULAR
+    + [(each, secret) for each in ANY_PASSWORD for secret in PASSWORDS]
+    + [(each, "sid=" * each.startswith("Cookie") + RANDOM) for each in ONLY_RANDOM]
+)
 
 
 @pytest.mark.parametrize(("template", "secret"), CASES)
@@ -92,7 +103,8 @@ def test_just_the_value_is_masked_also_inside_json(template, secret):
 @pytest.mark.parametrize(
     "parts",
     [
-        *((start, RANDOM) for start in ("glrt-", "xapp-1-", "hvs.", "SG.", "gsk_", "whsec_")),
+        *((start, RANDOM) for start in ("glrt-", "xapp-1-", "hvs.", "gsk_", "whsec_")),
+        ("SG.", RANDOM[:22], ".", RANDOM),
         ("dapi", HEX),
         (HEX, "-us14"),
         ("123456789:", "A", RANDOM[:34]),

@@ -16,7 +16,8 @@ from ctx_mcp.text.credentials.values import (
 
 # Names, from those that surely mean a secret to those that seldom do.
 _PASSWORD = (
-    r"(?:(?i:pass(?:word|wd|phrase|code)|[_.](?:pass|pwd?)|\bpwd|secret|api[_ -]?key|access[_-]key"
+    r"(?:(?i:pass(?:word|wd|phrase|code)|[_.](?:pass|pwd?)|\b(?:pwd|psk|db-pass)"
+    r"|secret|api[_ -]?key|access[_-]key"
     r"|(?:secret|account|private|master|signing|encryption|license)[_-]?key"
     r"|(?:access|auth|api|refresh|bearer|session|private|bot)[_-]?token)"
     r"|AccessKey|[a-z]P(?:ass|wd)|(?:SSH|DB|PG)PASS)"
@@ -38,6 +39,7 @@ _VALUE_FIELD = rf"{_QUOTE}?,?(?:\s|{LINE_BREAK})*{_QUOTE}?\b[Vv]alue{_QUOTE}?[:=
 _ASSIGNED = rf"{_VARIANT}{_ESCAPED_COLOURS}(?:{_SIGN}|{_VALUE_FIELD}){_SPACE}"
 
 _AUTHORIZATION = rf"(?i:authorization){_QUOTE}?\]?{_SPACE}"
+_SCHEME = r"(?i:basic|bearer|token|(?:api-?)?key|bot|ssws|ntlm|negotiate)"
 _OPTION = r"""(?:^|[\s"'`])-"""
 _SECRET_OPTION = r"[\w-]*(?:pass(?:word|wd|phrase)?|secret|token|(?:api|access|secret)-?key)"
 _THEN = rf"(?:[ \t]+(?:\\\n\s*)?|{_QUOTE}, ?)"
@@ -56,7 +58,7 @@ LABELS: tuple[tuple[str, Callable[[Value], bool]], ...] = (
     (rf"(?:{_PASSWORD}|(?i:token))(?: is:?| was| to)?[ \t]+", is_unlike_a_word),
     # HTTP.
     (rf"{_AUTHORIZATION}[:=]{_SPACE}(?:f?{_QUOTE}?[A-Za-z-]+ +)?", is_token),
-    (rf"{_AUTHORIZATION}[:=,] ?{_QUOTE}?(?i:basic|bearer|token) +", is_argument),
+    (rf"{_AUTHORIZATION}[:=,] ?{_QUOTE}?{_SCHEME} +", is_argument),
     (r"\b[Bb]earer +", is_key),
     (rf"(?:auth ?= ?|BasicAuth)\({_QUOTE}[\w@.-]+{_QUOTE}, ?", is_password),
     # Commands' options.
@@ -64,11 +66,16 @@ LABELS: tuple[tuple[str, Callable[[Value], bool]], ...] = (
     (rf"{_OPTION}(?:[sSLkfiv]*u|U|-(?:proxy-)?user|-auth)(?:=|{_THEN})?", is_login),
     (rf"\b(?:mysql\w*|mariadb[\w-]*){_LATER}-p", is_argument),
     (rf"\b(?:sshpass +|(?:{_TAKES_P}){_LATER})-p{_SPACE}", is_argument),
+    (rf"{_OPTION}-[\w-]*key{_THEN}", is_key),
+    (rf"\bldap[a-z]+{_LATER}-w +", is_argument),
+    (r"ConvertTo-SecureString +(?:-String +)?", is_argument),
     (rf"\bredis-cli{_LATER}-a +", is_argument),
     (rf"\b(?:sqlcmd|zip|unzip){_LATER}-P +", is_argument),
     (r" -pass(?:in|out|word)? pass:", is_argument),
     # .netrc, SQL, Redis and Dockerfiles.
-    (rf"\b(?:machine \S+|default)(?:\s|{LINE_BREAK})+login \S+\s*password +", is_argument),
+    (r"\bmachine \S+(?:\s+login \S+)?\s+password +", is_argument),
+    (rf"\blogin \S+\s*{LINE_BREAK}\s*password +", is_argument),
+    (rf"\bconfig (?:--\w+ )?[\w.:/-]*[._]{_PASSWORD} +", is_argument),
     (rf"\b{_SQL} +", is_sql_string),
     (rf"\b(?:requirepass|ENV \w*{_PASSWORD}) +", is_password),
 )

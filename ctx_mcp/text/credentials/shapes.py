@@ -62,12 +62,14 @@ SHAPES = (
     rf"{_START}((?:{_KEY_BODY}){_MORE_BASE64})",
     rf"Private-Lines: \d+{LINE_BREAK}({_MORE_BASE64})",
     # Addresses: with a password, with a token for a user, and those that are themselves the secret.
-    r"""(?::|:\\)/\\?/[^\s:/"'`]*:([^\s/"'`]+)@""",
+    r"""(?::|:\\)/\\?/[^\s:/"'`]*:([^\s/"'`]+|[^\d\s/"'`][^\s"'`@]*)@""",
+    r"\w:([^\s:@]+)@tcp\(",
     r"://([A-Za-z0-9]{32,})(?::[\w-]*)?@",
     r"(?:hooks\.slack\.com/\w+|discord(?:app)?\.com/api/webhooks|webhook\.office\.com/\w+)"
     r"/([\w/@+-]{20,})",
-    r"(?i:[?&;](?:sig|signature|x-amz-signature|x-goog-signature))=([\w%+/=-]{16,})",
+    r"(?i:(?:[?&;]|, )(?:sig|signature|x-amz-signature|x-goog-signature))=([\w%+/=-]{16,})",
     # Headers, and a password that is piped in.
-    r"""(?i:\bcookie)\\*["']?: ?\\*["']?([\w.-]+=(?:[^\s"'\\;]|; ?[\w.-]+=)+)""",
+    r"""(?:(?i:\bcookie)\\*["']?: ?|--cookie |\bcurl -b )"""
+    r"""\\*["']?([\w.-]+=(?:[^\s"'\\;]|; ?[\w.-]+=)+)""",
     r"""\becho (?:-n )?\\*["']?([^\s"'\\|]+)\\*["']? ?\| ?(?:sudo -S|[^\n|]*--password-stdin)""",
 )

@@ -16,11 +16,12 @@ _BARE = re.compile(
     r"""(?:(?!\\+[nrt"']|</|[;&,]\w[\w. -]{0,40}=|["'`](?!\w)|(?<=[(\[])["'])[^\s，。；）])*"""
 )
 _OPENING_QUOTE = re.compile(r"""(?:\\*["'`](?=\w))?""")
+_PHRASE = re.compile(r"[a-z]+(?: [a-z]+){1,7}(?=$|\n|\\+[nr])")
 _LINE_END = re.compile(r"""[ \t]*(?:$|\n|\\+[nr]|#|\\*["'`])""")
 _PLACEHOLDER = re.compile(
     r"""
     \$[A-Z_][A-Z\d_]*(?:[/:].*)? | \$\d | \\?\$[{(].* | %\w+%     # A shell's variable
-    | \$(?i:env:.*|\w*(?:pass|pw|secret|token|key)[a-z_]*)
+    | \$[Ee]nv:.* | \$(?:\w+_)?(?:pass|pw|secret|token|key)[a-z_]*
     | \#?\{.*\} | \{\{.* | %(?:\(\w+\))?[a-z]                     # A template's field
     | <[\w .:|()-]*(?:>.*)? | (?i:x+|your[ _-].*)                 # For the reader to fill in
     | [\W_]* | \[\w+\].* | .*(?:\.{3}|\*{3}|…)                    # Left out
@@ -40,7 +41,7 @@ _PATH = re.compile(r"(?:~|\.{0,2})/[a-z.][\w./-]*|\w+://.*|[A-Z]:\\.*")
 _WORDS = re.compile(
     r"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+(?![a-z])|[A-Z]{2,}(?=[A-Z][a-z]{2})|Id|To|Of|By|[_./:?> -])*+"
 )
-_NAMES_A_SECRET = re.compile(r"(?i)pass|secret|token|key")
+_NAMES_A_SECRET = re.compile(r"(?i)pass|pw|secret|token|key|cred|auth")
 _TOKEN = re.compile(r"\w[\w.~+/=:%|!@#$^&*-]*", re.A)
 _LOGIN = re.compile(r"([\w.@${}-]*):(?![/\\])(.*)")
 
@@ -50,8 +51,14 @@ class Value(Struct, gc=False):
     """The whole name, and what joins it to the value."""
     start: int
     text: str
-    quoted: bool
+    quote: str
+    """The mark that it stands between, if any."""
     ends_line: bool
+
+    @property
+    def noun(self) -> str:
+        """The label's last word."""
+        return str(re.findall("[A-Z]?[a-z]+|[A-Z]+", self.label)[-1]).lower()
 
     def end(self, text: str) -> int:
         end = self.start + len(self.text)
@@ -60,17 +67,20 @@ class Value(Struct, gc=False):
 
 def value_at(text: str, label_start: int, start: int) -> Value | None:
     """None if there is no value, or it only stands for one."""
-    if quoted := _QUOTED.match(text, start, start + _JUDGED):
+    before = text[max(label_start - 40, 0) : label_start]
+    label = text[label_start - _run_end(_NAME, before[::-1], 0) : start]
+    limit = start + _JUDGED
+    if quoted := _QUOTED.match(text, start, limit):
         start, end = quoted.span(2)
+    elif (phrase := _PHRASE.match(text, start, limit)) and _is_passphrase(label, phrase[0]):
+        end = phrase.end()
     else:
-        start = _run_end(_OPENING_QUOTE, text, start, start + _JUDGED)
+        start = _run_end(_OPENING_QUOTE, text, start, limit)
         end = _run_end(_BARE, text, start, start + _JUDGED)
     if is_placeholder(text[start:end]):
         return None
-    before = text[max(label_start - 40, 0) : label_start]
-    label = text[label_start - _run_end(_NAME, before[::-1], 0) : start]
     ends_line = bool(_LINE_END.match(text, end, end + _JUDGED))
-    return Value(label, start, text[start:end], bool(quoted), ends_line)
+    return Value(label, start, text[start:end], quoted[1][-1] if quoted else "", ends_line)
 
 
 def is_placeholder(text: str) -> bool:
@@ -85,15 +95,16 @@ def is_password(value: Value) -> bool:
     text = value.text
     if _PATH.fullmatch(text):
         return False
-    if value.quoted:
-        is_wording = " " in text or _is_constant(text) or _repeats_label(value)
-        return not (is_wording and _NAMES_A_SECRET.search(text))
+    if value.quote:
+        is_wording = " " in text and value.noun in text.lower()
+        return not (is_wording or _is_constant(text) or _repeats_label(value))
     if _is_code(value):
         return False
     if _is_tight(value):
         return True
     is_word = text.lower() in FUNCTION_WORDS or len(text) < 4 or not re.search(r"[!-~]", text)
-    return not is_word and (value.ends_line or _is_random(text))
+    is_unusual = _is_random(text) or (len(text) >= 8 and "pass" in value.label.lower())
+    return not is_word and (value.ends_line or is_unusual)
 
 
 def is_token(value: Value) -> bool:
@@ -101,28 +112,33 @@ def is_token(value: Value) -> bool:
     text = value.text.rstrip(",;.)")
     if len(text) < 8 or not _TOKEN.fullmatch(text) or not is_password(value):
         return False
-    is_variable = value.label.isupper() and not value.quoted
+    is_variable = value.label.isupper() and not value.quote
     return is_variable or _is_random(text) or (len(text) >= 16 and text.isalpha())
 
 
 def is_key(value: Value) -> bool:
     """Most keys are no secret, so the value must be long and no name."""
     text = value.text.rstrip(",;.)")
-    is_public = "public" in value.label.lower()
-    return len(text) >= 16 and not (is_public or _is_name(text)) and is_token(value)
+    is_name = _is_name(text) and not (text.isalpha() and text.islower())
+    return len(text) >= 16 and not (is_name or "public" in value.label.lower()) and is_token(value)
 
 
 def is_sql_string(value: Value) -> bool:
     """After words that prose has too, such as "identified by", only SQL's quotes tell."""
-    return value.label.endswith("'") and value.quoted
+    return value.quote == "'"
 
 
 def is_argument(value: Value) -> bool:
     """Help and prose mention options too: `--password PASSWORD`, `the --token flag`."""
     text = value.text.rstrip(".,:;)]")
-    if value.quoted:
+    if value.quote:
         return not _PATH.fullmatch(text)
-    is_prose = text.lower() in FUNCTION_WORDS or text in ("flag", "option", "argument", "value")
+    is_prose = text.lower() in FUNCTION_WORDS or text.lower() in (
+        "flag",
+        "option",
+        "argument",
+        "value",
+    )
     is_syntax = text.startswith(("-", "|", ">", "&", "[", "(")) or _PATH.fullmatch(text)
     return not (is_prose or is_syntax or _is_constant(text))
 
@@ -141,7 +157,7 @@ def is_login(value: Value) -> bool:
 def is_unlike_a_word(value: Value) -> bool:
     """In prose, as in "the password is …"."""
     text = value.text.rstrip(".,:;)")
-    if value.quoted and "pass" in value.label.lower() and " is" in value.label:
+    if value.quote and "pass" in value.label.lower() and " is" in value.label:
         return is_password(value)
     least = 6 if "pass" in value.label.lower() else 16
     has_both = re.search(r"\d", text) and re.search(r"[A-Za-z]{2}", text)
@@ -159,6 +175,10 @@ def _is_code(value: Value) -> bool:
         return rest.startswith(("(", "[")) and rest.endswith(("(", "[", ")", "]"))
     names_a_secret = _NAMES_A_SECRET.search(name) and not name[-1].isdigit()
     if rest or not name.isidentifier():
+        # Code seldom keeps a password under a long name that does not say so.
+        is_odd = len(name) >= 8 and name.islower() and "_" not in name and not names_a_secret
+        if is_odd and "pass" in value.label.lower() and rest in ("", ",", "}"):
+            return "." in name and not _is_tight(value)
         return bool(names_a_secret or _is_name(name + "_" * rest.startswith("(")))
     if value.label.endswith("= "):
         is_member = value.label.startswith(("self.", "this.")) or "]" in value.label
@@ -178,7 +198,15 @@ def _repeats_label(value: Value) -> bool:
 
 
 def _is_constant(text: str) -> bool:
-    return text.isupper() and text.replace("_", "").replace("-", "").isalpha()
+    """Such as `DB_PASSWORD`, which names a secret and is none."""
+    return bool(re.fullmatch("[A-Z_-]+", text) and _NAMES_A_SECRET.search(text))
+
+
+def _is_passphrase(label: str, words: str) -> bool:
+    """Whether the rest of a line is a setting's value, and not its description."""
+    is_setting = re.search(r"(?i)pass(?:word|phrase)(?::| =) $", label)
+    is_prose = _NAMES_A_SECRET.search(words) or not FUNCTION_WORDS.isdisjoint(words.split())
+    return bool(is_setting and not is_prose)
 
 
 def _is_random(text: str) -> bool:
