@@ -1,5 +1,6 @@
 """Finds the credentials in a text, in time linear in its length."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -33,12 +34,16 @@ def find_credentials(text: str) -> Iterator[tuple[int, int]]:
 
 @cache
 def _all_patterns() -> Any:
-    """One automaton, which tells in one pass which of the patterns a text holds."""
+    """One automaton, which tells in one pass which of the patterns a text may hold.
+
+    It does not count repeats. That takes so many states that it runs ten times slower.
+    """
     import re2
 
     patterns = re2.Set.SearchSet(_options())
     for pattern in _PATTERNS:
-        patterns.Add(pattern.encode())
+        uncounted = re.sub(r"\{(\d+),?\d*\}", lambda n: "+" if int(n[1]) else "*", pattern)
+        patterns.Add(uncounted.encode())
     patterns.Compile()
     return patterns
 

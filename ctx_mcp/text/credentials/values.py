@@ -144,7 +144,10 @@ def is_argument(value: Value) -> bool:
 
 
 def is_login(value: Value) -> bool:
-    """`user:password`, but not the `user:group` that `docker run -u` takes."""
+    """`user:password`, but not the `1000:1000` that `docker run -u` takes.
+
+    Narrows the value to the password.
+    """
     if not (login := _LOGIN.fullmatch(value.text)):
         return False
     user, password = login.groups()
