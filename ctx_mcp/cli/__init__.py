@@ -75,16 +75,20 @@ def _errors_in_one_line() -> Iterator[None]:
     except CtxError as error:
         print_text(f"Error: {error}", err=True)
         raise click.exceptions.Exit(1) from error
-    except OSError as error:
-        if error.filename or error.errno not in (*_READER_GONE, *_CANNOT_WRITE):
+    except (OSError, ExceptionGroup) as raised:
+        # The server writes from a task group.
+        cause = raised.exceptions[0] if isinstance(raised, ExceptionGroup) else raised
+        if not isinstance(cause, OSError) or cause.filename:
+            raise
+        if cause.errno not in (*_READER_GONE, *_CANNOT_WRITE):
             raise
         # Python would otherwise try to write the rest as it exits, and report that too.
         with suppress(OSError):
             sys.stdout.close()
-        if error.errno in _CANNOT_WRITE:
-            message = f"Cannot write the output: {error.strerror}. Send it somewhere else."
+        if cause.errno in _CANNOT_WRITE:
+            message = f"Cannot write the output: {cause.strerror}. Send it somewhere else."
             print_text(f"Error: {message}", err=True)
-        raise click.exceptions.Exit(1) from error
+        raise click.exceptions.Exit(1) from raised
 
 
 @click.group(cls=_Commands, invoke_without_command=True)

@@ -114,6 +114,15 @@ def test_a_closed_pipe_ends_quietly(session, command):
     assert (done.returncode, done.stderr) == (1, b"")
 
 
+def test_a_server_whose_host_has_gone_ends_quietly():
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(COMMAND, **pipes) as server:
+        server.stdout.close()
+        server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        server.stdin.flush()
+        assert (server.wait(60), server.stderr.read()) == (1, b"")
+
+
 def test_closed_standard_output_is_an_error(session):
     done = subprocess.run(["sh", "-c", '"$@" >&-', "sh", *COMMAND, "export"], capture_output=True)
     assert done.returncode == 1 and b"standard output is closed" in done.stderr

@@ -82,6 +82,8 @@ PARTICULAR = [
     ("my password: § and so on", "marmalade"),
     ("postgres://ann:§@db/shop", "ab/c+d"),
     ("DB_PASSWORD=§", "$uperSecret"),
+    ("GITHUB_TOKEN=§", "marmalade"),
+    ("password\t=\t§\n", "marmalade"),
     ("deploy --password §", "MARMALADE"),
 ]
 CASES = (
@@ -96,7 +98,9 @@ def test_just_the_value_is_masked_also_inside_json(template, secret):
     text, masked = template.replace("§", secret), template.replace("§", "[masked]")
     assert mask(text) == masked == mask(masked)
     for _ in range(2):
-        text, masked = (json.dumps({"a": each}, ensure_ascii=False) for each in (text, masked))
+        text, masked = (
+            json.dumps({"a": f"a\r\n{each}"}, ensure_ascii=False) for each in (text, masked)
+        )
         assert mask(text) == masked
 
 

@@ -15,6 +15,9 @@ _PATTERNS = (*SHAPES, *(pattern for pattern, _ in LABELS))
 def find_credentials(text: str) -> Iterator[tuple[int, int]]:
     """The start and end of each, in no order. They may overlap."""
     data = text.encode("ascii", "replace")  # One byte a character, so that offsets agree.
+    if b"\\" in data:
+        # In JSON, the letter of an escaped line break or tab would join the word after it.
+        data = data.replace(rb"\n", b"\\\n").replace(rb"\r", b"\\\r").replace(rb"\t", b"\\\t")
     for number in _all_patterns().Match(data) or ():
         matches = _pattern(number).finditer(data)
         if number < len(SHAPES):

@@ -27,7 +27,7 @@ _KEY = r"(?i:key|key[_-]data|salt)"
 _VARIANT = r"(?i:[_-]?(?:\d|base|value|old|new|dev|test|staging|prod|production|live))?"
 
 _QUOTE = r"""(?:\\*["'])"""
-_SPACE = r"[ \t]*"
+_SPACE = r"(?: |\\*\t)*"
 _ESCAPED_COLOURS = r"(?:\\+u001b\[[0-9;]*[mK])*"
 # As in `name=`, `"name": `, `env["name"] = `, `**Name:** `, `${name:-` and `name: str = `.
 _SIGN = (
@@ -73,8 +73,8 @@ LABELS: tuple[tuple[str, Callable[[Value], bool]], ...] = (
     (rf"\b(?:sqlcmd|zip|unzip){_LATER}-P +", is_argument),
     (r" -pass(?:in|out|word)? pass:", is_argument),
     # .netrc, SQL, Redis and Dockerfiles.
-    (r"\bmachine \S+(?:\s+login \S+)?\s+password +", is_argument),
-    (rf"\blogin \S+\s*{LINE_BREAK}\s*password +", is_argument),
+    (r"\bmachine \S+(?:[\s\\]+login \S+)?[\s\\]+password +", is_argument),
+    (rf"\blogin \S+ *{LINE_BREAK}[\s\\]*password +", is_argument),
     (rf"\bconfig (?:--\w+ )?[\w.:/-]*[._]{_PASSWORD} +", is_argument),
     (rf"\b{_SQL} +", is_sql_string),
     (rf"\b(?:requirepass|ENV \w*{_PASSWORD}) +", is_password),

@@ -1,8 +1,9 @@
 """Credentials that their own form gives away. Group 1 of each RE2 pattern is the secret."""
 
-# In JSON and in addresses, the escape for a line break, a colour or a sign ends in a letter.
-_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\\u00\w\w|%[0-9A-F]{2}|\[[0-9;]*m)"
-LINE_BREAK = r"(?:\n|(?:\\+r)?\\+n)"
+# In JSON and in addresses, the escape for a colour or a sign ends in a letter.
+_START = r"(?:^|[^A-Za-z0-9]|\\u00\w\w|%[0-9A-F]{2}|\[[0-9;]*m)"
+LINE_BREAK = r"(?:(?:\\+\r)?\\*\n)"
+"""Also one of JSON's, which `find_credentials` gives as a backslash and a real line break."""
 
 # How services begin their tokens. Any long run after one of these is a token.
 _PREFIXES = r"""

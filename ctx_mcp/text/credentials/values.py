@@ -9,7 +9,7 @@ from ctx_mcp.text.english import FUNCTION_WORDS
 _JUDGED = 200
 """Only so much of a value is read to judge it, which keeps the time linear."""
 
-_NAME = re.compile(r"[\w.-]*")
+_NAME_BACKWARDS = re.compile(r"(?:(?![nrt]\\)[\w.-])*")
 _QUOTED = re.compile(r"""[bru@]?(\\*["'`])(?![\s,;)]\s|\s|\))(.*?)(?<!\\)\1""")
 # A bare value ends at a space, a quote, JSON's line break, a closing tag or the next `name=`.
 _BARE = re.compile(
@@ -33,6 +33,7 @@ _NOT_VALUES = """
     secretstr str string text true undefined unknown varchar yes no
 """
 _KEYWORDS = frozenset(_NOT_VALUES.split())
+_ABOUT_OPTIONS = ("flag", "option", "argument", "value")
 _EXPRESSION = re.compile(
     r"[!&*$(\[{]*(?P<name>[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*)"
     r"(?P<rest>!?[(\[<].*|[!?]?[,;:)\]}].*|)"
@@ -43,7 +44,7 @@ _WORDS = re.compile(
 )
 _NAMES_A_SECRET = re.compile(r"(?i)pass|pw|secret|token|key|cred|auth")
 _TOKEN = re.compile(r"\w[\w.~+/=:%|!@#$^&*-]*", re.A)
-_LOGIN = re.compile(r"([\w.@${}-]*):(?![/\\])(.*)")
+_LOGIN = re.compile(r"([\w.@+\\${}-]*):(?![/\\])(.*)")
 
 
 class Value(Struct, gc=False):
@@ -68,7 +69,7 @@ class Value(Struct, gc=False):
 def value_at(text: str, label_start: int, start: int) -> Value | None:
     """None if there is no value, or it only stands for one."""
     before = text[max(label_start - 40, 0) : label_start]
-    label = text[label_start - _run_end(_NAME, before[::-1], 0) : start]
+    label = text[label_start - _run_end(_NAME_BACKWARDS, before[::-1], 0) : start]
     limit = start + _JUDGED
     if quoted := _QUOTED.match(text, start, limit):
         start, end = quoted.span(2)
@@ -133,12 +134,7 @@ def is_argument(value: Value) -> bool:
     text = value.text.rstrip(".,:;)]")
     if value.quote:
         return not _PATH.fullmatch(text)
-    is_prose = text.lower() in FUNCTION_WORDS or text.lower() in (
-        "flag",
-        "option",
-        "argument",
-        "value",
-    )
+    is_prose = text.lower() in FUNCTION_WORDS or text.lower() in _ABOUT_OPTIONS
     is_syntax = text.startswith(("-", "|", ">", "&", "[", "(")) or _PATH.fullmatch(text)
     return not (is_prose or is_syntax or _is_constant(text))
 
