@@ -3,96 +3,114 @@
 import errno
 import os
 import select
-import shutil
 import signal
-import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from ctx_mcp.errors import CtxError
 
+if sys.platform == "win32":
+    from ctx_mcp.capture.windows_job import ProcessTree
+else:
+    from ctx_mcp.capture.supervisor import ProcessTree
+
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
-# Nothing in this process runs after SIGKILL. This shell sees its pipe close, and kills the child.
-_WATCHDOG = 'read -r _; kill -s KILL -- "-$0"'
+_WANTS_TERMINAL = ("SIGTTIN", "SIGTTOU")
 
 
 class CannotStart(CtxError):
     def __init__(self, program: str, error: OSError) -> None:
-        needs_shell = " " in program or "=" in program or error.errno == errno.ENOEXEC
-        advice = "To run it in a shell, use `sh -c`." if needs_shell else "Check its name and PATH."
+        if error.errno == errno.EINVAL:
+            advice = "Name the program that it starts instead."
+        elif sys.platform == "win32":
+            advice = "Check its name and PATH. A program in this folder needs `.\\` before it."
+        elif " " in program or "=" in program or error.errno == errno.ENOEXEC:
+            advice = "To run it in a shell, use `sh -c`."
+        else:
+            advice = "Check its name and PATH."
         super().__init__(f"Cannot run {program}: {error.strerror}. {advice}")
         self.status = 127 if isinstance(error, FileNotFoundError) else 126
 
 
 class Child:
-    """Signals to this process go on to the child. Create it on the main thread."""
+    """Signals to this process go on to the child. Create it on the main thread, before any other.
+
+    A server reads from `input`, and keeps its standard error. Any other command shares this
+    process's input and terminal, and its standard error goes to `output` too.
+    """
 
     def __init__(
-        self, command: Sequence[str], grace: float, stdin: int | None, stderr: int | None
+        self, command: Sequence[str], grace: float, is_server: bool, timeout: float | None = None
     ) -> None:
-        self.interrupted = False
+        self.interrupted = self.timed_out = self._has_ended = False
         self._grace = grace
-        self._watchdog: subprocess.Popen[bytes] | None = None
-        # Windows finds `npx.cmd` only by its whole name.
-        program = (sys.platform == "win32" and shutil.which(command[0])) or command[0]
+        self._signals: list[int] = []
+        began = time.monotonic()
+        _fill_closed_streams()
+        if not is_server:  # The command may ask for the terminal at once.
+            self._handle(_WANTS_TERMINAL, self._wait_for_terminal)
         try:
-            self.process = subprocess.Popen(
-                [program, *command[1:]],
-                stdin=stdin,
-                stdout=subprocess.PIPE,
-                stderr=stderr,
-                start_new_session=True,
-                # The child inherits the descriptors that we were given, as for `<(…)` or make.
-                close_fds=sys.platform == "win32",
-            )
+            self._tree = ProcessTree(command, is_server, timeout)
         except OSError as error:
             raise CannotStart(command[0], error) from error
-        known = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
-        self._signals = [each for each in known if signal.getsignal(each) != signal.SIG_IGN]
-        for number in self._signals:
-            signal.signal(number, lambda received, _: self.stop(received))
-        if sys.platform != "win32":
-            with suppress(OSError):
-                self._watchdog = subprocess.Popen(
-                    ["/bin/sh", "-c", _WATCHDOG, str(self.process.pid)],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
+        self.input, self.output = self._tree.input, self._tree.output
+        self._handle(_PASSED_ON, self.stop)
+        if timeout:
+            call_later(began + timeout - time.monotonic(), self._time_out)
 
     def wait(self) -> int:
         """The exit status, as a shell would give it."""
-        status = self.process.wait()
-        return 128 - status if status < 0 else status
+        status = self._tree.wait()
+        self._has_ended = True
+        return status
 
     def stop(self, number: int = signal.SIGTERM) -> None:
         """Ask the child to end, and kill it if it has not within the grace period."""
-        if self.process.returncode is None:
+        if not self._has_ended:
             self.interrupted = True
-            self._send(number)
+            self._tree.send(number)
             call_later(self._grace, self.kill)
 
     def kill(self) -> None:
-        self._send(getattr(signal, "SIGKILL", signal.SIGTERM))
+        """Kill the child and all that it started."""
+        self._tree.kill()
 
     def let_go(self) -> None:
-        """Restore default signal handling, and let the child's background processes live on."""
+        """Restore default signal handling, and let what was not killed live on."""
         for number in self._signals:
             signal.signal(number, signal.SIG_DFL)
-        if self._watchdog:
-            self._watchdog.kill()
-            self._watchdog.communicate()
+        if not self._tree.let_go():
+            warn("a process that runs as another user could not be stopped.")
 
-    def _send(self, number: int) -> None:
-        with suppress(OSError):
-            if sys.platform == "win32":
-                tree = ["taskkill", "/F", "/T", "/PID", str(self.process.pid)]
-                subprocess.run(tree, capture_output=True)
-            else:
-                os.killpg(self.process.pid, number)
+    def _handle(self, names: Sequence[str], action: Callable[[int], None]) -> None:
+        for number in (getattr(signal, name) for name in names if hasattr(signal, name)):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda received, _: action(received))
+                self._signals.append(number)
+
+    def _time_out(self) -> None:
+        self.timed_out = not self._has_ended
+        self.stop()
+
+    def _wait_for_terminal(self, number: int) -> None:
+        """Stop along with the command, as any background job does, but say why."""
+        if sys.platform != "win32" and not self.interrupted:
+            handler = signal.signal(signal.SIGTTOU, signal.SIG_IGN)  # Writing may raise it again.
+            warn("the command needs the terminal, and is stopped until it is in the foreground.")
+            signal.signal(signal.SIGTTOU, handler)
+            handler = signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+            signal.signal(number, handler)
+
+
+def _fill_closed_streams() -> None:
+    """After `2>&-`, the next pipe or file opened would become standard error, and get warnings."""
+    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        pass
+    os.close(descriptor)
 
 
 def call_later(seconds: float, action: Callable[[], object]) -> None:
@@ -116,6 +134,16 @@ def write_all(descriptor: int, data: bytes) -> None:
             select.select([], [descriptor], [])
 
 
+def write_text(descriptor: int, text: str) -> None:
+    data = text.encode(errors="replace")
+    if sys.platform == "win32" and os.isatty(descriptor):
+        # A console reads plain bytes in its own code page. This kind of file converts them.
+        with open(descriptor, "wb", closefd=False) as console:
+            console.write(data)
+    else:
+        write_all(descriptor, data)
+
+
 def warn(message: str) -> None:
     with suppress(OSError):
-        write_all(2, f"ctx-mcp: {message}\n".encode(errors="replace"))
+        write_text(2, f"ctx-mcp: {message}\n")

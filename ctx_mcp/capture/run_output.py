@@ -1,14 +1,19 @@
 """A command's output on its way to the spool, the store and standard output."""
 
 import asyncio
+import errno
 import os
+import shutil
 import signal
+import sys
 import threading
 from contextlib import suppress
+from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from ctx_mcp.capture.child import Child, seconds_to_wait, warn, write_all
+from ctx_mcp.capture.child import Child, seconds_to_wait, warn, write_all, write_text
+from ctx_mcp.capture.progress import Progress
 from ctx_mcp.errors import CtxError
 from ctx_mcp.projects import is_excluded
 from ctx_mcp.settings import Settings, working_project
@@ -21,10 +26,16 @@ from ctx_mcp.text.digest import DEFAULT_BUDGET, digest
 
 _LINGER_SECONDS = 0.5
 _READ_BYTES = 2**20
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 class Output:
-    """Output goes to the spool. Once the spool fails, all of it goes to standard output."""
+    """Output goes to the spool. Once the spool fails, all of it goes to standard output.
+
+    The spool's file is held open, so that the output is still there if its folder is deleted.
+    """
+
+    _file: BinaryIO
 
     def __init__(self, settings: Settings, child: Child) -> None:
         self._settings, self._child = settings, child
@@ -32,11 +43,13 @@ class Output:
         self._size = 0
         self.is_undelivered = False
         self._writing = threading.Lock()
-        if not is_excluded(settings, project := working_project()):
+        self._project = working_project()
+        if not is_excluded(settings, self._project):
             try:
-                self._spool = SpooledRun.start(settings, project)
+                self._spool, self._file = self._new_spool()
             except OSError as error:
                 _warn_not_stored(error)
+        self.progress = Progress()
         self._copier = threading.Thread(target=self._copy, daemon=True)
         self._copier.start()
 
@@ -53,15 +66,17 @@ class Output:
         return not self._copier.is_alive()
 
     def deliver(self, threshold: int, failed: bool, partial: bool) -> None:
-        if not (spool := self._spool):
+        if not self._spool:
             return None
         if not self._size:
-            return spool.remove()
-        with spool.output() as output:
-            is_short = len(output[: 4 * threshold].decode(errors="replace")) < threshold
+            return self._remove_spool()
+        self._file.seek(0)
+        start = self._file.read(min(4 * threshold, self._size))
+        is_short = len(start.decode(errors="replace")) < threshold
         if is_short:
-            self._print_spooled(spool)
+            self._print_spooled()
         try:
+            spool = self._spool if self._is_intact(self._spool) else self._spool_again()
             with spool.output() as output:
                 budget = min(DEFAULT_BUDGET, threshold)
                 stub = None if is_short else digest(output, spool.id, budget)
@@ -70,11 +85,42 @@ class Output:
         except Exception as error:  # Whatever failed, the output must arrive.
             _warn_not_stored(error)
             if not is_short:
-                self._print_spooled(spool)
-            return spool.remove()
+                self._print_spooled()
+            return self._remove_spool()
         if stub:
-            self._print(f"{stub}\n".encode())
+            self._print(f"{stub}\n")
         return None
+
+    def _new_spool(self) -> tuple[SpooledRun, BinaryIO]:
+        spool = SpooledRun.start(self._settings, self._project)
+        return spool, spool.output_path.open("r+b", buffering=0)
+
+    def _is_intact(self, spool: SpooledRun) -> bool:
+        """Whether a sync would find the whole output in the spool."""
+        with suppress(OSError):
+            spool.about()
+            return os.path.samestat(os.fstat(self._file.fileno()), spool.output_path.stat())
+        return False
+
+    def _spool_again(self) -> SpooledRun:
+        spool, file = self._new_spool()
+        try:
+            self._file.seek(0)
+            with spool.output_path.open("wb") as copy:
+                shutil.copyfileobj(self._file, copy)
+        except OSError:
+            file.close()
+            spool.remove()
+            raise
+        self._remove_spool()
+        self._spool, self._file = spool, file
+        return spool
+
+    def _remove_spool(self) -> None:
+        if self._spool:
+            self._file.close()  # Windows cannot remove an open file.
+            self._spool.remove()
+            self._spool = None
 
     def _store(self, spool: SpooledRun, announce: bool) -> None:
         """The output stays in the spool if the store is unavailable or busy."""
@@ -90,44 +136,49 @@ class Output:
             with suppress(TimeoutError):
                 if not asyncio.run(save()):
                     raise CtxError("it falls under what `ctx-mcp forget` removed")
-                return spool.remove()
+                return self._remove_spool()
+        if not self._is_intact(spool):
+            raise CtxError(f"{spool.folder} was deleted")
         if announce:
             warn("the store is out of reach. The server or `ctx-mcp sync` collects this output.")
+        self._file.close()
         return spool.release()
 
     def _copy(self) -> None:
-        assert self._child.process.stdout
-        while chunk := os.read(self._child.process.stdout.fileno(), _READ_BYTES):
+        while chunk := os.read(self._child.output, _READ_BYTES):
             with self._writing:
                 if self._spool:
-                    self._keep(self._spool, chunk)
+                    self._keep(chunk)
                 else:
                     self._print(chunk)
 
-    def _keep(self, spool: SpooledRun, chunk: bytes) -> None:
+    def _keep(self, chunk: bytes) -> None:
         try:
             if self._size + len(chunk) > MAX_RESULT_BYTES:
                 raise OSError(f"it is past the store's limit of {layout.size(MAX_RESULT_BYTES)}")
-            spool.append(chunk)
+            write_all(self._file.fileno(), chunk)
             self._size += len(chunk)
+            self.progress.add(chunk)
         except OSError as error:
             _warn_not_stored(error)
-            self._print_spooled(spool)
+            self._print_spooled()
             self._print(chunk)
-            spool.remove()
-            self._spool = None
+            self._remove_spool()
 
-    def _print_spooled(self, spool: SpooledRun) -> None:
+    def _print_spooled(self) -> None:
+        self._file.seek(0)
         # Read only up to `_size`: a write that failed may have left part of its chunk.
-        with spool.output() as output:
-            for start in range(0, self._size, _READ_BYTES):
-                self._print(output[start : min(start + _READ_BYTES, self._size)])
+        for start in range(0, self._size, _READ_BYTES):
+            self._print(self._file.read(min(_READ_BYTES, self._size - start)))
 
-    def _print(self, data: bytes) -> None:
+    def _print(self, data: bytes | str) -> None:
         try:
-            write_all(1, data)
+            if isinstance(data, str):
+                write_text(1, data)
+            else:
+                write_all(1, data)
         except OSError as error:  # As if the command had written to the closed pipe itself.
-            if not (self.is_undelivered or isinstance(error, BrokenPipeError)):
+            if not (self.is_undelivered or error.errno in _CLOSED_PIPE):
                 warn(f"cannot print the output: {error.strerror}.")
                 self.is_undelivered = True
             self._child.stop(getattr(signal, "SIGPIPE", signal.SIGTERM))

@@ -1,5 +1,6 @@
 """`ctx-mcp wrap` and `run`, and `hook`, which the hooks that `install` writes run."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import NoReturn
@@ -90,7 +91,9 @@ def _exit_with(work: Callable[[], int]) -> NoReturn:
     from ctx_mcp.capture.child import CannotStart
 
     try:
-        sys.exit(work())
+        status = work()
     except CannotStart as error:
         click.echo(f"Error: {error}", err=True)
-        sys.exit(error.status)
+        status = error.status
+    gc.freeze()  # The host is waiting, and Python's last search for cycles only takes time.
+    sys.exit(status)

@@ -1,7 +1,6 @@
 """Install and uninstall: plan, back up, let the host do its part, write the rest."""
 
 import os
-import shutil
 import subprocess
 from contextlib import suppress
 from functools import partial
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ctx_mcp.capture.programs import find_program
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings
 from ctx_mcp.setup import hook_entries, launch, plan, servers
@@ -106,7 +106,7 @@ def _ask_host(
 
     It knows the host's locks and policies, but drops a byte-order mark and Windows line ends.
     """
-    program = shutil.which(own.program)
+    program = find_program(own.program)
     if not program or not file.is_plain:
         return []
     shown = [own.program, *arguments]

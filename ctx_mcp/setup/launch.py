@@ -9,6 +9,7 @@ from pathlib import Path, PureWindowsPath
 from subprocess import DEVNULL, CompletedProcess, run
 from typing import Any
 
+from ctx_mcp.capture.programs import exact_command
 from ctx_mcp.settings import APP, Settings
 
 _WINDOWS = os.name == "nt"
@@ -106,4 +107,4 @@ def shell_words(line: str) -> list[str]:
 def run_unattended(words: list[str], seconds: int, **options: Any) -> CompletedProcess[str]:
     """Run a command with no input, and capture its output."""
     options |= {"stdin": DEVNULL, "capture_output": True, "encoding": "utf-8", "errors": "replace"}
-    return run(words, timeout=seconds, **options)
+    return run(exact_command(words), timeout=seconds, **options)

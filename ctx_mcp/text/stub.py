@@ -22,3 +22,8 @@ def stubbed_entry(text: str) -> str | None:
         return None
     entries = set(_FOOTER.findall(text))
     return entries.pop() if len(entries) == 1 else None
+
+
+def without_footers(text: str) -> str:
+    """`text`, changed just enough that it is not taken for a stub."""
+    return text.replace(_OPENING, "[stored ")

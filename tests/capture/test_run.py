@@ -1,5 +1,6 @@
 import os
 import random
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -16,8 +17,10 @@ from tests.capture.commands import (
     configure,
     ctx_mcp,
     file_size_limit,
+    patched,
     posix_only,
     python,
+    windows_only,
 )
 
 LOG = b"".join(
@@ -26,9 +29,9 @@ LOG = b"".join(
 )
 PRINT_LOG = """\
 import sys
-for n in range(40_000):
-    sys.stdout.buffer.write(
-        b"fatal: the widget is gone\\n" if n == 20_000 else b"building part %d\\n" % n)
+sys.stdout.buffer.write(b"".join(
+    b"fatal: the widget is gone\\n" if n == 20_000 else b"building part %d\\n" % n
+    for n in range(40_000)))
 """
 SLEEP = "import time; time.sleep(60)\n"
 
@@ -97,8 +100,8 @@ def test_output_up_to_a_time_out_is_kept():
 
 @posix_only
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
-def test_a_signal_ends_the_command_and_all_it_started_and_keeps_the_output(name, tmp_path):
-    line, number = Lifeline(tmp_path / "line"), getattr(signal, name)
+def test_a_signal_ends_the_command_and_all_it_started_and_keeps_the_output(name):
+    line, number = Lifeline(), getattr(signal, name)
     code = "import signal; signal.signal(2, signal.SIG_DFL)\n" + PRINT_LOG + line.hold + SLEEP
     command = [*COMMAND, "run", "--", "sh", "-c", '"$@"; exit', "sh", *python(code)]
     with subprocess.Popen(
@@ -111,9 +114,8 @@ def test_a_signal_ends_the_command_and_all_it_started_and_keeps_the_output(name,
     assert fetched(stub).stdout == LOG
 
 
-@posix_only
-def test_a_killed_run_takes_its_command_along_and_sync_finds_its_output(tmp_path):
-    line = Lifeline(tmp_path / "line")
+def test_a_killed_run_takes_its_command_along_and_sync_finds_its_output():
+    line = Lifeline()
     with (
         subprocess.Popen([*COMMAND, "run", *python(PRINT_LOG + line.hold + SLEEP)]) as running,
         line,
@@ -125,13 +127,68 @@ def test_a_killed_run_takes_its_command_along_and_sync_finds_its_output(tmp_path
     assert LOG.startswith(kept)
 
 
+@pytest.mark.parametrize("keeps_output", [True, False])
+def test_a_process_left_in_the_background_lives_on_and_does_not_hold_the_run(keeps_output):
+    line, output = Lifeline(), 1 if keeps_output else subprocess.DEVNULL
+    start = f"subprocess.Popen({python(line.pause)}, stdout={output}, stderr={output})"
+    ran = ctx_mcp("run", *python(f"import subprocess; {start}; print('started')"))
+    with line:
+        line.resume()
+    assert (ran.returncode, ran.stdout.strip()) == (0, b"started")
+    assert (b"left a process running" in ran.stderr) == keeps_output
+
+
+@pytest.mark.parametrize("deleted", ["the store's folder", "output", "about"])
+@pytest.mark.parametrize("more", [b"", b"more\n"])
+def test_output_whose_spool_is_deleted_midway_is_stored_all_the_same(deleted, more, home):
+    if os.name == "nt" and deleted == "output":
+        pytest.skip("Windows cannot delete an open file")
+    line = Lifeline()
+    command = python(f"{PRINT_LOG}{line.pause}sys.stdout.buffer.write({more})")
+    with subprocess.Popen([*COMMAND, "run", *command], stdout=subprocess.PIPE) as running:
+        with line:
+            if deleted in ("output", "about"):
+                next(home.rglob(deleted)).unlink()
+            else:
+                shutil.rmtree(load_settings().store_path.parent, ignore_errors=True)
+            line.resume()
+        stub = running.stdout.read()
+    assert fetched(stub).stdout == LOG + more
+    assert not list(home.rglob("output"))
+
+
 @posix_only
-def test_a_process_left_in_the_background_does_not_hold_the_run(tmp_path):
-    os.mkfifo(tmp_path / "go")
-    ran = ctx_mcp("run", "sh", "-c", f"cat {tmp_path / 'go'} & echo started")
-    (tmp_path / "go").write_text("")
-    assert (ran.returncode, ran.stdout) == (0, b"started\n")
-    assert b"left a process running" in ran.stderr
+def test_output_whose_spool_is_deleted_and_cannot_be_made_again_arrives_whole(tmp_path):
+    line = Lifeline()
+    command = [*COMMAND, "run", *python(PRINT_LOG + line.pause)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as running:
+        with line:
+            for folder in (load_settings().store_path.parent, tmp_path / "tmp"):
+                shutil.rmtree(folder)
+                folder.touch()
+            line.resume()
+        assert running.stdout.read() == LOG
+
+
+def test_line_ends_and_ctrl_z_pass_unchanged_in_both_directions():
+    sent = b"a\nb\r\nc\x1ad\0\xff\r"
+    code = "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read())"
+    assert ctx_mcp("run", *python(code), input=sent).stdout == sent == only_stored_text()
+
+
+@windows_only
+def test_the_exit_code_of_a_crash_is_passed_on():
+    assert ctx_mcp("run", *python("import os; os._exit(-1073741819)")).returncode == 0xC0000005
+
+
+def test_a_reader_that_has_left_is_no_failure():
+    command = [*COMMAND, "run", *python("print(input())")]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as running:
+        running.stdout.close()
+        running.stdin.write(b"unread\n")
+        running.stdin.close()
+        assert (running.stderr.read(), running.wait()) == (b"", 0)
 
 
 def test_with_nowhere_to_write_the_whole_output_arrives(home, monkeypatch):
@@ -162,8 +219,8 @@ def test_with_a_damaged_store_the_whole_output_arrives():
 
 
 def test_output_past_the_store_limit_arrives_whole():
-    main = "import ctx_mcp.store.packing as p; p.MAX_RESULT_BYTES = 300000; import ctx_mcp.__main__"
-    ran = subprocess.run([*python(main), "run", *python(PRINT_LOG)], capture_output=True)
+    command = patched("store.packing", MAX_RESULT_BYTES=300_000)
+    ran = subprocess.run([*command, "run", *python(PRINT_LOG)], capture_output=True)
     assert ran.stdout == LOG
     assert b"past the store's limit of 300 KB" in ran.stderr
 

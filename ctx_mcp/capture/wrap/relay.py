@@ -1,11 +1,10 @@
 """Carries lines between the host and the server, until either of them ends."""
 
-import subprocess
+import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
 
 from ctx_mcp.capture.child import Child, call_later, write_all
 from ctx_mcp.settings import Settings
@@ -21,22 +20,21 @@ def wrap(
     settings: Settings, command: Sequence[str], name: str | None, threshold: int, offer_fetch: bool
 ) -> int:
     """Returns the server's exit status."""
-    child = Child(command, _GRACE_SECONDS, stdin=subprocess.PIPE, stderr=None)
+    child = Child(command, _GRACE_SECONDS, is_server=True)
     # The store's modules load while the server starts.
     from ctx_mcp.capture.wrap.storing import ResultStore
     from ctx_mcp.capture.wrap.traffic import Traffic
 
-    server_input, server_output = child.process.stdin, child.process.stdout
-    assert server_input and server_output
+    assert child.input is not None
     to_host = _Outlet(1, on_broken=child.stop)
-    to_server = _Outlet(server_input.fileno(), on_broken=lambda: None)
+    to_server = _Outlet(child.input, on_broken=lambda: None)
     store = ResultStore(settings, threshold, name, Path(command[0]).stem)
     traffic = Traffic(store, offer_fetch, to_host.send, to_server.send)
 
     def carry_requests() -> None:
         _each_line(0, traffic.from_host if store.is_allowed else to_server.send)
         traffic.wait_for_own_work()
-        to_server.close(server_input)
+        to_server.close()
         call_later(_ANSWER_SECONDS if traffic.awaits_answers else _EXIT_SECONDS, child.stop)
 
     answering = threading.Lock()
@@ -45,16 +43,14 @@ def wrap(
         with answering:
             (traffic.from_server if store.is_allowed else to_host.send)(line)
 
-    answers = threading.Thread(
-        target=_each_line, args=(server_output.fileno(), from_server), daemon=True
-    )
+    answers = threading.Thread(target=_each_line, args=(child.output, from_server), daemon=True)
     answers.start()
     threading.Thread(target=carry_requests, daemon=True).start()
 
     status = child.wait()
     child.kill()
     child.let_go()
-    # The pipe ends now, unless a process that left the server's group still holds it.
+    # The pipe ends now, unless a process that could not be killed still holds it.
     answers.join(_GRACE_SECONDS)
     while answers.is_alive() and answering.locked():
         answers.join(_GRACE_SECONDS)
@@ -73,20 +69,20 @@ class _Outlet:
     """Writes whole lines, from any thread."""
 
     def __init__(self, descriptor: int, on_broken: Callable[[], None]) -> None:
-        self._descriptor: int | None = descriptor
+        self._descriptor, self._is_open = descriptor, True
         self._on_broken = on_broken
         self._writing = threading.Lock()
 
     def send(self, line: bytes) -> None:
         with self._writing:
             try:
-                if self._descriptor is not None:
+                if self._is_open:
                     write_all(self._descriptor, line)
             except OSError:
-                self._descriptor = None
+                self._is_open = False
                 self._on_broken()
 
-    def close(self, stream: IO[bytes]) -> None:
+    def close(self) -> None:
         with self._writing:
-            self._descriptor = None
-            stream.close()
+            self._is_open = False
+            os.close(self._descriptor)

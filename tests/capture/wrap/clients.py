@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, stdio_client
 
 from tests.capture.commands import COMMAND
 
@@ -15,7 +15,7 @@ WRAP = [*COMMAND, "wrap", "--"]
 
 def connect(command, **options):
     parameters = StdioServerParameters(command=command[0], args=command[1:], env=dict(os.environ))
-    return Client(parameters, **options)
+    return Client(stdio_client(parameters, errlog=sys.__stderr__), **options)
 
 
 async def page_through(client, entry):

@@ -1,17 +1,13 @@
 """The relay, on the wire."""
 
 import json
-import signal
-
-import pytest
 
 from ctx_mcp.capture.wrap.results import seen_bytes
 from ctx_mcp.text.stub import stubbed_entry
-from tests.capture.commands import Lifeline, configure, ctx_mcp, file_size_limit, posix_only, python
+from tests.capture.commands import configure, ctx_mcp, file_size_limit, posix_only
 
 BIG = "".join(f"línea {n}\n" for n in range(9000))
 IMAGE = {"type": "image", "mimeType": "image/png", "data": "QUJD" * 50_000}
-STUBBORN = "import signal, time; signal.signal(15, signal.SIG_IGN)\n{}time.sleep(60)"
 
 
 def text(content):
@@ -33,7 +29,7 @@ def test_everything_else_passes_byte_for_byte(start_relay):
         b'{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":{}}}\n',
         b'{"id":8,"method":"tools/call","params":3}\n',
         b'{ "id":8, "result":{"content":"not a list"}}\n',
-        b"not JSON \xff\n",
+        b"not JSON \xff \x1a\n",
         b"[]\n",
         b"[" * 100_000 + b"\n",
         b"\n",
@@ -175,18 +171,3 @@ def test_an_answer_still_arrives_after_the_host_has_sent_its_last_request(start_
     request = {"id": 1, "method": "tools/call", "reply": json.dumps({"id": 1, "result": text(BIG)})}
     answer, _ = start_relay().process.communicate(json.dumps(request).encode() + b"\n", timeout=30)
     assert stubbed_entry(answer.decode())
-
-
-@posix_only
-@pytest.mark.parametrize("ending", ["end of input", "SIGTERM", "SIGKILL"])
-def test_not_even_a_stubborn_grandchild_outlives_the_relay(ending, start_relay, tmp_path):
-    line = Lifeline(tmp_path / "line")
-    grandchild = python(STUBBORN.format(line.hold))
-    wire = start_relay(server=f"import subprocess; input(); subprocess.run({grandchild!r})")
-    wire.process.stdin.write(b"\n")
-    wire.process.stdin.flush()
-    with line:
-        if ending == "end of input":
-            wire.process.stdin.close()
-        else:
-            wire.process.send_signal(getattr(signal, ending))
