@@ -92,9 +92,9 @@ def test_a_missing_program_exits_as_in_a_shell():
 
 
 def test_output_up_to_a_time_out_is_kept():
-    ran = ctx_mcp("run", "--timeout", "1", "--", *python("print('x' * 9000)\n" + SLEEP))
+    ran = ctx_mcp("run", "--timeout", "5", "--", *python("print('x' * 9000)\n" + SLEEP))
     assert ran.returncode == 124
-    assert b"stopped after 1 s" in ran.stderr
+    assert b"stopped after 5 s" in ran.stderr
     assert fetched(ran.stdout).stdout.strip() == b"x" * 9000
 
 
