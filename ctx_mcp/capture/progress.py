@@ -5,7 +5,6 @@ import threading
 from ctx_mcp.capture.child import call_later, warn
 from ctx_mcp.text.masking import mask, masked_line
 from ctx_mcp.text.stub import without_footers
-from ctx_mcp.text.terminal import without_codes
 
 _NOTICE_SECONDS = 3
 _POLL_SECONDS = 0.25
@@ -69,4 +68,4 @@ class Progress:
 
 def _lines(output: bytes) -> list[str]:
     """They are masked together, since a private key spans many."""
-    return without_codes(mask(output.decode(errors="replace"))).split("\n")
+    return mask(output.decode(errors="replace")).split("\n")

@@ -1,11 +1,9 @@
 """A command's output on its way to the spool, the store and standard output."""
 
 import asyncio
-import errno
 import os
 import shutil
 import signal
-import sys
 import threading
 from contextlib import suppress
 from typing import BinaryIO
@@ -14,7 +12,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.capture.child import Child, seconds_to_wait, warn, write_all, write_text
 from ctx_mcp.capture.progress import Progress
-from ctx_mcp.errors import CtxError
+from ctx_mcp.errors import CLOSED_PIPE, CtxError
 from ctx_mcp.projects import is_excluded
 from ctx_mcp.settings import Settings, working_project
 from ctx_mcp.store.packing import MAX_RESULT_BYTES
@@ -26,7 +24,6 @@ from ctx_mcp.text.digest import DEFAULT_BUDGET, digest
 
 _LINGER_SECONDS = 0.5
 _READ_BYTES = 2**20
-_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 class Output:
@@ -135,7 +132,7 @@ class Output:
         if not is_temporary(spool.folder):
             with suppress(TimeoutError):
                 if not asyncio.run(save()):
-                    raise CtxError("it falls under what `ctx-mcp forget` removed")
+                    raise CtxError("its project is excluded, or `ctx-mcp forget` covers it")
                 return self._remove_spool()
         if not self._is_intact(spool):
             raise CtxError(f"{spool.folder} was deleted")
@@ -178,7 +175,7 @@ class Output:
             else:
                 write_all(1, data)
         except OSError as error:  # As if the command had written to the closed pipe itself.
-            if not (self.is_undelivered or error.errno in _CLOSED_PIPE):
+            if not (self.is_undelivered or error.errno in CLOSED_PIPE):
                 warn(f"cannot print the output: {error.strerror}.")
                 self.is_undelivered = True
             self._child.stop(getattr(signal, "SIGPIPE", signal.SIGTERM))

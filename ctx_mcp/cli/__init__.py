@@ -12,7 +12,7 @@ import click
 
 from ctx_mcp import __version__
 from ctx_mcp.cli.options import config_option, print_text
-from ctx_mcp.errors import CtxError
+from ctx_mcp.errors import CLOSED_PIPE, CtxError
 from ctx_mcp.text.terminal import visible
 
 # Command name: the module in this package that defines `<name>_command`.
@@ -39,8 +39,6 @@ COMMANDS = {
 }
 
 _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF)
-# Windows reports a closed pipe as an invalid argument.
-_READER_GONE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 class _Commands(click.Group):
@@ -80,7 +78,7 @@ def _errors_in_one_line() -> Iterator[None]:
         cause = raised.exceptions[0] if isinstance(raised, ExceptionGroup) else raised
         if not isinstance(cause, OSError) or cause.filename:
             raise
-        if cause.errno not in (*_READER_GONE, *_CANNOT_WRITE):
+        if cause.errno not in (*CLOSED_PIPE, *_CANNOT_WRITE):
             raise
         # Python would otherwise try to write the rest as it exits, and report that too.
         with suppress(OSError):

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from ctx_mcp.cli.options import chosen_settings, config_option, db_option, with_settings
+from ctx_mcp.cli.options import chosen_settings, config_option, db_option, print_text, with_settings
 from ctx_mcp.settings import Settings
 
 # Options after the command's name are the command's own, with or without `--`.
@@ -84,7 +84,7 @@ def hook_command(arguments: tuple[str, ...], db: str | None, config: str | None)
         settings = chosen_settings(db, config)
         sys.stdout.buffer.write(answer("".join(arguments[:1]), sys.stdin.buffer.read(), settings))
     except Exception as error:
-        click.echo(f"ctx-mcp: the hook did nothing: {error}", err=True)
+        print_text(f"ctx-mcp: the hook did nothing: {error}", err=True)
 
 
 def _exit_with(work: Callable[[], int]) -> NoReturn:
@@ -93,7 +93,7 @@ def _exit_with(work: Callable[[], int]) -> NoReturn:
     try:
         status = work()
     except CannotStart as error:
-        click.echo(f"Error: {error}", err=True)
+        print_text(f"Error: {error}", err=True)
         status = error.status
     gc.freeze()  # The host is waiting, and Python's last search for cycles only takes time.
     sys.exit(status)

@@ -77,10 +77,6 @@ class SpooledRun:
         draft.write_bytes(msgspec.json.encode(about))
         draft.replace(self.folder / "about")
 
-    def append(self, chunk: bytes) -> None:
-        with self.output_path.open("ab") as file:
-            file.write(chunk)
-
     def about(self) -> RunInfo:
         with _read(self.folder / "about") as written:
             return msgspec.json.decode(written, type=RunInfo)

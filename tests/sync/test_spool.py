@@ -42,7 +42,7 @@ def leave_run(store_out_of_reach, tmp_path, monkeypatch):
                 folder.mkdir(parents=True, exist_ok=True)
                 sandbox.setenv(name, str(folder))
             run = SpooledRun.start(load_settings(), None)
-        run.append(b"output")
+        run.output_path.write_bytes(b"output")
         run.release()
         return run
 
