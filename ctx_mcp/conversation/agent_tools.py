@@ -8,8 +8,9 @@ from ctx_mcp.context.plan import Options, Plan
 from ctx_mcp.context.rules import check
 from ctx_mcp.context.truncation import offers_fetch
 from ctx_mcp.conversation.conversation import UNKNOWN_MODEL, Conversation
-from ctx_mcp.conversation.placement import IncomingMessages, place, without_forgotten
+from ctx_mcp.conversation.placement import IncomingMessages, Placed, place, without_forgotten
 from ctx_mcp.conversation.planning import plan_step
+from ctx_mcp.conversation.shared_ids import tell_apart
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.blocks import as_blocks, holds
 from ctx_mcp.messages.history import History, history_of, unbroken
@@ -34,8 +35,7 @@ async def record(
         elif after is None:
             context = await conversation.context(conversation.last)
             placed = place(incoming, context, conversation.requests)
-            if placed.shared_with(context) < len(placed.entries):
-                context = context[: placed.start] + placed.entries
+            context = placed.joined_to(context)
         elif after == START or after in conversation.stored:
             context = await conversation.context(None if after == START else after)
             placed = incoming.after(context)
@@ -45,10 +45,21 @@ async def record(
                 f"`after` is {after[:60]!r}, which is no entry of the session"
                 f' {conversation.session.id}. Give the `last` of an earlier answer, or "{START}".'
             )
+        await tell_apart(conversation, placed.charges, _earlier(conversation, placed, context))
         added = conversation.add(placed.entries, placed.requests)
         conversation.move_to(context)
         await conversation.commit_or_fail()
     return added, context
+
+
+def _earlier(conversation: Conversation, placed: Placed, context: list[Entry]) -> set[str]:
+    """If `placed` has only new and whole replies: the requests of the replies before them."""
+    replies = (entry.id for entry in placed.entries if entry.role == "assistant")
+    is_resent = not conversation.stored.isdisjoint(replies)
+    if is_resent or not all(charge.said for charge in placed.charges):
+        return set()
+    before = {entry.id for entry in context} - {request.after for request in placed.requests}
+    return {id for id, request in conversation.requests.items() if request.after in before}
 
 
 async def prepare(conversation: Conversation, given: Json, options: Options) -> Plan:

@@ -7,6 +7,8 @@ from msgspec import Struct, field
 
 from ctx_mcp.conversation.conversation import UNKNOWN_MODEL, Conversation, is_one_message
 from ctx_mcp.messages.lists import ParsedMessage, link_messages, parse_messages, read_messages
+from ctx_mcp.messages.reply_ids import Charge
+from ctx_mcp.messages.revisions import is_inserted
 from ctx_mcp.messages.thread import Thread, thread_after
 from ctx_mcp.records import Entry, Json, Request
 from ctx_mcp.store.tombstones import marked
@@ -19,12 +21,38 @@ class Placed(Struct):
     start: int
     """How many entries of the context come before `entries`."""
     entries: list[Entry]
-    requests: list[Request]
+    charges: list[Charge]
+
+    @property
+    def requests(self) -> list[Request]:
+        return [request for charge in self.charges for request in charge.requests]
 
     def shared_with(self, context: Sequence[Entry]) -> int:
         """How many of `entries` are in `context` already."""
-        pairs = zip(self.entries, context[self.start :], strict=False)
-        return sum(new.id == old.id for new, old in pairs)
+        return self._agreement(context)[0]
+
+    def joined_to(self, context: list[Entry]) -> list[Entry]:
+        """The resulting history. What it shares with `context` stays as it was sent before."""
+        ours, theirs = self._agreement(context)
+        kept = {entry.id for entry in context[self.start : theirs]}
+        for entry in self.entries[:ours]:
+            if entry.id not in kept:
+                entry.parent = None
+        return context[:theirs] + self.entries[ours:] if ours < len(self.entries) else context
+
+    def _agreement(self, context: Sequence[Entry]) -> tuple[int, int]:
+        """How far `entries` and `context` agree. Either may lack the other's inserted entries."""
+        ours, theirs = agreed = 0, self.start
+        while ours < len(self.entries) and theirs < len(context):
+            if self.entries[ours].id == context[theirs].id:
+                ours, theirs = agreed = ours + 1, theirs + 1
+            elif is_inserted(self.entries[ours]):
+                ours += 1
+            elif is_inserted(context[theirs]):
+                theirs += 1
+            else:
+                break
+        return agreed
 
 
 class IncomingMessages(Struct):
@@ -35,8 +63,8 @@ class IncomingMessages(Struct):
 
     def after(self, context: Sequence[Entry]) -> Placed:
         thread = thread_after(context)
-        records = link_messages(self.messages, self.session, thread, self.at, self.model)
-        return Placed(len(context), *records)
+        linked = link_messages(self.messages, self.session, thread, self.at, self.model)
+        return Placed(len(context), linked.entries, linked.charges)
 
 
 class LinkedMessages(Struct):
@@ -59,7 +87,7 @@ class LinkedMessages(Struct):
         kept = len(self.context) - sum(map(len, self.entries[shared:]))
         context = self.context[:kept]
         parsed = parse_messages(messages[shared:])
-        read, _ = link_messages(parsed, session, thread_after(context), at)
+        read = link_messages(parsed, session, thread_after(context), at).entries
         # An entry that is read again keeps its time, or it could slip past a `forget`.
         earlier = {entry.id: entry for entry in (*self.context[kept:], *self.reply)}
         added = [earlier.get(entry.id, entry) for entry in read]
@@ -105,8 +133,8 @@ async def without_forgotten(
     if forgotten and not entries:
         raise conversation.kept_out()
     replies = {entry.parent for entry in entries}
-    requests = [request for request in whole.requests if request.after in replies]
-    return Placed(0, entries, requests) if forgotten else None
+    charges = [charge for charge in whole.charges if charge.requests[0].after in replies]
+    return Placed(0, entries, charges) if forgotten else None
 
 
 async def left_out_by(messages: Sequence[Json], conversation: Conversation, at: int) -> list[Entry]:
@@ -124,12 +152,16 @@ async def left_out_by(messages: Sequence[Json], conversation: Conversation, at: 
 
 def _overlaps(entries: Sequence[Entry], context: Sequence[Entry], anywhere: bool) -> Iterator[int]:
     """Where `entries` begin with the end of `context` or, if `anywhere`, lie within it."""
-    given, stored = list(map(_match_key, entries)), list(map(_match_key, context))
+    # Inserted entries are left out of the comparison, unless there are no others.
+    whole = all(map(is_inserted, entries))
+    places = [at for at, entry in enumerate(context) if whole or not is_inserted(entry)]
+    given = [_match_key(entry) for entry in entries if whole or not is_inserted(entry)]
+    stored = [_match_key(context[at]) for at in places]
     at_end = max(len(stored) - len(given), 0)
     for start in range(0 if anywhere else at_end, len(stored) if given else 0):
         size = min(len(given), len(stored) - start)
         if stored[start] == given[0] and stored[start : start + size] == given[:size]:
-            yield start
+            yield places[start]
             if start >= at_end:
                 return
 
@@ -157,5 +189,7 @@ def _is_new_request(placed: Placed, context: Sequence[Entry], known: Mapping[str
         return False
     [step] = steps
     if step.id in known:
-        return known[step.id].usage.context != step.usage.context
+        # Replies that share a provider's id are stored under it with a suffix.
+        alike = (each for id, each in known.items() if id.partition("~")[0] == step.id)
+        return all(each.usage.context != step.usage.context for each in alike)
     return any(request.after == step.after for request in known.values())

@@ -21,9 +21,16 @@ from ctx_mcp.conversation.conversation import Conversation
 from ctx_mcp.conversation.guard import StoreGuard
 from ctx_mcp.conversation.placement import LinkedMessages, left_out_by
 from ctx_mcp.conversation.planning import plan_step
+from ctx_mcp.conversation.shared_ids import tell_apart
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.history import history_of, unbroken
-from ctx_mcp.messages.lists import SHORTEST_UNIQUE_ID, read_messages
+from ctx_mcp.messages.lists import (
+    PROVIDERS_IDS,
+    SHORTEST_UNIQUE_ID,
+    link_messages,
+    parse_messages,
+    read_messages,
+)
 from ctx_mcp.messages.replies import Reply
 from ctx_mcp.messages.thread import keep_newest, thread_after
 from ctx_mcp.records import NEVER, Json, Session, now
@@ -121,7 +128,7 @@ class Recorder:
                 if exchange.linked is None:
                     await conversation.refresh()
                     await self._record(conversation, exchange)
-                held.last = self._record_reply(conversation, exchange, reply)
+                held.last = await self._record_reply(conversation, exchange, reply)
                 if "thread" in exchange.given:
                     conversation.note(f"thread {reply.message['id']}", held)
             await conversation.commit()
@@ -229,18 +236,21 @@ class Recorder:
         else:
             exchange.plan = plan(exchange.given, options, known, at=now())
 
-    def _record_reply(
+    async def _record_reply(
         self, conversation: Conversation, exchange: Exchange, reply: Reply
     ) -> str | None:
         """Returns the reply's last entry. An unfinished reply is stored, but not in the history."""
         assert exchange.linked
         message = {"model": exchange.given["model"]} | reply.message | {"role": "assistant"}
         # Some local servers repeat their ids, and each request must count.
-        if len(str(message.get("id"))) < SHORTEST_UNIQUE_ID:
+        id = str(message.get("id"))
+        if len(id) < SHORTEST_UNIQUE_ID or not id.startswith(PROVIDERS_IDS):
             message["id"] = f"msg_{uuid4().hex}"
         thread = thread_after(exchange.linked.context)
         thread.answering = thread.last
-        entries, requests = read_messages([message], self._session.id, thread, now())
+        linked = link_messages(parse_messages([message]), self._session.id, thread, now())
+        await tell_apart(conversation, linked.charges)
+        entries, requests = linked.entries, linked.requests
         exchange.linked.reply = entries
         conversation.add(entries, requests)
         if exchange.state is not None:

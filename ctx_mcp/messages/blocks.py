@@ -10,6 +10,8 @@ from ctx_mcp.text.json_values import json_or_none
 from ctx_mcp.text.tokens import estimate_tokens, tokens_in_bytes
 
 THINKING = frozenset({"thinking", "redacted_thinking"})
+NOTE = "ctx_mcp_note"
+"""The type of a block that is stored and searched, but never sent to a model."""
 
 _MEDIA_TOKENS = 1_600
 """The tokens of a full-size image. An image's size in bytes says little about its tokens."""
@@ -53,6 +55,25 @@ def media_from_url(url: str) -> Json:
     media_type = header.removeprefix("data:")
     source = {"type": "base64", "media_type": media_type, "data": data}
     return {"type": "image" if media_type.startswith("image/") else "document", "source": source}
+
+
+def media_block(data: str, media_type: str, name: Any = None) -> Json:
+    """An image or document block for base64 data, a `data:` URL or a link."""
+    block = media_from_url(data)
+    if block["source"]["type"] == "url":
+        block["type"] = "image" if media_type.startswith("image/") else "document"
+        # A link has a colon, and base64 has none.
+        if ":" not in data:
+            block["source"] = {"type": "base64", "media_type": media_type, "data": data}
+    is_named = block["type"] == "document" and name and isinstance(name, str)
+    return block | {"title": name} if is_named else block
+
+
+def note_block(item: Json) -> Json:
+    """Keeps an item for which Anthropic's API has no block. Ciphertext is no text to search."""
+    fields = {name: value for name, value in item.items() if value is not None}
+    hidden = {name: fields.pop(name) for name in ("encrypted_content",) if name in fields}
+    return {"type": NOTE, "text": msgspec.json.encode(fields).decode(), **hidden}
 
 
 def as_blocks(content: str | list[Json] | None) -> list[Json]:

@@ -9,6 +9,8 @@ from zlib import crc32
 import msgspec
 
 from ctx_mcp.hosts.boilerplate import own_words
+from ctx_mcp.messages.blocks import NOTE
+from ctx_mcp.messages.revisions import INSERTED, Inserted
 from ctx_mcp.records import Entry, Json, Kind, Role, entry_id
 
 _CALLS = ("tool_use", "server_tool_use", "mcp_tool_use")
@@ -35,6 +37,8 @@ def entry_from_block(block: Json, role: Role, key: str, session: str, at: int) -
         entry.text = _take_text(rest, "text")
         if role == "user" and own_words(entry.text):
             entry.kind = "user"
+    elif block_type == NOTE:
+        entry.kind, entry.text = "system", _take_text(rest, "text")
     elif block_type == "thinking":
         entry.kind, entry.text = "thinking", _take_text(rest, "thinking")
     elif block_type in _CALLS:
@@ -49,6 +53,8 @@ def entry_from_block(block: Json, role: Role, key: str, session: str, at: int) -
     elif "tool_use_id" in rest and "content" in rest:
         entry.kind, entry.call_id = "result", _take_text(rest, "tool_use_id")
         entry.text = msgspec.json.encode(rest.pop("content")).decode()
+    if isinstance(block, Inserted):
+        rest[INSERTED] = True
     if len(rest) != 1 or block_type != _PLAIN_TYPES.get(entry.kind, "text"):
         entry.block = rest
     # A call's text changes when a file is saved with its keys in another order.
@@ -60,6 +66,7 @@ def entry_from_block(block: Json, role: Role, key: str, session: str, at: int) -
 def block_from_entry(entry: Entry) -> Json:
     """The block as the model saw it. The entry's `text` and `block` must be loaded."""
     block = dict(entry.block or {"type": _PLAIN_TYPES.get(entry.kind, "text")})
+    block.pop(INSERTED, None)
     block_type = block.get("type")
     if block_type in ("text", "thinking"):
         block[block_type] = entry.text

@@ -1,16 +1,18 @@
 """Entries as messages that Anthropic's API accepts, whichever provider they came from."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from ctx_mcp.messages.blocks import THINKING, result_text, signature, text_block
+from ctx_mcp.messages.blocks import NOTE, THINKING, result_text, signature, text_block
 from ctx_mcp.messages.entries import block_from_entry
-from ctx_mcp.records import Entry, Json
+from ctx_mcp.messages.sendable import sendable
+from ctx_mcp.records import Entry, Json, Role
 
 _VALID_CALL_ID = re.compile(r"[A-Za-z0-9_-]+")
 _NO_TEXT = "[No output]"
+_APPROVAL = '[{"type":"tool-approval-response"'
 _INTERRUPTED = "The program stopped before this call had a result. It may or may not have run."
 
 
@@ -31,17 +33,19 @@ def history_of(context: Sequence[Entry], *, was_sent: bool = False) -> History:
     history = History([], [], [])
     messages = history.messages
     starts_message = False
-    for entry, block in _blocks(context):
-        starts_message = starts_message or not (entry.continues or block["type"] == "tool_result")
+    for entry, block in _with_results_after_calls(_blocks(context, was_sent)):
+        role: Role = "user" if block["type"] == "tool_result" else entry.role
+        joins = entry.continues or block["type"] in ("tool_result", NOTE)
+        starts_message = starts_message or not joins
         if _is_refused(block):
             continue
         if block["type"] == "tool_result" and isinstance(block.get("content"), list):
             block["content"] = [part for part in block["content"] if part.get("text") != ""]
-        if entry.role == "system" and not messages:
+        if role == "system" and not messages:
             history.system.append(block)
             continue
-        if starts_message or not messages or messages[-1]["role"] != entry.role:
-            messages.append({"role": entry.role, "content": []})
+        if starts_message or not messages or messages[-1]["role"] != role:
+            messages.append({"role": role, "content": []})
             history.entries.append([])
         messages[-1]["content"].append(block)
         history.entries[-1].append(entry)
@@ -60,12 +64,14 @@ def unbroken(context: Sequence[Entry]) -> Sequence[Entry]:
     return [each for each in context[next(prompts, len(context)) :] if each.kind != "thinking"]
 
 
-def _blocks(context: Sequence[Entry]) -> Iterator[tuple[Entry, Json]]:
+def _blocks(context: Sequence[Entry], was_sent: bool) -> Iterator[tuple[Entry, Json]]:
     """Each entry with its block. Call ids that repeat, or that the API refuses, are replaced."""
     used: set[str] = set()
     renamed: dict[str, list[str]] = {}
     for entry in context:
         block = block_from_entry(entry)
+        if not was_sent:
+            block = sendable(block, entry.role)
         if not isinstance(block.get("type"), str):
             continue
         if block["type"] == "tool_use":
@@ -79,10 +85,37 @@ def _blocks(context: Sequence[Entry]) -> Iterator[tuple[Entry, Json]]:
         yield entry, block
 
 
+def _with_results_after_calls(blocks: Iterable[tuple[Entry, Json]]) -> Iterator[tuple[Entry, Json]]:
+    """A reply holds the results of the calls that its provider ran. Each ends the assistant's
+    message there, unless the message has a call that only the caller can answer: then it waits."""
+    unanswered: set[str] = set()
+    waiting: list[tuple[Entry, Json]] = []
+    for entry, block in blocks:
+        in_reply = entry.role == "assistant"
+        if not in_reply and block["type"] != NOTE:
+            unanswered.clear()
+        elif block["type"] == "tool_use":
+            unanswered.add(block["id"])
+        elif block["type"] == "tool_result":
+            unanswered.discard(block["tool_use_id"])
+        is_result = in_reply and block["type"] == "tool_result"
+        if waiting and not unanswered:
+            yield from waiting
+            waiting = []
+        if is_result and unanswered:
+            waiting.append((entry, block))
+        else:
+            yield entry, block
+    yield from waiting
+
+
 def _is_refused(block: Json) -> bool:
+    if block["type"] == "tool_result":
+        # A store may hold the AI SDK's answer to a request for approval as a result of no call.
+        return not block["tool_use_id"] and result_text(block).startswith(_APPROVAL)
     if block["type"] in THINKING:
         return not signature(block)
-    return block["type"] == "text" and not block["text"]
+    return block["type"] == NOTE or (block["type"] == "text" and not block["text"])
 
 
 def _demote_misplaced_system(messages: list[Json]) -> None:

@@ -1,4 +1,4 @@
-"""Converts messages and tool definitions from OpenAI's or the AI SDK's shape to Anthropic's."""
+"""Converts messages and tool definitions from other APIs' shapes to Anthropic's."""
 
 from typing import Any
 
@@ -6,8 +6,18 @@ import msgspec
 from msgspec import Struct, ValidationError
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.messages.blocks import as_blocks, call_block, media_from_url, result_block, text_block
-from ctx_mcp.messages.responses import ResponseItem, blocks_of_item
+from ctx_mcp.messages.blocks import (
+    THINKING,
+    as_blocks,
+    call_block,
+    media_block,
+    note_block,
+    result_block,
+    text_block,
+)
+from ctx_mcp.messages.parts import block_of, denial, result_of_parts
+from ctx_mcp.messages.responses import ResponseItem, common_blocks, is_item, other_blocks
+from ctx_mcp.messages.revisions import Inserted, inserted, revised
 from ctx_mcp.records import Json, Role
 
 _ROLES: dict[str, Role] = {
@@ -21,8 +31,13 @@ _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
 }
-_CHAT_FIELDS = {"tool_calls", "function_call", "refusal", "reasoning", "reasoning_content"}
-_TEXTS = {"input_text": "text", "output_text": "text", "refusal": "refusal"}
+_PI_ROLES = ("toolResult", "bashExecution", "custom", "branchSummary", "compactionSummary")
+_CHAT_FIELDS = {
+    *("tool_calls", "function_call", "refusal", "audio"),
+    *("reasoning", "reasoning_content", "reasoning_details", "thinking", "thinking_blocks"),
+}
+_UNREAD_FIELDS = ("toolCalls", "toolInvocations", "toolResults", "tool_results")
+_CONTENT_FIELDS = ("text", "message", "data", "body", "value", "blocks", "items", "contents")
 
 
 class Segment(Struct, gc=False):
@@ -46,22 +61,27 @@ def is_message(value: Any) -> bool:
 
 def segments_of(message: Json) -> list[Segment]:
     """Raises `ValidationError` if `message` has no known shape."""
-    if message.get("role") is None:
+    if message.get("role") is None or message.get("type") == "additional_tools":
         return _response_item(message)
+    if message["role"] in _PI_ROLES:
+        return [Segment("user", inserted([_pi_block(message)]), joins=True)]
     named = str(message["role"]).lower()
     role = _ROLES.get(named)
     if role is None:
         raise ValidationError(f"its role {named[:40]!r} is not user, assistant, system or tool")
     content = message.get("content")
     if message.get("parts") is not None:
-        return _ui_segments(role, msgspec.convert(message["parts"], list[Json]))
+        parts = msgspec.convert(message["parts"], list[Json])
+        return _ui_segments(role, parts) + _attachments(role, message)
     if named in ("tool", "function") and not _holds_results(content):
-        return [Segment("user", [_tool_message(message)], joins=True)]
+        return [Segment("user", _tool_message(message), joins=True)]
     blocks = _blocks(content)
     if role == "assistant" and not _CHAT_FIELDS.isdisjoint(message):
         blocks = _with_chat_fields(blocks, message)
+    _refuse_unread(message, _UNREAD_FIELDS if blocks else _UNREAD_FIELDS + _CONTENT_FIELDS)
     is_responses_item = message.get("type") == "message" and "stop_reason" not in message
-    return [Segment(role, blocks, joins=named == "tool" or is_responses_item)]
+    segment = Segment(role, blocks, joins=named == "tool" or is_responses_item)
+    return [segment, *_attachments(role, message)]
 
 
 def tool_definition(given: Json) -> Json:
@@ -83,52 +103,51 @@ def _response_item(item: Json) -> list[Segment]:
     """An item of the Responses API, which is also what Codex writes."""
     if "type" not in item:
         raise ValidationError("it has no role")
-    role, blocks = blocks_of_item(msgspec.convert(item, ResponseItem))
-    return [Segment(role, blocks, joins=True)]
+    if common := common_blocks(msgspec.convert(item, ResponseItem)):
+        if not common[1]:
+            _refuse_unread(item, _CONTENT_FIELDS)
+        return [Segment(*common, joins=True)]
+    if not is_item(item) and any(item.get(name) for name in ("content", *_CONTENT_FIELDS)):
+        raise ValidationError(f"it has no role, and its type {item['type']!r:.40} is not known")
+    role, blocks = other_blocks(item)
+    return [Segment(role, inserted(blocks), joins=True)]
+
+
+def _refuse_unread(message: Json, names: tuple[str, ...]) -> None:
+    for name in names:
+        if message.get(name):
+            raise ValidationError(f"its `{name}` is not part of a known shape of message")
+
+
+def _pi_block(message: Json) -> Json:
+    if message["role"] != "toolResult":
+        return note_block(message)
+    parts = _blocks(message.get("content"))
+    return result_of_parts(message.get("toolCallId"), parts, bool(message.get("isError")))
+
+
+def _attachments(role: Role, message: Json) -> list[Segment]:
+    """Ollama and older versions of the AI SDK keep these beside the content."""
+    blocks = []
+    for each in message.get("images") or message.get("experimental_attachments") or ():
+        match each:
+            case str(data) | {"image_url": {"url": str(data)}}:
+                blocks.append(media_block(data, "image/*"))
+            case {"url": str(url)}:
+                blocks.append(media_block(url, str(each.get("contentType")), each.get("name")))
+            case _:
+                blocks.append(note_block({"attachment": each}))
+    return [Segment(role, inserted(blocks), joins=True)] if blocks else []
 
 
 def _blocks(content: Any) -> list[Json]:
     if isinstance(content, str | None):
         return as_blocks(content)
     if isinstance(content, list):
-        return list(map(_block, content))
+        return list(map(block_of, content))
     if isinstance(content, dict) and "type" in content:
-        return [_block(content)]
+        return [block_of(content)]
     raise ValidationError("its content is neither text nor a list of blocks")
-
-
-def _block(part: Any) -> Json:
-    if isinstance(part, str):
-        return text_block(part)
-    if not isinstance(part, dict):
-        raise ValidationError("a block of its content is not an object")
-    kind = part.get("type", "input_text" if "text" in part else None)
-    if kind in ("text", "tool_use", "tool_result"):
-        return part
-    if isinstance(kind, str) and kind in _TEXTS:
-        return text_block(part.get(_TEXTS[kind], ""))
-    match part:
-        case (
-            {"image_url": str(url) | {"url": str(url)}}
-            | {"type": "image", "image": str(url)}
-            | {"file": {"file_data": str(url)}}
-            | {"type": "input_file", "file_data": str(url)}
-            | {"type": "file", "url": str(url)}
-        ):
-            return media_from_url(url)
-        case {"type": "reasoning"}:
-            return {"type": "thinking", "thinking": part.get("text", part.get("reasoning", ""))}
-        case {"type": "tool-call", "toolCallId": id}:
-            return call_block(id, part.get("toolName"), part.get("input", part.get("args")))
-        case {
-            "type": "tool-result",
-            "toolCallId": id,
-            "output": {"type": str(how), "value": value},
-        }:
-            return result_block(id, value, how.startswith("error"))
-        case {"type": "tool-result", "toolCallId": id}:
-            return result_block(id, part.get("output", part.get("result")))
-    return part
 
 
 def _holds_results(content: Any) -> bool:
@@ -138,7 +157,21 @@ def _holds_results(content: Any) -> bool:
     return False
 
 
-def _tool_message(message: Json) -> Json:
+def _tool_message(message: Json) -> list[Json]:
+    result = _tool_result(message)
+    match message:
+        case {"content": [{"type": "tool-approval-response"}, *_] as parts}:
+            first, *rest = _blocks(parts)
+            return [revised(first, result), *inserted(rest)]
+        case {"toolCallId": str(id)} if not result["tool_use_id"]:
+            result = revised(result | {"tool_use_id": id}, result)
+        case {"isError": True}:
+            result = revised(result | {"is_error": True}, result)
+    artifact = message.get("artifact")
+    return [result, *inserted([note_block({"artifact": artifact})] if artifact else [])]
+
+
+def _tool_result(message: Json) -> Json:
     match message:
         case {"tool_call_id": str(id)} | {"tool_call_ids": [str(id), *_]} | {"name": str(id)}:
             pass
@@ -155,11 +188,20 @@ def _is_content(part: Any) -> bool:
 
 
 def _with_chat_fields(blocks: list[Json], message: Json) -> list[Json]:
-    thought = message.get("reasoning_content") or message.get("reasoning")
-    if thought and isinstance(thought, str):
-        blocks.insert(0, {"type": "thinking", "thinking": thought})
+    is_thinking = any(block.get("type") in THINKING for block in blocks)
+    thoughts = [] if is_thinking else _whole_thoughts(message)
+    summary = message.get("reasoning_content") or message.get("reasoning")
+    if summary and isinstance(summary, str):
+        unsigned = {"type": "thinking", "thinking": summary}
+        first = revised(thoughts.pop(0), unsigned) if thoughts else unsigned
+        blocks[:0] = [first, *inserted(thoughts)]
+    else:
+        blocks[:0] = inserted(thoughts)
     if refusal := message.get("refusal"):
         blocks.append(text_block(refusal))
+    match message:
+        case {"audio": {"transcript": str(spoken)}}:
+            blocks += inserted([text_block(spoken)])
     for call in msgspec.convert(message.get("tool_calls") or [], list[Json]):
         asked = msgspec.convert(call.get("function") or call.get("custom") or call, Json)
         given = asked.get("arguments", asked.get("input", asked.get("args")))
@@ -170,6 +212,28 @@ def _with_chat_fields(blocks: list[Json], message: Json) -> list[Json]:
     return blocks
 
 
+def _whole_thoughts(message: Json) -> list[Json]:
+    """Anthropic's signed thinking as LiteLLM and OpenRouter pass it on, or Ollama's thinking."""
+    match message:
+        case {"thinking_blocks": [_, *_] as blocks}:
+            return msgspec.convert(blocks, list[Json])
+        case {"reasoning_details": list(details)}:
+            return list(filter(None, map(_signed_detail, details)))
+        case {"thinking": str(text)} if text:
+            return [{"type": "thinking", "thinking": text}]
+    return []
+
+
+def _signed_detail(detail: Any) -> Json | None:
+    match detail:
+        case {"format": "anthropic-claude-v1", "signature": str(signature)}:
+            text = detail.get("text") or ""
+            return {"type": "thinking", "thinking": text, "signature": signature}
+        case {"format": "anthropic-claude-v1", "data": str(data)}:
+            return {"type": "redacted_thinking", "data": data}
+    return None
+
+
 def _ui_segments(role: Role, parts: list[Json]) -> list[Segment]:
     """One UIMessage holds every step of a reply, with each result inside its call."""
     segments = [Segment(role, []), Segment("user", [])]
@@ -177,7 +241,8 @@ def _ui_segments(role: Role, parts: list[Json]) -> list[Segment]:
         kind = str(part.get("type"))
         is_call = kind.startswith("tool-") or kind == "dynamic-tool"
         if segments[-1].blocks and not is_call:
-            segments += [Segment(role, []), Segment("user", [])]
+            joins = all(isinstance(block, Inserted) for block in segments[-1].blocks)
+            segments += [Segment(role, [], joins), Segment("user", [])]
         if is_call:
             call = msgspec.convert(part.get("toolInvocation", part), Json)
             id, name = call.get("toolCallId"), call.get("toolName", kind.removeprefix("tool-"))
@@ -187,8 +252,13 @@ def _ui_segments(role: Role, parts: list[Json]) -> list[Segment]:
                     segments[-1].blocks.append(result_block(id, error, failed=True))
                 case {"output": output} | {"result": output} if not call.get("preliminary"):
                     segments[-1].blocks.append(result_block(id, output))
+                case {"state": "output-denied"} | {"approval": {"approved": False}}:
+                    reason = msgspec.convert(call.get("approval") or {}, Json).get("reason")
+                    segments[-1].blocks += inserted([denial(id, reason)])
         elif kind == "text":
             segments[-2].blocks.append(text_block(part.get("text", "")))
-        elif not kind.startswith(("step-", "data-", "source")):
-            segments[-2].blocks.append(_block(part))
+        elif kind.startswith(("data-", "source")):
+            segments[-2].blocks += inserted([note_block(part)])
+        elif not kind.startswith("step-"):
+            segments[-2].blocks.append(block_of(part))
     return [segment for segment in segments if segment.blocks]

@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from ctx_mcp.hosts.own_calls import is_own_call
+from ctx_mcp.messages.revisions import is_inserted
 from ctx_mcp.records import Entry, Role
 from ctx_mcp.text.stub import stubbed_entry
 
@@ -21,8 +22,16 @@ class Thread(Struct, omit_defaults=True):
     """The last entry that the model had seen when it began its newest reply."""
     open_calls: dict[str, tuple[str, bool]] = field(default_factory=dict)
     """By call id: the tool, and whether the call is searchable."""
+    moved_anchor: tuple[str | None, Role | None] | None = None
+    """The `anchor`, where it is not the last entry."""
+
+    @property
+    def anchor(self) -> tuple[str | None, Role | None]:
+        """The id and role of the entry that the next id in a list is made from."""
+        return self.moved_anchor or (self.last, self.last_role)
 
     def add(self, entry: Entry) -> Entry:
+        self.moved_anchor = self.anchor if is_inserted(entry) else None
         if entry.role == "assistant" and self.last_role != "assistant":
             self.answering = self.last
         entry.parent, self.last, self.last_role = self.last, entry.id, entry.role
@@ -48,6 +57,9 @@ def thread_after(context: Sequence[Entry]) -> Thread:
     if not context:
         return Thread()
     thread = Thread(context[-1].id, context[-1].role)
+    if is_inserted(context[-1]):
+        anchors = ((each.id, each.role) for each in reversed(context) if not is_inserted(each))
+        thread.moved_anchor = next(anchors, (None, None))
     replying = False
     for entry in reversed(context):
         if replying and entry.role != "assistant":

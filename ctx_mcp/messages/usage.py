@@ -1,4 +1,4 @@
-"""A `usage` object as Anthropic, OpenAI, their gateways and the Vercel AI SDK report it."""
+"""A `usage` object as providers, their gateways and agent frameworks report it."""
 
 from typing import Annotated, Any
 
@@ -29,6 +29,29 @@ _WRITTEN = (
 )
 _REASONING = ("reasoning_tokens", "reasoningTokens")
 _NON_ANTHROPIC_KEYS = {"prompt_tokens", "input_tokens_details", "inputTokens"}
+
+# Further spellings of those keys. They stand apart because ids depend on `first_usage`.
+_RESPELLED = {
+    spelling: name
+    for name, spellings in {
+        "input_tokens": ("input", "promptTokenCount", "prompt_token_count", "request_tokens"),
+        "output_tokens": (
+            *("output", "candidatesTokenCount", "candidates_token_count", "response_tokens"),
+        ),
+        "cached_tokens": (
+            *("cacheRead", "cache_read", "cache_read_tokens", "num_cached_tokens", "cachedTokens"),
+            *("priority_cache_read", "flex_cache_read"),
+            *("cachedContentTokenCount", "cached_content_token_count"),
+        ),
+        "cache_write_tokens": ("cacheWrite", "cache_creation", "cacheCreationInputTokens"),
+        "1h": ("cacheWrite1h", "cache_write_1h_tokens", "ephemeral_1h_input_tokens"),
+        "5m": ("ephemeral_5m_input_tokens",),
+        "more_input": ("toolUsePromptTokenCount", "tool_use_prompt_token_count"),
+        "more_output": ("thoughtsTokenCount", "thoughts_token_count"),
+    }.items()
+    for spelling in spellings
+}
+_USAGE_FIELDS = ("usage", "totalUsage", "usage_metadata", "usageMetadata", "token_usage")
 
 
 class _CostDetails(Struct):
@@ -108,18 +131,34 @@ class AnthropicUsage(_Tokens):
 _ANTHROPIC_ONLY_KEYS = set(AnthropicUsage.__struct_fields__) - {"input_tokens", "output_tokens"}
 
 
+def usage_in(fields: Json) -> Any:
+    """The usage among a message's or a response's fields, or None."""
+    match fields:
+        case {"eval_count": int(output)} if not fields.get("usage"):
+            return {"input": fields.get("prompt_eval_count") or 0, "output": output}  # Ollama's.
+    return next((fields[name] for name in _USAGE_FIELDS if fields.get(name)), None)
+
+
+def first_usage(usage: Json, read: Usage) -> Usage:
+    """What release 0.1.0 stored for a `usage` that is `read` here, if it stored anything."""
+    if _is_anthropics(usage):
+        return read
+    first = _inclusive_usage(_flat(usage))
+    return first if first != Usage() or usage.get("cost") else read
+
+
 def reported_requests(usage: Json, request: Request) -> list[Request]:
     """`request` with this usage, then one for any work that was billed separately.
 
-    Raises `msgspec.ValidationError` for an invalid token count or cost.
+    Raises `msgspec.ValidationError` for a token count or cost that is invalid or not understood.
     """
-    if _NON_ANTHROPIC_KEYS.isdisjoint(usage) and not _ANTHROPIC_ONLY_KEYS.isdisjoint(usage):
+    if _is_anthropics(usage):
         requests = msgspec.convert(usage, AnthropicUsage, strict=False).requests(
             request.id, request.session, request.at, request.model, request.after
         )
         requests[0].tier, requests[0].context = requests[0].tier or request.tier, request.context
     else:
-        requests = [replace(request, usage=_inclusive_usage(usage))]
+        requests = [replace(request, usage=_other_usage(usage))]
     billed = request.billed_usd if request.billed_usd is not None else _billed(usage)
     if billed is not None:
         for each in requests:
@@ -135,7 +174,14 @@ def checked(name: str, number: Any, kind: Any) -> Any:
         raise msgspec.ValidationError(f"its `{name}` cannot be {number!r:.40}") from error
 
 
+def _is_anthropics(usage: Json) -> bool:
+    return _NON_ANTHROPIC_KEYS.isdisjoint(usage) and not _ANTHROPIC_ONLY_KEYS.isdisjoint(usage)
+
+
 def _billed(usage: Json) -> float | None:
+    if isinstance(usage.get("cost"), dict) and "cacheRead" in usage:
+        # Pi works its costs out from its own price table, unless it says otherwise.
+        usage = usage if usage["cost"].get("totalFromProvider") else {}
     if isinstance(usage.get("cost"), dict):
         usage = {"cost": usage["cost"].get("total_cost", usage["cost"].get("total"))}
     bill = msgspec.convert(usage, _Bill, strict=False)
@@ -146,12 +192,70 @@ def _billed(usage: Json) -> float | None:
     return bill.cost
 
 
-def _inclusive_usage(usage: Json) -> Usage:
-    """Usage from providers whose input count includes cache reads and writes."""
+def _flat(usage: Json) -> Json:
     flat = dict(usage)
     for name, details in usage.items():
         if isinstance(details, dict) and name.lower().endswith("details"):
             flat |= {key: count for key, count in details.items() if count is not None}
+    return flat
+
+
+def _other_usage(usage: Json) -> Usage:
+    flat = {name: value for name, value in _flat(usage).items() if value is not None}
+    counts = {
+        _RESPELLED[name]: checked(name, value, Count)
+        for name, value in flat.items()
+        if name in _RESPELLED and not isinstance(value, dict)
+    }
+    for_an_hour = counts.get("1h", 0)
+    if split := for_an_hour + counts.get("5m", 0):
+        counts["cache_write_tokens"] = max(counts.get("cache_write_tokens", 0), split)
+    if "cacheRead" in flat:
+        counts["noCacheTokens"] = counts.get("input_tokens")  # Pi's input leaves the cache out.
+    # A respelled count must not outrank one under a usual key.
+    usual = [keys[0] for keys in (_READ, _WRITTEN) if not flat.keys().isdisjoint(keys)]
+    flat = {name: count for name, count in counts.items() if name not in usual} | flat
+    _check_understood(flat)
+    read = _inclusive_usage(flat)
+    read.input += counts.get("more_input", 0)
+    read.output += counts.get("more_output", 0)
+    read.cache_write_1h = min(for_an_hour, read.cache_write_5m)
+    read.cache_write_5m -= read.cache_write_1h
+    return read
+
+
+def _check_understood(flat: Json) -> None:
+    """Refuses a count under an unknown key, where a count that it might be is missing."""
+    has_input, has_output, has_read, has_written = (
+        not flat.keys().isdisjoint(names) for names in (_INPUT, _OUTPUT, _READ, _WRITTEN)
+    )
+    known = {*_INPUT, *_OUTPUT, *_UNCACHED, *_READ, *_WRITTEN, *_REASONING, *_RESPELLED.values()}
+    for name, value in flat.items():
+        lower = name.lower()
+        is_known = name in known or (name in _RESPELLED and not isinstance(value, dict))
+        if is_known or not _holds_a_count(value) or "cost" in lower or lower.endswith("details"):
+            continue
+        if not (has_input or has_output):
+            is_missed = True
+        elif "cache" in lower:
+            is_write = "writ" in lower or "creat" in lower
+            is_missed = not (has_written if is_write else has_read) and "discount" not in lower
+        else:
+            is_missed = not (has_input and has_output) and "total" not in lower
+        if is_missed:
+            raise msgspec.ValidationError(
+                f"its usage has `{name:.40}`, which is not a known count such as `input_tokens`"
+            )
+
+
+def _holds_a_count(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(map(_holds_a_count, value.values()))
+    return type(value) is int and value > 0
+
+
+def _inclusive_usage(flat: Json) -> Usage:
+    """Usage from providers whose input count includes cache reads and writes."""
 
     def count(names: tuple[str, ...]) -> int | None:
         stated = (name for name in names if flat.get(name) is not None)

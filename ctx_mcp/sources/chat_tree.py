@@ -9,7 +9,10 @@ from ctx_mcp.messages.blocks import text_block
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
-from ctx_mcp.records import Batch, Session
+from ctx_mcp.records import Batch, Entry, Session, entry_id
+
+KEPT_BRANCH = "[The chat app shows the branch that ends here.]"
+"""The text of an entry that follows the kept branch, where another branch could be taken for it."""
 
 
 class Node(Struct):
@@ -19,10 +22,17 @@ class Node(Struct):
     segments: list[Segment]
     attached: list[str] = []
     """Text that came with the message, which the user did not write there."""
+    files: list[str] = []
+    """The names of other files that came with it. Their entries follow the message's own."""
 
 
-def add_tree(session: Session, nodes: list[Node], began: int, batch: Batch) -> None:
-    """Abandoned branches are kept too, each after the message that it grew from."""
+def add_tree(
+    session: Session, nodes: list[Node], began: int, batch: Batch, kept: str | None, changed: object
+) -> None:
+    """Abandoned branches are kept too, each after the message that it grew from.
+
+    `kept` is the last node of the branch that the app shows, as of the time `changed`.
+    """
     thread, entries = Thread(), []
     ends: dict[str | None, tuple[str | None, int]] = {}
     for node in _parents_first(nodes):
@@ -31,17 +41,35 @@ def add_tree(session: Session, nodes: list[Node], began: int, batch: Batch) -> N
         if last != thread.last:
             thread.restart(last)
         attached = Segment("user", [text_block(text) for text in node.attached])
-        segments = (attached, *node.segments)
+        role = node.segments[-1].role if node.segments else "user"
+        files = Segment(role, [text_block(f"[Attached: {name}]") for name in node.files])
+        segments = (attached, *node.segments, files)
         blocks = [(segment, block) for segment in segments for block in segment.blocks]
         for index, (segment, block) in enumerate(blocks):
             key = f"{session.id}:{node.id}:{index}"
             entry = entry_from_block(block, segment.role, key, session.id, at)
-            entry.kind = "system" if segment is attached else entry.kind
+            entry.kind = "system" if segment is attached or segment is files else entry.kind
             entry.continues = segment.role == thread.last_role
             entries.append(thread.add(entry))
         ends[node.id] = (thread.last, at)
     batch.sessions[session.id] = session
-    batch.entries += entries
+    batch.entries += entries + _kept_branch(entries, ends.get(kept, (None, 0))[0], changed)
+
+
+def _kept_branch(entries: list[Entry], last: str | None, changed: object) -> list[Entry]:
+    """An entry that is the session's newest and follows `last`, if the chat has branches."""
+    parents = [entry.parent for entry in entries]
+    # An edit of the first message starts a second chain, as a compaction would.
+    was_restarted = parents.count(None) > 1
+    has_branches = len(set(parents)) < len(parents) or last in parents
+    if not (was_restarted or (last and has_branches)):
+        return []
+    newest = max(reversed(entries), key=lambda entry: entry.at)
+    last = last or newest.id
+    id = entry_id(newest.session, last, newest.id, changed)
+    end = Entry(id, newest.session, newest.at, "user", "system", KEPT_BRANCH, parent=last)
+    end.searchable = False
+    return [end]
 
 
 def _parents_first(nodes: list[Node]) -> Iterator[Node]:

@@ -24,11 +24,20 @@ class _Author(Struct):
     role: str
 
 
+class _File(Struct):
+    name: str | None = None
+
+
+class _Metadata(Struct):
+    attachments: list[_File] | None = None
+
+
 class _Message(Struct):
     author: _Author
     content: Json = field(default_factory=dict)
     create_time: Any = None
     recipient: str | None = None
+    metadata: _Metadata | None = None
 
 
 class _Node(Struct):
@@ -42,6 +51,8 @@ class _Conversation(Struct):
     id: str | None = None
     title: str | None = None
     create_time: Any = None
+    update_time: Any = None
+    current_node: str | None = None
 
 
 class _ChatGptReader(Reader):
@@ -53,10 +64,16 @@ class _ChatGptReader(Reader):
         nodes = []
         for id, node in chat.mapping.items():
             at = time_of(node.message.create_time) if node.message else None
-            nodes.append(Node(id, node.parent, at, _segments(id, node)))
+            nodes.append(Node(id, node.parent, at, _segments(id, node), files=_files(node)))
         id = chat.conversation_id or chat.id or f"chatgpt-{entry_id(chat.create_time)}"
         began = time_of(chat.create_time) or self.at
-        add_tree(Session(id, HOST, title=chat.title or None), nodes, began, batch)
+        session = Session(id, HOST, title=chat.title or None)
+        add_tree(session, nodes, began, batch, chat.current_node, chat.update_time)
+
+
+def _files(node: _Node) -> list[str]:
+    metadata = node.message.metadata if node.message else None
+    return [file.name for file in (metadata or _Metadata()).attachments or () if file.name]
 
 
 def _segments(id: str, node: _Node) -> list[Segment]:
@@ -89,4 +106,4 @@ def _recognises(row: Json) -> bool:
     return isinstance(row.get("mapping"), dict) and ("current_node" in row or "create_time" in row)
 
 
-CHATGPT = Format(HOST, _ChatGptReader, _recognises, whole=True)
+CHATGPT = Format(HOST, _ChatGptReader, _recognises, whole=True, version=2)

@@ -44,6 +44,7 @@ class _Message(Struct):
     content: list[_Block] | None = None
     attachments: list[_File] | None = None
     files: list[_File] | None = None
+    files_v2: list[_File] | None = None
 
 
 class _Conversation(Struct):
@@ -51,6 +52,8 @@ class _Conversation(Struct):
     chat_messages: list[_Message]
     name: str | None = None
     created_at: Any = None
+    updated_at: Any = None
+    current_leaf_message_uuid: str | None = None
 
 
 class _ClaudeAiReader(Reader):
@@ -66,9 +69,13 @@ class _ClaudeAiReader(Reader):
             files = (message.attachments or []) + (message.files or [])
             attached = list(dict.fromkeys(map(_attached, files)))
             at = time_of(message.created_at)
-            nodes.append(Node(id, parent, at, _segments(message), attached))
+            named = {file.file_name for file in files}
+            others = (file.file_name for file in message.files_v2 or ())
+            names = [name for name in others if name and name not in named]
+            nodes.append(Node(id, parent, at, _segments(message), attached, names))
         session = Session(chat.uuid, HOST, title=chat.name or None)
-        add_tree(session, nodes, time_of(chat.created_at) or self.at, batch)
+        began = time_of(chat.created_at) or self.at
+        add_tree(session, nodes, began, batch, chat.current_leaf_message_uuid, chat.updated_at)
 
 
 def _attached(file: _File) -> str:
@@ -110,4 +117,4 @@ def _recognises(row: Json) -> bool:
     return "chat_messages" in row and "uuid" in row
 
 
-CLAUDE_AI = Format(HOST, _ClaudeAiReader, _recognises, whole=True)
+CLAUDE_AI = Format(HOST, _ClaudeAiReader, _recognises, whole=True, version=2)

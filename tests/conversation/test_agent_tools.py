@@ -289,9 +289,7 @@ async def test_a_bad_message_is_named_and_nothing_of_the_call_is_stored(agent, b
 
 
 async def test_a_misshapen_block_is_stored_but_not_sent(agent):
-    await agent.record(user([say("Hi"), {"without": "a type"}]))
-    assert await agent.said() == ["Hi"]
-    await agent.record(assistant("Hello"), user([{"type": "document"}]))
+    await agent.record(user([{"type": "document"}]))
     arguments = {"session": "job", "model": MODEL, "mode": "managed"}
     assert "not of the API's shape" in await agent.tools.error("prepare_context", **arguments)
 

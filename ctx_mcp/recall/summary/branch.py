@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from ctx_mcp.records import Entry
+from ctx_mcp.sources.chat_tree import KEPT_BRANCH
 
 E = TypeVar("E", bound=Entry)
 
@@ -13,6 +14,8 @@ def current_branch(entries: Sequence[E]) -> list[E]:
 
     An entry on no chain, such as a subagent's or a script's call, goes with the one before it.
     """
+    if entries and (entries[-1].kind, entries[-1].text) == ("system", KEPT_BRANCH):
+        return _leading_to(entries[-1].parent, entries)
     parents = {entry.parent for entry in entries if not entry.agent}
     places = {
         entry.id: place
@@ -35,3 +38,12 @@ def current_branch(entries: Sequence[E]) -> list[E]:
         if keeping:
             kept.append(entry)
     return kept
+
+
+def _leading_to(last: str | None, entries: Sequence[E]) -> list[E]:
+    by_id = {entry.id: entry for entry in entries}
+    branch = []
+    while entry := by_id.pop(last or "", None):
+        branch.append(entry)
+        last = entry.parent
+    return branch[::-1]

@@ -11,4 +11,4 @@ __all__ = ["HOST", "KnownLists", "message_lists"]
 
 def message_lists(known: KnownLists) -> Format:
     """The format's readers consult `known`, and add each list that they read to it."""
-    return Format(HOST, partial(ListReader, known=known), recognises, whole=True)
+    return Format(HOST, partial(ListReader, known=known), recognises, whole=True, version=2)

@@ -9,7 +9,10 @@ from datetime import UTC
 
 from msgspec import Struct, field
 
-from ctx_mcp.messages.lists import PROVIDERS_IDS, ParsedMessage, link_messages, time_in
+from ctx_mcp.messages.lists import PROVIDERS_IDS, Linked, ParsedMessage, link_messages, time_in
+from ctx_mcp.messages.reply_ids import ReplyIds
+from ctx_mcp.messages.revisions import Inserted, is_inserted
+from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Entry, Request, entry_id
 
@@ -23,6 +26,8 @@ class ListPlace(Struct):
     """The entries that the session lacks."""
     stored_at: int | None
     """The time of the list's last entry that is stored already, if any is."""
+    mended: list[Entry]
+    """Entries before that one which the session lacks, or may hold in another form."""
 
 
 class KnownLists(Struct):
@@ -30,42 +35,63 @@ class KnownLists(Struct):
     """The first session to hold each entry, and the entry's time."""
     ends: dict[str, str] = field(default_factory=dict)
     """The session that ends with an entry, by that entry."""
+    replies: ReplyIds = field(default_factory=ReplyIds)
 
     def add(self, links: Iterable[tuple[str, str | None, str, int]]) -> None:
-        """Each link is an entry's id, parent, session and time. Parents come first."""
+        """Each link is an entry's id, parent, session and time."""
+        followed = []
         for id, parent, session, at in links:
             self.entries.setdefault(id, (session, at))
+            self.ends[id] = session
+            followed.append((parent, session))
+        for parent, session in followed:
             if parent and self.ends.get(parent) == session:
                 del self.ends[parent]
-            self.ends[id] = session
 
-    def place(self, chain: list[Entry], own_id: str | None, salt: str) -> ListPlace:
+    def place(self, linked: Linked, own_id: str | None, salt: str) -> ListPlace:
+        chain = linked.entries
         shared = self._shared(chain)
-        id = own_id or self._session_of(chain, shared)
+        first_new = next((entry.id for entry in chain[shared:] if not is_inserted(entry)), None)
+        id = own_id or self._session_of(chain, shared, first_new is None)
         return ListPlace(
-            session=id or f"chat-{chain[shared].id if chain else salt}",
+            session=id or f"chat-{first_new or salt}",
             added=chain if id is None else chain[shared:],
             stored_at=self.entries[chain[shared - 1].id][1] if shared else None,
+            mended=[] if id is None else self._mend(chain[:shared], linked.revised, id),
         )
+
+    def _mend(self, shared: list[Entry], revised: set[str], session: str) -> list[Entry]:
+        """A missing entry takes the time of the one before it, and the one after a new parent."""
+        mended, missing = [], set()
+        at = next((self.entries[each.id][1] for each in shared if each.id in self.entries), 0)
+        for entry in shared:
+            if entry.id not in self.entries:
+                missing.add(entry.id)
+            _, at = self.entries.setdefault(entry.id, (session, at))
+            if entry.id in missing or entry.parent in missing or entry.id in revised:
+                entry.at = at
+                mended.append(entry)
+        return mended
 
     def _shared(self, chain: list[Entry]) -> int:
         """How many of the chain's first entries are stored. Each id hashes all those before it."""
         return next((n for n in range(len(chain), 0, -1) if chain[n - 1].id in self.entries), 0)
 
-    def _session_of(self, chain: list[Entry], shared: int) -> str | None:
+    def _session_of(self, chain: list[Entry], shared: int, is_held: bool) -> str | None:
         """The session that holds the chain or that it extends. None if it diverges from all."""
         if not shared:
             return None
         last = chain[shared - 1].id
-        return self.ends.get(last) or (self.entries[last][0] if shared == len(chain) else None)
+        return self.ends.get(last) or (self.entries[last][0] if is_held else None)
 
 
 def opening_of(messages: list[ParsedMessage]) -> str:
     """A hash of all up to the user's first message, which salts the ids of an unnamed list."""
     opening = _opening(messages)
-    entries, _ = link_messages(opening, "", Thread(), 0)
+    thread = Thread()
+    link_messages(opening, "", thread, 0)
     stamps = [(time_in(each.about, UTC), each.about.get("id")) for each in opening]
-    return entry_id(entries[-1].id if entries else "", stamps)
+    return entry_id(thread.anchor[0] or "", stamps)
 
 
 def is_stamped(messages: list[ParsedMessage]) -> bool:
@@ -76,9 +102,7 @@ def is_stamped(messages: list[ParsedMessage]) -> bool:
     )
 
 
-def tell_apart(
-    requests: list[Request], chain: list[Entry], known: KnownLists, session: str
-) -> None:
+def tell_apart(linked: Linked, known: KnownLists, session: str) -> None:
     """In lists without names, the same words may well be different requests.
 
     They are, if their usage differs, or if the lists diverge right after their first exchange: any
@@ -86,15 +110,16 @@ def tell_apart(
     """
     opening: set[str | None] = set()
     replied = False
-    for entry in chain:
-        if replied and entry.kind == "user":
+    for entry in linked.entries:
+        if replied and entry.kind == "user" and not is_inserted(entry):
             session = known.entries[entry.id][0]
             break
-        replied = replied or entry.role == "assistant"
+        replied = replied or (entry.role == "assistant" and not is_inserted(entry))
         opening.add(entry.id)
-    for request in requests:
-        owner = session if request.after in opening else ""
-        distinguish(request, owner, request.model, request.usage)
+    for charge in linked.charges:
+        usages = [charge.first_usage, *(request.usage for request in charge.requests[1:])]
+        for request, usage in zip(charge.requests, usages, strict=True):
+            distinguish(request, session if request.after in opening else "", request.model, usage)
 
 
 def distinguish(request: Request, *marks: object) -> None:
@@ -104,5 +129,14 @@ def distinguish(request: Request, *marks: object) -> None:
 
 
 def _opening(messages: list[ParsedMessage]) -> list[ParsedMessage]:
-    roles = ([segment.role for segment in each.segments] for each in messages)
-    return messages[: next((n for n, said in enumerate(roles, 1) if "user" in said), 1)]
+    prompts = (n for n, each in enumerate(messages, 1) if any(map(_is_prompt, each.segments)))
+    return messages[: next(prompts, 1)]
+
+
+def _is_prompt(segment: Segment) -> bool:
+    return segment.role == "user" and not is_all_inserted([segment])
+
+
+def is_all_inserted(segments: list[Segment]) -> bool:
+    blocks = [block for segment in segments for block in segment.blocks]
+    return bool(blocks) and all(isinstance(block, Inserted) for block in blocks)

@@ -8,15 +8,20 @@ import msgspec
 from msgspec import field
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.messages.blocks import THINKING
 from ctx_mcp.messages.lists import (
+    Linked,
     ParsedMessage,
     holds_message,
     link_messages,
     parse_messages,
+    said_in,
     time_in,
 )
+from ctx_mcp.messages.reply_ids import Replies
 from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
+from ctx_mcp.messages.usage import usage_in
 from ctx_mcp.records import Batch, Json, Request, Session, entry_id
 from ctx_mcp.sources.files.json_stream import DamagedJsonError
 from ctx_mcp.sources.message_lists.identity import (
@@ -24,11 +29,19 @@ from ctx_mcp.sources.message_lists.identity import (
     KnownLists,
     ListPlace,
     distinguish,
+    is_all_inserted,
     is_stamped,
     opening_of,
     tell_apart,
 )
-from ctx_mcp.sources.message_lists.wrappers import Wrapped, name_in, reply_in, text_in, unwrap
+from ctx_mcp.sources.message_lists.wrappers import (
+    Wrapped,
+    is_part_of_a_list,
+    name_in,
+    reply_in,
+    text_in,
+    unwrap,
+)
 from ctx_mcp.sources.reader import Reader
 from ctx_mcp.text import layout
 
@@ -36,8 +49,8 @@ MAX_MESSAGES = 250_000
 MAX_LIST_BYTES = 256_000_000
 """A list is held in memory until its end shows which session it is."""
 
-_CHARGES = ("usage", "costUsd", "cost_usd")
-_THOUGHTS = ("thinking", "redacted_thinking")
+_COSTS = ("costUsd", "cost_usd")
+_PI_SETTINGS = ("model_change", "thinking_level_change", "session_info", "label")
 
 
 def recognises(row: Json) -> bool:
@@ -59,6 +72,10 @@ class ListReader(Reader):
     """Logged replies with their thinking, which later requests omit, by their other content."""
     endings: Counter[str] = field(default_factory=Counter)
     """How many of the file's lists ended with each request."""
+    logged: Replies | None = None
+    """The replies of the file's logged requests."""
+    folder: str | None = None
+    """The working folder that a header row names."""
 
     def read(self, line: bytes, path: Path, batch: Batch) -> None:
         row = msgspec.json.decode(line)
@@ -68,21 +85,37 @@ class ListReader(Reader):
             ready, self.held = self.held, wrapped
             self._add_each(ready, batch)
             return
-        message = None
-        if isinstance(row, dict):
-            message = row if is_bare or holds_message(row) else reply_in(row)
-        if not message:
+        if not isinstance(row, dict):
             raise ValueError("it is no message")
-        if self.held and self.held[-1].reply is None and _is_response(message):
+        message = row if is_bare or holds_message(row) else reply_in(row)
+        if not message and self._is_in_a_list(row):
+            self._add_loose(row, row, len(line))
+        elif not message:
+            self._read_setting(row)
+        elif self.held and self.held[-1].reply is None and _is_response(message):
             self.held[-1].reply = message
         else:
-            self.loose.setdefault(name_in(row), []).append(message)
-            self.loose_count, self.loose_bytes = self.loose_count + 1, self.loose_bytes + len(line)
-            _check_limits(self.loose_count, self.loose_bytes)
+            self._add_loose(message, row, len(line))
+
+    def _is_in_a_list(self, row: Json) -> bool:
+        is_first = not (self.loose or self.held or self.count)
+        return (is_first or name_in(row) in self.loose) and is_part_of_a_list(row)
+
+    def _read_setting(self, row: Json) -> None:
+        """Pi writes a header and its settings among the messages."""
+        if row.get("type") == "session" and "cwd" in row:
+            self.folder = text_in(row, "cwd")
+        elif row.get("type") not in _PI_SETTINGS:
+            raise ValueError("it is no message")
+
+    def _add_loose(self, message: Json, row: Json, size: int) -> None:
+        self.loose.setdefault(name_in(row), []).append(message)
+        self.loose_count, self.loose_bytes = self.loose_count + 1, self.loose_bytes + size
+        _check_limits(self.loose_count, self.loose_bytes)
 
     def finish(self, batch: Batch) -> None:
         ready = self.held + [
-            Wrapped(rows, {"session": name, "cwd": rows[0].get("cwd")})
+            Wrapped(rows, {"session": name, "cwd": rows[0].get("cwd") or self.folder}, None, True)
             for name, rows in self.loose.items()
         ]
         self.held, self.loose, self.loose_count, self.loose_bytes = [], {}, 0, 0
@@ -102,21 +135,28 @@ class ListReader(Reader):
 
     def _add(self, wrapped: Wrapped, batch: Batch) -> None:
         about, messages = wrapped.about, self._messages(wrapped)
-        own_id, salt = _id_and_salt(wrapped, messages)
+        # A row of its own that only inserts entries has no say in which session this is.
+        naming = [
+            each for each in messages if not (wrapped.is_loose and is_all_inserted(each.segments))
+        ]
+        if messages and not naming:
+            raise CtxError("It holds no message of the user or the assistant.")
+        own_id, salt = _id_and_salt(wrapped, naming)
         model = text_in(about, "model", "modelId", "model_name") or "unknown"
-        chain, requests = link_messages(messages, salt, Thread(), 0, model)
-        place = self.known.place(chain, own_id, salt)
+        linked = link_messages(messages, salt, Thread(), 0, model)
+        place, requests = self.known.place(linked, own_id, salt), linked.requests
         id, added = place.session, place.added
         self._fill_times(about, place, requests)
-        for entry in added:
+        for entry in place.mended + added:
             entry.session = id
         for request in requests:
             request.session = id
         self.known.add((entry.id, entry.parent, id, entry.at) for entry in added)
 
-        is_named = own_id is not None or is_stamped(messages)
+        self._tell_replies_apart(linked, messages[-1] if wrapped.reply else None)
+        is_named = own_id is not None or is_stamped(naming)
         if not is_named:
-            tell_apart(requests, chain, self.known, id)
+            tell_apart(linked, self.known, id)
         if requests and wrapped.reply:
             self._count_repeat(requests[-1], time_in(about, UTC))
         elif requests and not is_named and messages[-1].about.get("usage"):
@@ -124,8 +164,19 @@ class ListReader(Reader):
 
         session = batch.sessions.setdefault(id, Session(id, HOST, text_in(about, "cwd")))
         session.title = text_in(about, "title", "instance_id") or session.title
-        batch.entries += added
+        batch.entries += place.mended + added
         batch.requests += requests
+
+    def _tell_replies_apart(self, linked: Linked, logged: ParsedMessage | None) -> None:
+        """A log's rows share their replies' ids, as the messages of one list do."""
+        if logged and linked.charges and usage_in(logged.about):
+            *earlier, last = linked.charges
+            last.said, last.place = said_in(logged), last.requests[0].after
+            self.logged = self.logged or Replies(self.known.replies)
+            Replies(self.known.replies).tell_apart(earlier)
+            self.logged.tell_apart([last])
+        else:
+            Replies(self.known.replies).tell_apart(linked.charges)
 
     def _fill_times(self, about: Json, place: ListPlace, requests: list[Request]) -> None:
         """Records without a time get the list's, or else the file's."""
@@ -151,15 +202,14 @@ class ListReader(Reader):
         messages = parse_messages(wrapped.messages)
         for message in messages if self.replies else ():
             if message.segments and message.segments[0].role == "assistant":
-                message.segments = self.replies.get(_without_thoughts(message), message.segments)
+                message.segments = self.replies.get(said_in(message), message.segments)
         if earlier := self.histories.get(text_in(wrapped.about, "previous_response_id") or ""):
             messages = earlier + [each for each in messages if not _is_system(each)]
         if wrapped.reply:
             messages += parse_messages([wrapped.reply])
             self._remember(messages, wrapped.reply)
-        if messages and not any(each.about.get(key) for each in messages for key in _CHARGES):
-            charges = {key: wrapped.about[key] for key in _CHARGES if key in wrapped.about}
-            messages[-1].about = messages[-1].about | charges
+        if messages and not any(_charges(each.about) for each in messages):
+            messages[-1].about = messages[-1].about | _charges(wrapped.about)
         return messages
 
     def _remember(self, messages: list[ParsedMessage], response: Json) -> None:
@@ -167,8 +217,8 @@ class ListReader(Reader):
         types = (block.get("type") for segment in reply.segments for block in segment.blocks)
         if response.get("object") == "response":
             self.histories[str(response.get("id"))] = messages
-        elif any(each in _THOUGHTS for each in types):
-            self.replies.setdefault(_without_thoughts(reply), reply.segments)
+        elif any(each in THINKING for each in types):
+            self.replies.setdefault(said_in(reply), reply.segments)
 
 
 def _id_and_salt(wrapped: Wrapped, messages: list[ParsedMessage]) -> tuple[str | None, str]:
@@ -196,11 +246,6 @@ def _is_system(message: ParsedMessage) -> bool:
     return all(segment.role == "system" for segment in message.segments)
 
 
-def _without_thoughts(message: ParsedMessage) -> str:
-    said = [
-        (block.get("text"), block.get("id"))
-        for segment in message.segments
-        for block in segment.blocks
-        if block.get("type") not in _THOUGHTS
-    ]
-    return entry_id(said)
+def _charges(fields: Json) -> Json:
+    stated = {key: fields.get(key) for key in _COSTS} | {"usage": usage_in(fields)}
+    return {key: value for key, value in stated.items() if value}

@@ -5,7 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from ctx_mcp.messages.lists import holds_message
+from ctx_mcp.messages.lists import PI_ROWS, holds_message
+from ctx_mcp.messages.responses import is_item
 from ctx_mcp.records import Json
 from ctx_mcp.text.json_values import json_or_none
 
@@ -32,6 +33,8 @@ class Wrapped(Struct):
     """The fields of the objects around the messages. The innermost win."""
     reply: Json | None = None
     """The API's response, if this is a logged request."""
+    is_loose: bool = False
+    """The messages were rows of the file."""
 
 
 def unwrap(row: Any, around: Json | None = None, depth: int = 0) -> Iterator[Wrapped]:
@@ -69,6 +72,19 @@ def reply_in(row: Json, depth: int = 0) -> Json | None:
         if isinstance(inner, dict) and depth < _DEEPEST and (reply := reply_in(inner, depth + 1)):
             return reply
     return None
+
+
+def is_part_of_a_list(row: Json) -> bool:
+    """Whether a row that does not show a file's format belongs to the conversation around it.
+
+    `parse_messages` reads such a row or refuses it. Any other row is a bad line.
+    """
+    match row:
+        case {"message": {"role": _}} | {"candidates": list()} | {"choices": [_, *_]}:
+            return True
+        case {"type": kind, "parentId": _} if kind in PI_ROWS:
+            return True
+    return is_item(row)
 
 
 def name_in(row: Json, *more_keys: str) -> str | None:
