@@ -1,7 +1,7 @@
 """Where recorded messages belong: callers may send the whole history, or only what is new."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import islice, takewhile
 
 from msgspec import Struct, field
 
@@ -154,6 +154,7 @@ def _overlaps(entries: Sequence[Entry], context: Sequence[Entry], anywhere: bool
     """Where `entries` begin with the end of `context` or, if `anywhere`, lie within it."""
     # Inserted entries are left out of the comparison, unless there are no others.
     whole = all(map(is_inserted, entries))
+    leading = 0 if whole else len(list(takewhile(is_inserted, entries)))
     places = [at for at, entry in enumerate(context) if whole or not is_inserted(entry)]
     given = [_match_key(entry) for entry in entries if whole or not is_inserted(entry)]
     stored = [_match_key(context[at]) for at in places]
@@ -161,7 +162,7 @@ def _overlaps(entries: Sequence[Entry], context: Sequence[Entry], anywhere: bool
     for start in range(0 if anywhere else at_end, len(stored) if given else 0):
         size = min(len(given), len(stored) - start)
         if stored[start] == given[0] and stored[start : start + size] == given[:size]:
-            yield places[start]
+            yield max(places[start] - leading, places[start - 1] + 1 if start else 0)
             if start >= at_end:
                 return
 

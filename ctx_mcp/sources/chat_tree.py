@@ -11,8 +11,9 @@ from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Batch, Entry, Session, entry_id
 
-KEPT_BRANCH = "[The chat app shows the branch that ends here.]"
-"""The text of an entry that follows the kept branch, where another branch could be taken for it."""
+KEPT_BRANCH = "kept branch"
+"""The `tool` of an entry that ends the kept branch, where another could be taken for it."""
+_KEPT = "[The chat app shows the branch that ends here.]"
 
 
 class Node(Struct):
@@ -67,8 +68,8 @@ def _kept_branch(entries: list[Entry], last: str | None, changed: object) -> lis
     newest = max(reversed(entries), key=lambda entry: entry.at)
     last = last or newest.id
     id = entry_id(newest.session, last, newest.id, changed)
-    end = Entry(id, newest.session, newest.at, "user", "system", KEPT_BRANCH, parent=last)
-    end.searchable = False
+    end = Entry(id, newest.session, newest.at, "user", "system", _KEPT, parent=last)
+    end.tool, end.searchable = KEPT_BRANCH, False
     return [end]
 
 

@@ -14,7 +14,7 @@ def current_branch(entries: Sequence[E]) -> list[E]:
 
     An entry on no chain, such as a subagent's or a script's call, goes with the one before it.
     """
-    if entries and (entries[-1].kind, entries[-1].text) == ("system", KEPT_BRANCH):
+    if entries and (entries[-1].kind, entries[-1].tool) == ("system", KEPT_BRANCH):
         return _leading_to(entries[-1].parent, entries)
     parents = {entry.parent for entry in entries if not entry.agent}
     places = {

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -144,6 +145,7 @@ class ListReader(Reader):
         own_id, salt = _id_and_salt(wrapped, naming)
         model = text_in(about, "model", "modelId", "model_name") or "unknown"
         linked = link_messages(messages, salt, Thread(), 0, model)
+        _follow_parents(messages, linked)
         place, requests = self.known.place(linked, own_id, salt), linked.requests
         id, added = place.session, place.added
         self._fill_times(about, place, requests)
@@ -219,6 +221,23 @@ class ListReader(Reader):
             self.histories[str(response.get("id"))] = messages
         elif any(each in THINKING for each in types):
             self.replies.setdefault(said_in(reply), reply.segments)
+
+
+def _follow_parents(messages: list[ParsedMessage], linked: Linked) -> None:
+    """Pi's rows form a tree: after a rewind, a row names an earlier one as its parent."""
+    if "parentId" not in (messages[0].about if messages else ()):
+        return
+    entries, last = iter(linked.entries), None
+    ends: dict[str, str | None] = {}
+    for message in messages:
+        own = list(islice(entries, sum(len(segment.blocks) for segment in message.segments)))
+        last = ends.get(str(message.about.get("parentId")), last)
+        if own and own[0].parent != last:
+            own[0].parent, own[0].continues = last, False
+            linked.revised.add(own[0].id)
+        last = own[-1].id if own else last
+        if id := message.about.get("id"):
+            ends[str(id)] = last
 
 
 def _id_and_salt(wrapped: Wrapped, messages: list[ParsedMessage]) -> tuple[str | None, str]:
