@@ -212,7 +212,7 @@ def _link_segment(segment: Segment, session: str, thread: Thread, at: int, linke
             if form is not block:
                 linked.revised.add(entry.id)
                 # With a block of its own, the entry replaces the one that a store holds.
-                entry.block = entry.block or {"type": block["type"]}
+                entry.block = entry.block or {"type": block.get("type")}
         entry.continues, continues = continues, True
         linked.entries.append(thread.add(entry))
 

@@ -171,4 +171,13 @@ def _gemini_block(part: Json) -> Json | None:
             return result_block(result.get("id") or result.get("name"), result.get("response", ""))
         case {"inlineData": dict(media)} | {"inline_data": dict(media)}:
             return _media(media | {"type": "file"})
+        case {"fileData": dict(file)} | {"file_data": dict(file)}:
+            return _media(file | {"type": "file", "url": file.get("fileUri", file.get("file_uri"))})
+        case (
+            {"executableCode": {"code": str(text)}}
+            | {"executable_code": {"code": str(text)}}
+            | {"codeExecutionResult": {"output": str(text)}}
+            | {"code_execution_result": {"output": str(text)}}
+        ):
+            return text_block(text)
     return None

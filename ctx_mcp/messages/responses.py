@@ -21,6 +21,8 @@ from ctx_mcp.text.json_values import json_or_none
 
 _ITEM_ID = re.compile(r"[a-z]+_\w+")
 _ITEMS_WITHOUT_IDS = ("item_reference", "compaction", "mcp_approval_response", "additional_tools")
+_SPEAKERS = ("user", "human", "assistant", "ai", "bot", "model", "system", "tool")
+"""A row of such a type is another program's message, whatever its id looks like."""
 _FRAME = ("type", "id", "call_id", "callId", "name", "namespace", "status", "role")
 _OUTCOMES = ("output", "outputs", "result", "results", "error")
 
@@ -67,7 +69,9 @@ class ResponseItem(Struct):
 def is_item(row: Json) -> bool:
     """Whether a row is an item of the Responses API, perhaps of a type that is unknown here."""
     kind = row.get("type")
-    return isinstance(kind, str) and (
+    if not isinstance(kind, str) or kind.lower() in _SPEAKERS or "additional_kwargs" in row:
+        return False
+    return (
         kind.endswith(("_call", "_call_output", "_call_result"))
         or kind in _ITEMS_WITHOUT_IDS
         or _ITEM_ID.fullmatch(str(row.get("id"))) is not None

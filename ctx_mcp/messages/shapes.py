@@ -37,7 +37,7 @@ _CHAT_FIELDS = {
     *("reasoning", "reasoning_content", "reasoning_details", "thinking", "thinking_blocks"),
 }
 _UNREAD_FIELDS = ("toolCalls", "toolInvocations", "toolResults", "tool_results")
-_CONTENT_FIELDS = ("text", "message", "data", "body", "value", "blocks", "items", "contents")
+_CONTENT_FIELDS = ("text", "message", "data", "body", "value", "blocks", "contents", "kwargs")
 
 
 class Segment(Struct, gc=False):
@@ -129,7 +129,8 @@ def _pi_block(message: Json) -> Json:
 def _attachments(role: Role, message: Json) -> list[Segment]:
     """Ollama and older versions of the AI SDK keep these beside the content."""
     blocks = []
-    for each in message.get("images") or message.get("experimental_attachments") or ():
+    given = message.get("images") or message.get("experimental_attachments") or []
+    for each in given if isinstance(given, list) else [given]:
         match each:
             case str(data) | {"image_url": {"url": str(data)}}:
                 blocks.append(media_block(data, "image/*"))

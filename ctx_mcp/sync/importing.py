@@ -15,9 +15,7 @@ from ctx_mcp.sources.claude_ai import CLAUDE_AI
 from ctx_mcp.sources.format import SAVED_OUTPUT_FOLDERS, Format, Transcript
 from ctx_mcp.sources.formats import FORMATS
 from ctx_mcp.sources.message_lists import HOST, KnownLists, message_lists
-from ctx_mcp.store.entries import host_links
 from ctx_mcp.store.files import Cursor
-from ctx_mcp.store.reply_usage import usage_of_hosts
 from ctx_mcp.store.store import Store
 from ctx_mcp.sync.ingest import ingest
 from ctx_mcp.sync.parsing import Progress
@@ -60,8 +58,7 @@ async def import_found(
 ) -> None:
     transcripts = list(found.transcripts.values())
     if any(each.format.host == HOST for each in transcripts):
-        found.known.add(await host_links(store.db, HOST))
-        found.known.replies.usage = await usage_of_hosts(store.db, (HOST, "agent"))
+        await found.known.load(store.db)
     async with aclosing(ingest(store, transcripts)) as steps:
         async for progress in steps:
             on_progress(progress)

@@ -78,7 +78,8 @@ async def test_responses_items_without_a_call_id_are_searchable(agent, api, word
     await agent.record(*samples.RESPONSES, user("Thanks"))
     found = await agent.tools.text("search_history", query=word[:-1], session="job")
     assert word in found
-    assert "system" not in (request := await agent.prepare())
+    request = await agent.prepare()
+    assert "system" not in request
     send(api, request)
 
 
@@ -111,6 +112,7 @@ async def test_a_history_goes_on_with_or_without_its_hosted_calls(agent, order):
     ("message", "cause"),
     [
         ({"type": "UserMessage", "content": "Hi", "source": "me"}, "'UserMessage' is not known"),
+        ({"type": "user", "id": "msg_1", "text": "Hi"}, "'user' is not known"),
         ({"role": "user", "text": "Hi"}, "`text`"),
         (assistant("Hi", toolCalls=[{"name": "stock"}]), "`toolCalls`"),
         (user([{"guardContent": {"text": "Hi"}}]), "guardContent"),

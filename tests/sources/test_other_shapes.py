@@ -73,6 +73,7 @@ def test_a_fuller_copy_adds_to_the_same_session(home):
         {"candidates": [{"content": {"role": "model", "parts": [{"text": "Yes."}]}}]},
         {"choices": [{"delta": {"content": "Yes."}}]},
         {"type": "message", "message": {"role": "oracle", "content": "Yes."}},
+        {"type": "oracle", "data": {"content": "Yes.", "additional_kwargs": {}}},
         assistant("Yes.", usage={"in": 5, "out": 1, "cost": 0.1}),
     ],
 )

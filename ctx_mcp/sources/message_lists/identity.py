@@ -15,6 +15,9 @@ from ctx_mcp.messages.revisions import Inserted, is_inserted
 from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Entry, Request, entry_id
+from ctx_mcp.store.database import Database
+from ctx_mcp.store.entries import host_links
+from ctx_mcp.store.reply_usage import usage_of_hosts
 
 HOST = "messages"
 _SHORTEST_RANDOM_ID = 12
@@ -36,6 +39,11 @@ class KnownLists(Struct):
     ends: dict[str, str] = field(default_factory=dict)
     """The session that ends with an entry, by that entry."""
     replies: ReplyIds = field(default_factory=ReplyIds)
+
+    async def load(self, db: Database) -> None:
+        self.add(await host_links(db, HOST))
+        # A log may hold replies that an agent has recorded too.
+        self.replies.usage |= await usage_of_hosts(db, (HOST, "agent"))
 
     def add(self, links: Iterable[tuple[str, str | None, str, int]]) -> None:
         """Each link is an entry's id, parent, session and time."""
@@ -109,13 +117,18 @@ def tell_apart(linked: Linked, known: KnownLists, session: str) -> None:
     two chats may start with "Hi" and "Hello!". Lists that share more are branches of one chat.
     """
     opening: set[str | None] = set()
-    replied = False
+    asked = replied = False
     for entry in linked.entries:
-        if replied and entry.kind == "user" and not is_inserted(entry):
-            session = known.entries[entry.id][0]
-            break
-        replied = replied or (entry.role == "assistant" and not is_inserted(entry))
-        opening.add(entry.id)
+        if not is_inserted(entry):
+            if replied and entry.kind == "user":
+                session = known.entries[entry.id][0]
+                break
+            asked, replied = (
+                asked or entry.role != "assistant",
+                replied or entry.role == "assistant",
+            )
+        if asked:
+            opening.add(entry.id)
     for charge in linked.charges:
         usages = [charge.first_usage, *(request.usage for request in charge.requests[1:])]
         for request, usage in zip(charge.requests, usages, strict=True):
@@ -134,9 +147,5 @@ def _opening(messages: list[ParsedMessage]) -> list[ParsedMessage]:
 
 
 def _is_prompt(segment: Segment) -> bool:
-    return segment.role == "user" and not is_all_inserted([segment])
-
-
-def is_all_inserted(segments: list[Segment]) -> bool:
-    blocks = [block for segment in segments for block in segment.blocks]
-    return bool(blocks) and all(isinstance(block, Inserted) for block in blocks)
+    is_new = bool(segment.blocks) and all(isinstance(block, Inserted) for block in segment.blocks)
+    return segment.role == "user" and not is_new

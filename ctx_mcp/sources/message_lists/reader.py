@@ -30,7 +30,6 @@ from ctx_mcp.sources.message_lists.identity import (
     KnownLists,
     ListPlace,
     distinguish,
-    is_all_inserted,
     is_stamped,
     opening_of,
     tell_apart,
@@ -136,12 +135,13 @@ class ListReader(Reader):
 
     def _add(self, wrapped: Wrapped, batch: Batch) -> None:
         about, messages = wrapped.about, self._messages(wrapped)
-        # A row of its own that only inserts entries has no say in which session this is.
-        naming = [
-            each for each in messages if not (wrapped.is_loose and is_all_inserted(each.segments))
-        ]
-        if messages and not naming:
-            raise CtxError("It holds no message of the user or the assistant.")
+        naming = messages
+        if wrapped.is_loose:
+            # Rows that only belong to the list have no say in which session it is.
+            rows = zip(wrapped.messages, messages, strict=True)
+            naming = [message for row, message in rows if "role" in row or holds_message(row)]
+            if not naming:
+                raise CtxError("It holds no message of the user or the assistant.")
         own_id, salt = _id_and_salt(wrapped, naming)
         model = text_in(about, "model", "modelId", "model_name") or "unknown"
         linked = link_messages(messages, salt, Thread(), 0, model)

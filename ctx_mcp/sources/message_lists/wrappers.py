@@ -82,6 +82,8 @@ def is_part_of_a_list(row: Json) -> bool:
     match row:
         case {"message": {"role": _}} | {"candidates": list()} | {"choices": [_, *_]}:
             return True
+        case {"additional_kwargs": _} | {"data": {"additional_kwargs": _}} | {"lc": _}:
+            return True
         case {"type": kind, "parentId": _} if kind in PI_ROWS:
             return True
     return is_item(row)
