@@ -18,7 +18,7 @@ from ctx_mcp.messages.blocks import THINKING, StructuredResult
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.langchain import chat_message, is_langchain
 from ctx_mcp.messages.reply_ids import Charge
-from ctx_mcp.messages.revisions import Inserted, Revised
+from ctx_mcp.messages.revisions import Inserted, Revised, is_inserted
 from ctx_mcp.messages.shapes import Segment, is_message, segments_of
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.messages.usage import (
@@ -92,7 +92,7 @@ def link_messages(
 ) -> Linked:
     """Like `read_messages`, for messages that are already parsed."""
     linked = Linked([], [], set())
-    prompt = None
+    prompt = asked = ""
     at = next((each.at for each in messages if each.at is not None), at)
     for number, message in enumerate(messages):
         # The store orders by time, so time never runs backwards.
@@ -101,8 +101,10 @@ def link_messages(
         try:
             for segment in message.segments:
                 _link_segment(segment, session, thread, at, linked)
-            added = linked.entries[start:]
-            prompt = next((entry.id for entry in added if entry.kind == "user"), prompt)
+            for entry in linked.entries[start:]:
+                if entry.role != "assistant" and not is_inserted(entry):
+                    asked = entry.call_id or entry.text
+                    prompt = asked if entry.kind == "user" else prompt
             if not message.about:
                 continue
             named = message.about.get("model") or message.about.get("modelId")
@@ -112,7 +114,7 @@ def link_messages(
                 linked.charges.append(charge)
                 # An agent's log has a row for each block, and results may come between the rows.
                 is_row = "message" in message.about
-                charge.place = prompt if is_row else request.after
+                charge.place = prompt if is_row else asked
                 if not (is_row or _is_a_piece(messages, number, role_before)):
                     charge.said = said_in(message)
         except (ValueError, RecursionError) as error:

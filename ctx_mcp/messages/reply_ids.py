@@ -23,7 +23,7 @@ class Charge(Struct, gc=False):
     said: str | None = None
     """A hash of a whole reply. None for a piece of a stream, whose output is still growing."""
     place: str | None = None
-    """The entry that the reply follows. All the pieces of a stream have the same."""
+    """What the reply answers. The pieces of a stream, and a history saved twice, have the same."""
 
     @property
     def mark(self) -> str:
@@ -48,10 +48,10 @@ class ReplyIds(Struct):
     said: dict[str, str] = field(default_factory=dict)
     """What the reply with a provider's bare id said, if it was just read."""
 
-    def candidates(self, charge: Charge) -> Iterator[str]:
+    def candidates(self, charge: Charge, prefix: str) -> Iterator[str]:
         """The ids for replies that look like this one: the stored ones first, then new ones."""
         bare = str(charge.provider_id)
-        suffixed = (f"{id_prefix(charge)}{number}" for number in count())
+        suffixed = (f"{prefix}{number}" for number in count())
         while (id := next(suffixed)) in self.usage:
             yield id
         is_like_it = not charge.said or self.said.get(bare, charge.said) == charge.said
@@ -83,7 +83,7 @@ class Replies(Struct):
                 continue
             prefix = id_prefix(charge)
             if (prefix, charge.place) not in self._ids:
-                ids = self._candidates.setdefault(prefix, self.known.candidates(charge))
+                ids = self._candidates.setdefault(prefix, self.known.candidates(charge, prefix))
                 self._ids[prefix, charge.place] = next(id for id in ids if id not in self.taken)
             id = self._ids[prefix, charge.place]
             self.known.note(id, charge)

@@ -51,6 +51,7 @@ _RESPELLED = {
     }.items()
     for spelling in spellings
 }
+_KNOWN_KEYS = {*_INPUT, *_OUTPUT, *_UNCACHED, *_READ, *_WRITTEN, *_REASONING, *_RESPELLED.values()}
 _USAGE_FIELDS = ("usage", "totalUsage", "usage_metadata", "usageMetadata", "token_usage")
 
 
@@ -141,9 +142,9 @@ def usage_in(fields: Json) -> Any:
 
 def first_usage(usage: Json, read: Usage) -> Usage:
     """What release 0.1.0 stored for a `usage` that is `read` here, if it stored anything."""
-    if _is_anthropics(usage):
+    if _is_anthropics(usage) or _RESPELLED.keys().isdisjoint(flat := _flat(usage)):
         return read
-    first = _inclusive_usage(_flat(usage))
+    first = _inclusive_usage(flat)
     return first if first != Usage() or usage.get("cost") else read
 
 
@@ -153,6 +154,10 @@ def reported_requests(usage: Json, request: Request) -> list[Request]:
     Raises `msgspec.ValidationError` for a token count or cost that is invalid or not understood.
     """
     if _is_anthropics(usage):
+        if "input_tokens" not in usage:
+            others = usage.keys() - _ANTHROPIC_ONLY_KEYS - {"output_tokens", "cost"}
+            if counts := sorted(name for name in others if _holds_a_count(usage[name])):
+                raise _unknown_count(counts[0])
         requests = msgspec.convert(usage, AnthropicUsage, strict=False).requests(
             request.id, request.session, request.at, request.model, request.after
         )
@@ -202,6 +207,9 @@ def _flat(usage: Json) -> Json:
 
 def _other_usage(usage: Json) -> Usage:
     flat = {name: value for name, value in _flat(usage).items() if value is not None}
+    if _RESPELLED.keys().isdisjoint(flat):
+        _check_understood(flat)
+        return _inclusive_usage(flat)
     counts = {
         _RESPELLED[name]: checked(name, value, Count)
         for name, value in flat.items()
@@ -226,13 +234,14 @@ def _other_usage(usage: Json) -> Usage:
 
 def _check_understood(flat: Json) -> None:
     """Refuses a count under an unknown key, where a count that it might be is missing."""
+    if _KNOWN_KEYS.issuperset(flat):
+        return
     has_input, has_output, has_read, has_written = (
         not flat.keys().isdisjoint(names) for names in (_INPUT, _OUTPUT, _READ, _WRITTEN)
     )
-    known = {*_INPUT, *_OUTPUT, *_UNCACHED, *_READ, *_WRITTEN, *_REASONING, *_RESPELLED.values()}
     for name, value in flat.items():
         lower = name.lower()
-        is_known = name in known or (name in _RESPELLED and not isinstance(value, dict))
+        is_known = name in _KNOWN_KEYS or (name in _RESPELLED and not isinstance(value, dict))
         if is_known or not _holds_a_count(value) or "cost" in lower or lower.endswith("details"):
             continue
         if not (has_input or has_output):
@@ -243,9 +252,13 @@ def _check_understood(flat: Json) -> None:
         else:
             is_missed = not (has_input and has_output) and "total" not in lower
         if is_missed:
-            raise msgspec.ValidationError(
-                f"its usage has `{name:.40}`, which is not a known count such as `input_tokens`"
-            )
+            raise _unknown_count(name)
+
+
+def _unknown_count(name: str) -> msgspec.ValidationError:
+    return msgspec.ValidationError(
+        f"its usage has `{name:.40}`, which is not a known count such as `input_tokens`"
+    )
 
 
 def _holds_a_count(value: Any) -> bool:

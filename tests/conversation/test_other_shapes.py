@@ -118,6 +118,7 @@ async def test_a_history_goes_on_with_or_without_its_hosted_calls(agent, order):
         (user([{"guardContent": {"text": "Hi"}}]), "guardContent"),
         ({"kind": "request", "parts": [{"content": "Hi"}]}, "no role"),
         (assistant("Hi", usage={"tokens_in": 5, "tokens_out": 1}), "`tokens_in`"),
+        (assistant("Hi", usage={"sent": 5, "service_tier": "standard"}), "`sent`"),
         (assistant("Hi", usage={"total_tokens": 5}), "`total_tokens`"),
         (assistant("Hi", usage={"input_tokens": 5, "generated": 1}), "`generated`"),
         (assistant("Hi", usage={"input": 5, "output": 1, "cache": {"read": 9}}), "`cache`"),

@@ -83,6 +83,17 @@ def test_a_list_is_not_stored_without_a_reply_that_it_has(home, row):
     assert query("SELECT id FROM entries") == []
 
 
+def test_a_logged_reply_of_an_unknown_shape_is_refused(home):
+    response = {"generation": "Yes.", "usage": {"input_tokens": 5, "output_tokens": 1}}
+    row = {"request": {"messages": [user("Rye?")]}, "response": response}
+    assert "`response`" in cli("import", saved_lines(home / "log.jsonl", [row]), status=1).stderr
+
+
+def test_a_history_that_one_file_holds_twice_is_paid_for_once(home):
+    cli("import", saved_lines(home / "a.jsonl", [user("Rye?"), completion("Yes.")] * 2))
+    assert totals() == (1, 100, 0, 0, 10)
+
+
 def as_a_list(exchanges):
     return [message for exchange in exchanges for message in exchange]
 

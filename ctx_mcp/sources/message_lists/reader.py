@@ -210,6 +210,8 @@ class ListReader(Reader):
         if wrapped.reply:
             messages += parse_messages([wrapped.reply])
             self._remember(messages, wrapped.reply)
+        elif _has_unread_reply(wrapped.about, messages):
+            raise CtxError("Its `response` holds no message in a known shape.")
         if messages and not any(_charges(each.about) for each in messages):
             messages[-1].about = messages[-1].about | _charges(wrapped.about)
         return messages
@@ -259,6 +261,13 @@ def _check_limits(count: int, size: int = 0) -> None:
 
 def _is_response(message: Json) -> bool:
     return "role" not in message or "stop_reason" in message
+
+
+def _has_unread_reply(about: Json, messages: list[ParsedMessage]) -> bool:
+    response = about.get("response")
+    is_reply = isinstance(response, dict) and (usage_in(response) or "candidates" in response)
+    segments = [segment for message in messages[-1:] for segment in message.segments]
+    return bool(is_reply) and all(segment.role != "assistant" for segment in segments)
 
 
 def _is_system(message: ParsedMessage) -> bool:
