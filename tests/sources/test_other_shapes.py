@@ -89,6 +89,15 @@ def test_a_logged_reply_of_an_unknown_shape_is_refused(home):
     assert "`response`" in cli("import", saved_lines(home / "log.jsonl", [row]), status=1).stderr
 
 
+def test_an_unknown_log_is_not_read_for_a_list_that_it_quotes(home):
+    rows = [
+        {"type": "user.message", "data": {"content": "Spelt?"}},
+        {"type": "snapshot", "data": {"messages": [user("Rye?")]}},
+    ]
+    assert "`user.message`" in cli("import", saved_lines(home / "log.jsonl", rows), status=1).stderr
+    assert query("SELECT id FROM entries") == []
+
+
 def test_a_history_that_one_file_holds_twice_is_paid_for_once(home):
     cli("import", saved_lines(home / "a.jsonl", [user("Rye?"), completion("Yes.")] * 2))
     assert totals() == (1, 100, 0, 0, 10)

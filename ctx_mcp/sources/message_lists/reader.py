@@ -36,6 +36,7 @@ from ctx_mcp.sources.message_lists.identity import (
 )
 from ctx_mcp.sources.message_lists.wrappers import (
     Wrapped,
+    is_event_with_content,
     is_part_of_a_list,
     name_in,
     reply_in,
@@ -90,6 +91,9 @@ class ListReader(Reader):
         message = row if is_bare or holds_message(row) else reply_in(row)
         if not message and self._is_in_a_list(row):
             self._add_loose(row, row, len(line))
+        elif not message and is_event_with_content(row):
+            kind = layout.one_line(str(row.get("type")), 40)
+            raise DamagedJsonError(f"it is a log of events in an unknown shape, such as `{kind}`")
         elif not message:
             self._read_setting(row)
         elif self.held and self.held[-1].reply is None and _is_response(message):

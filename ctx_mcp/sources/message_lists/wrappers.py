@@ -89,6 +89,12 @@ def is_part_of_a_list(row: Json) -> bool:
     return is_item(row)
 
 
+def is_event_with_content(row: Json) -> bool:
+    """Such rows are a log's real messages. A list that it quotes among them is only a part."""
+    inner = row.get("data") or row.get("payload")
+    return "type" in row and isinstance(inner, dict) and bool(inner.get("content"))
+
+
 def name_in(row: Json, *more_keys: str) -> str | None:
     """The conversation's own id."""
     for key in (*_NAMES, *more_keys):
