@@ -6,11 +6,12 @@ is also known by its time together with a hash of its start.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from hashlib import blake2b
+from itertools import chain
 
 from msgspec import Struct, field
 
 from ctx_mcp.projects import Place, path_key
-from ctx_mcp.records import Request, Session
+from ctx_mcp.records import Request, Session, entry_id
 from ctx_mcp.store.chunks import unpack
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.packing import PackedEntry
@@ -54,7 +55,7 @@ async def mark_entries(db: Database, entries: Collection[int]) -> None:
 
 
 async def mark_ids(db: Database, ids: Iterable[str]) -> None:
-    """For entries that are not stored."""
+    """An entry that is stored gets no mark."""
     await db.rows(
         """INSERT OR IGNORE INTO forgotten_records SELECT value, NULL, NULL FROM json_each(?)
            WHERE NOT EXISTS (SELECT 1 FROM entries WHERE id = value)""",
@@ -64,8 +65,7 @@ async def mark_ids(db: Database, ids: Iterable[str]) -> None:
 
 async def mark_requests(db: Database, requests: Iterable[tuple[str, int, str | None]]) -> None:
     """Each is a request's id, time and `after`."""
-    marks = [(id, at, _hash(str(after).encode())) for id, at, after in requests]
-    await db.insert("INSERT OR REPLACE INTO forgotten_records {}", marks)
+    await mark_ids(db, (name for request in requests for name in _names_of(*request)))
 
 
 async def unmark(db: Database, ids: Iterable[str]) -> None:
@@ -88,15 +88,9 @@ async def renamed_copies(db: Database, entries: Sequence[PackedEntry]) -> set[st
 
 
 async def forgotten_requests(db: Database, requests: Sequence[Request]) -> list[Request]:
-    """Relays give one id to many requests, so the time or the context must agree as well."""
-    sql = f"SELECT id, at, hash FROM forgotten_records WHERE id IN {EACH}"
-    marks = {id: rest for id, *rest in await db.rows(sql, [json_list(r.id for r in requests)])}
-    return [
-        each
-        for each in requests
-        if (mark := marks.get(each.id))
-        and (mark[0] == each.at or mark[1] == _hash(str(each.after).encode()))
-    ]
+    names = [_names_of(each.id, each.at, each.after) for each in requests]
+    known = await marked(db, chain(*names))
+    return [each for each, own in zip(requests, names, strict=True) if not known.isdisjoint(own)]
 
 
 async def has_any(db: Database) -> bool:
@@ -114,6 +108,12 @@ async def time_limits(db: Database, sessions: Collection[Session]) -> TimeLimits
         else:
             limits.by_session[session] = max(before, limits.by_session.get(session, 0))
     return limits
+
+
+def _names_of(request: str, at: int, after: str | None) -> list[str]:
+    """Relays give one id to many requests, so the time or the context must agree as well."""
+    given = request.partition("~")[0]
+    return [entry_id(given, fact) for fact in (at, after) if fact is not None]
 
 
 def _start_of(entry: PackedEntry) -> int | None:

@@ -21,13 +21,13 @@ CREATE TABLE folders (
 CREATE INDEX folders_by_key ON folders (key);
 CREATE INDEX folders_by_main_key ON folders (main_key);
 
--- The entries and requests that `forget` removed.
+-- The entries and requests that `forget` removed. A request stands under two hashes of its id.
 CREATE TABLE forgotten_records (
     id TEXT PRIMARY KEY,
     at INTEGER,
-    hash INTEGER  -- of an entry's first chunk, or of a request's `after`
+    hash INTEGER  -- of an entry's first chunk
 ) WITHOUT ROWID;
-CREATE INDEX forgotten_by_time ON forgotten_records (at, hash);
+CREATE INDEX forgotten_by_time ON forgotten_records (at, hash) WHERE at IS NOT NULL;
 
 -- A limit that a wrong clock put in the future keeps new sessions out. Those that were forgotten
 -- have rows of their own.
