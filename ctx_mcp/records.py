@@ -118,6 +118,16 @@ class Usage(Struct, gc=False):
         return Usage(*map(add, astuple(self), astuple(other)))
 
 
+class Sighting(Struct, gc=False):
+    """Where a reader saw a request whose id may not be unique: relays give replies the same one."""
+
+    marks: list[str]
+    """Hashes of rows of the reply, starting with its first row's. Records with one id are one
+    request if they share a mark."""
+    copied: bool = False
+    """The rows are copies. The record from the thread that made the request overrides this one."""
+
+
 class Request(Struct, gc=False):
     """One call to a model."""
 
@@ -144,6 +154,8 @@ class Request(Struct, gc=False):
     """The prompt's size, if the source states it separately. `usage` may sum several steps."""
     folder: str | None = None
     """As for an entry."""
+    sighting: Sighting | None = None
+    """Set by a reader, for the store. Without one, the id alone identifies the request."""
 
     @property
     def context_tokens(self) -> int:
@@ -160,6 +172,20 @@ class Batch(Struct):
     requests: list[Request] = field(default_factory=list)
     saved_bytes: int = 0
     """The size of the saved outputs among the entries: a short line can bring in a large one."""
+    withdrawn: list[str] = field(default_factory=list)
+    """The ids of entries in earlier batches that are removed before this one is stored."""
+    parents: dict[str, str] = field(default_factory=dict)
+    """By entry id, a parent that overrides the one in any other file's copy of the entry."""
+
+    def withdraw(self, ids: list[str]) -> None:
+        """Take back entries that later rows have shown to be repeated or misplaced."""
+        for id in ids:
+            places = reversed(range(len(self.entries)))
+            place = next((each for each in places if self.entries[each].id == id), None)
+            if place is None:
+                self.withdrawn.append(id)
+            else:
+                del self.entries[place]
 
     @classmethod
     def of(cls, session: Session, *entries: Entry) -> Self:

@@ -20,6 +20,7 @@ T = TypeVar("T")
 OnProgress = Callable[[Progress], None]
 
 _LONG_SYNC_BYTES = 30_000_000
+_REPAIR_SECONDS = 5.0
 
 scope_option = click.option(
     "--scope", type=click.Choice(["session", "project", "all"]), help="Which sessions to cover."
@@ -35,6 +36,7 @@ def ask(settings: Settings, question: Callable[[Call], Awaitable[T]]) -> T:
                 # A store that cannot be written can be read, and the answer says what it lacks.
                 with suppress(StoreError):
                     await read_everything(sync)
+                    await _repair_briefly(sync)
                 return await question(Call(store, sync, Caller(folder=working_project())))
 
     return asyncio.run(synced_and_asked())
@@ -44,6 +46,22 @@ async def read_everything(sync: Sync, on_progress: OnProgress = lambda _: None) 
     await sync.look()
     with progress_bar(sync.unread_bytes(), on_progress) as advance:
         await sync.read_all(advance)
+
+
+async def repair_everything(sync: Sync, on_progress: OnProgress = lambda _: None) -> None:
+    await sync.find_outdated()
+    with progress_bar(sync.repair.known_bytes, on_progress) as advance:
+        await sync.repair.read_all(advance)
+
+
+async def _repair_briefly(sync: Sync) -> None:
+    await sync.find_outdated()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_REPAIR_SECONDS):
+            await sync.repair.read_all()
+    if not sync.repair.is_done:
+        note = "This release gets more from transcripts. `ctx-mcp sync` reads the old ones again."
+        click.echo(note, err=True)
 
 
 @contextmanager

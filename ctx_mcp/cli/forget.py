@@ -3,7 +3,7 @@ import os
 
 import click
 
-from ctx_mcp.cli.asking import read_everything
+from ctx_mcp.cli.asking import read_everything, repair_everything
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings
@@ -57,6 +57,7 @@ def forget_command(
         async with open_store(settings) as store:
             # Only what is stored can be marked as forgotten, so nothing may stay unread.
             await read_everything(sync := Sync(store))
+            await repair_everything(sync)
             found = await _scope(Call(store, sync), session, project)
             if found is None:
                 # An earlier run may have been stopped with the text still in the store's files.

@@ -4,7 +4,7 @@ import click
 from msgspec import Struct, field
 from msgspec.structs import asdict
 
-from ctx_mcp.cli.asking import read_everything
+from ctx_mcp.cli.asking import read_everything, repair_everything
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.sessions import Scope, count_sessions
@@ -20,6 +20,8 @@ class Reading(Struct):
 
     files: set[str] = field(default_factory=set)
     bytes_read: int = 0
+    bytes_read_again: int = 0
+    """Of files that an older release had read."""
     bad_lines: int = 0
     problems: dict[str, str] = field(default_factory=dict)
     sessions_stored: int = 0
@@ -28,6 +30,10 @@ class Reading(Struct):
         self.files.update(progress.cursors)
         self.bytes_read += progress.bytes_read
         self.bad_lines += progress.bad_lines
+        self.problems |= progress.problems
+
+    def add_reread(self, progress: Progress) -> None:
+        self.bytes_read_again += progress.bytes_read
         self.problems |= progress.problems
 
     def show(self, as_json: bool) -> None:
@@ -39,6 +45,8 @@ class Reading(Struct):
             read = f"Read {size} from {files}." if self.bytes_read else "Nothing new."
             if self.bad_lines:
                 read += f" Skipped {layout.count(self.bad_lines, 'bad line')}."
+            if self.bytes_read_again:
+                read += f" Read {layout.size(self.bytes_read_again)} again, with better readers."
             held = f"The store holds {layout.count(self.sessions_stored, 'session')}."
             print_text(f"{read} {held if self.sessions_stored else EMPTY_STORE}")
         for path, why in self.problems.items():
@@ -58,6 +66,7 @@ def sync_command(settings: Settings, as_json: bool) -> None:
         async with open_store(settings) as store:
             sync = Sync(store)
             await read_everything(sync, reading.add)
+            await repair_everything(sync, reading.add_reread)
             reading.problems |= sync.problems
             reading.sessions_stored = await count_sessions(store.db, Scope())
         return reading

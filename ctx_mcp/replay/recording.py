@@ -12,6 +12,7 @@ from ctx_mcp.messages.blocks import text_block
 from ctx_mcp.messages.entries import block_from_entry
 from ctx_mcp.messages.history import history_of
 from ctx_mcp.records import Batch, Entry, Json, Request
+from ctx_mcp.store.sightings import Ledger
 from ctx_mcp.sync.importing import find_transcripts, read_records
 
 
@@ -39,10 +40,14 @@ def read_recordings(paths: Sequence[Path], skipped: dict[str, str]) -> Iterator[
     found = find_transcripts(paths)
     skipped |= found.problems
     taken: set[str] = set()
+    ledger = Ledger(())
     # A subagent's own file is fuller than the reports of it in its session's file.
     for path in sorted(found.transcripts, key=lambda path: (-len(Path(path).parts), path)):
         try:
-            yield from _recordings_in(read_records(found.transcripts[path]), taken)
+            batch = read_records(found.transcripts[path])
+            # Separate replies may have been given one id.
+            batch.requests = [replace(each, id=ledger.add(each, None)) for each in batch.requests]
+            yield from _recordings_in(batch, taken)
         except CtxError as error:
             skipped[path] = str(error)
 

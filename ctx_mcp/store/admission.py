@@ -9,6 +9,7 @@ from ctx_mcp.records import NEVER, Session
 from ctx_mcp.settings import Settings
 from ctx_mcp.store import tombstones
 from ctx_mcp.store.database import Database
+from ctx_mcp.store.files import excluded_sessions
 from ctx_mcp.store.folders import with_projects
 from ctx_mcp.store.packing import Packed
 
@@ -27,8 +28,8 @@ async def admit(db: Database, settings: Settings, packed: Packed) -> Admission:
     visited = filter(None, named)
     sessions, places = await with_projects(db, settings, packed.sessions.values(), visited)
     admission = Admission(replace(packed, sessions=sessions), set())
-    if folders := {folder for folder, place in places.items() if is_excluded(settings, place)}:
-        admission = _without_folders(admission.packed, folders)
+    if settings.exclude_projects:
+        admission = await _without_excluded(db, settings, admission.packed, places)
     if await tombstones.has_any(db):
         admission.packed = await _without_forgotten(db, admission.packed, places)
     return admission
@@ -43,13 +44,17 @@ async def admit_session(db: Database, settings: Settings, session: Session) -> t
     return sessions[session.id], limits.of(session, places.get(session.project or ""))
 
 
-def _without_folders(packed: Packed, folders: set[str]) -> Admission:
+async def _without_excluded(
+    db: Database, settings: Settings, packed: Packed, places: dict[str, Place]
+) -> Admission:
+    folders = {folder for folder, place in places.items() if is_excluded(settings, place)}
     whole = {id for id, session in packed.sessions.items() if session.project in folders}
     there = {entry.id for entry in packed.entries if entry.folder in folders}
     links = [link for link in packed.links if link[0] in whole or link[1] in there]
     requests = [r for r in packed.requests if r.session in whole or r.folder in folders]
     cut = whole | {link[0] for link in links} | {request.session for request in requests}
-    return Admission(packed.without(links, requests, cut), cut)
+    excluded = await excluded_sessions(db, settings, packed.sessions, cut)
+    return Admission(packed.without(links, requests, excluded), excluded)
 
 
 async def _without_forgotten(db: Database, packed: Packed, places: dict[str, Place]) -> Packed:

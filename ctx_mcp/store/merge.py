@@ -1,7 +1,7 @@
 """Joins two records of one entry.
 
-An entry can arrive more than once, in any order: replayed in a fork, or with its whole output
-(from a hook, or a later row) apart from the part that the model saw.
+An entry can arrive more than once, in any order: copied in a fork or an aside, or with its whole
+output (from a hook, or a later row) apart from the part that the model saw.
 """
 
 from mmap import mmap
@@ -15,6 +15,9 @@ from ctx_mcp.store.entries import StoredEntry
 def merge(old: Entry, new: Entry) -> Entry:
     base, other = (new, old) if _authority(new) > _authority(old) else (old, new)
     merged = replace(base, failed=old.failed or new.failed)
+    if _authority(old) == _authority(new):
+        # A fork names its parent's folder, which the parent's own record leaves unsaid.
+        merged.folder = old.folder or new.folder
     if other.original is not None and _adds_to(other.original, other.partial, base):
         merged.original, merged.partial = other.original, other.partial
         merged.saved_as = base.saved_as or other.saved_as
@@ -23,7 +26,8 @@ def merge(old: Entry, new: Entry) -> Entry:
 
 def may_improve(old: StoredEntry, new: Entry) -> bool:
     """Whether `merge` could change a stored entry, judged without reading its texts."""
-    if _authority(new) > (bool(old.seen_bytes or old.parent), not old.copied):
+    ours, theirs = _stored_authority(old), _authority(new)
+    if theirs > ours or (theirs == ours and new.folder and not old.folder):
         return True
     if new.original is None:
         return new.failed and not old.failed
@@ -31,8 +35,17 @@ def may_improve(old: StoredEntry, new: Entry) -> bool:
     return not old.has_original or fullness > (not old.partial, old.whole_bytes)
 
 
-def _authority(entry: Entry) -> tuple[bool, bool]:
-    return bool(entry.text or entry.parent), not entry.copied
+def outranks(old: StoredEntry, new: Entry) -> bool:
+    return _stored_authority(old) > _authority(new)
+
+
+def _authority(entry: Entry) -> tuple[bool, ...]:
+    """What the model saw outranks output alone, the main thread an aside, an original a copy."""
+    return bool(entry.text or entry.parent), not entry.agent, not entry.copied
+
+
+def _stored_authority(entry: StoredEntry) -> tuple[bool, ...]:
+    return bool(entry.seen_bytes or entry.parent), not entry.agent, not entry.copied
 
 
 def _adds_to(original: bytes | mmap, partial: bool, entry: Entry) -> bool:

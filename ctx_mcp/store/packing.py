@@ -6,13 +6,14 @@ from operator import attrgetter
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.records import Batch, Entry, Request, Session
 from ctx_mcp.store.chunks import Chunk, count_lines, split, unpack
+from ctx_mcp.store.corrections import PROMPT_KEPT
 from ctx_mcp.store.entries import FIELDS, fill_texts
 from ctx_mcp.store.merge import merge
 from ctx_mcp.store.requests import without_repeats
@@ -20,7 +21,6 @@ from ctx_mcp.text import layout
 
 MAX_RESULT_BYTES = 512_000_000
 _PACK_AHEAD_BYTES = 4_000_000
-_PROMPT_KEPT = 1000
 
 _fields_of = attrgetter(*FIELDS)
 _AT, _FOLDER = FIELDS.index("at"), FIELDS.index("folder")
@@ -62,6 +62,16 @@ class PackedEntry(Struct, array_like=True, gc=False):
         return entry
 
 
+class Revisions(Struct):
+    """What lets a batch change entries and requests that are stored already."""
+
+    withdrawn: list[str] = field(default_factory=list)
+    parents: dict[str, str] = field(default_factory=dict)
+    """These two are as in a `Batch`."""
+    versions: dict[str, int] = field(default_factory=dict)
+    """By the id of each record that is from a file, the version of the file's reader."""
+
+
 class Packed(Struct):
     """A batch with the slow work done, ready for a short transaction."""
 
@@ -71,9 +81,12 @@ class Packed(Struct):
     requests: list[Request]
     prompts: list[tuple[str, str, str]]
     """Session id, entry id and the start of what the user wrote. The first is the default title."""
+    revisions: Revisions = field(default_factory=Revisions)
 
     def without(self, links: list[Link], requests: list[Request], titles: Set[str]) -> "Packed":
         """`titles` names the sessions that lose theirs, as it may draw on what is left out."""
+        if not (links or requests or titles):
+            return self
         refused, unpaid = set(links), set(map(id, requests))
         kept = [link for link in self.links if link not in refused]
         pairs = {link[:2] for link in kept}
@@ -101,11 +114,12 @@ def pack(batch: Batch, *, portable: bool = False) -> Packed:
     entries = [pack_entry(entry, portable) for entry in unique.values()]
     links = [(entry.session, entry.id, entry.at) for entry in batch.entries]
     prompts = [
-        (entry.session, entry.id, own_words(entry.text)[:_PROMPT_KEPT])
+        (entry.session, entry.id, own_words(entry.text)[:PROMPT_KEPT])
         for entry in batch.entries
         if entry.kind == "user" and entry.text and not entry.copied
     ]
-    return Packed(batch.sessions, entries, links, without_repeats(batch.requests), prompts)
+    requests, revisions = without_repeats(batch.requests), Revisions(batch.withdrawn, batch.parents)
+    return Packed(batch.sessions, entries, links, requests, prompts, revisions)
 
 
 def pack_entry(entry: Entry, portable: bool = False) -> PackedEntry:

@@ -2,21 +2,24 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from operator import attrgetter
 from typing import Any
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from ctx_mcp.records import Request, Usage
 from ctx_mcp.store.database import EACH, Database, json_list
+from ctx_mcp.store.sightings import Known, Ledger, given_id, suffixed
 
 UNITS = Usage.__struct_fields__
-_DETAILS = Request.__struct_fields__[5:]
+_DETAILS = Request.__struct_fields__[5:-1]
+"""Without the last field, `sighting`."""
 _COLUMNS = ("id", "session", "at", "model", *UNITS, *_DETAILS)
-_identity = attrgetter("id", "session", "usage", "billed_usd")
-_FINAL = ", ".join(f"{name} = excluded.{name}" for name in (*UNITS, "billed_usd", "cost_usd"))
+_WRITTEN = (*_COLUMNS, "version", "marks", "copied")
+_SELECTED = ", ".join("s.id" if name == "session" else f"r.{name}" for name in _COLUMNS)
+_DAY_MS = 86_400_000
+"""No two records of one reply are further apart in time."""
 
 SUMS = f"""count(*), {", ".join(f"sum(r.{unit})" for unit in UNITS)}, total(r.cost_usd),
            count(*) - count(r.cost_usd), count(r.billed_usd)"""
@@ -24,35 +27,116 @@ SUMS = f"""count(*), {", ".join(f"sum(r.{unit})" for unit in UNITS)}, total(r.co
 
 
 def without_repeats(requests: Sequence[Request]) -> list[Request]:
-    """Leaves out each request that only repeats the one before it."""
-    return [next(repeats) for _, repeats in groupby(requests, _identity)]
+    """Leaves out each request that only repeats the one before it, but for its marks."""
+    kept = []
+    for _, (first, *repeats) in groupby(requests, _identity):
+        if first.sighting and repeats:
+            more = [mark for each in repeats if each.sighting for mark in each.sighting.marks[1:]]
+            sighting = replace(first.sighting, marks=first.sighting.marks + more)
+            kept.append(replace(first, sighting=sighting))
+        else:
+            kept.append(first)
+    return kept
 
 
-async def add_requests(db: Database, requests: Sequence[Request], sessions: dict[str, int]) -> None:
+def _identity(request: Request) -> tuple[object, ...]:
+    seen = request.sighting and (request.sighting.marks[:1], request.sighting.copied)
+    return request.id, request.session, request.agent, request.usage, request.billed_usd, seen
+
+
+async def add_requests(
+    db: Database, requests: Sequence[Request], sessions: dict[str, int], versions: Mapping[str, int]
+) -> None:
+    """`versions` has the version of the reader that gave each request, by id."""
     if not requests:
         return
-    claimants: defaultdict[str, set[int]] = defaultdict(set)
+    stored, owners = await _stored_as(db, requests)
+    numbers, ledger = owners | sessions, Ledger(stored)
     for request in requests:
-        claimants[request.id].add(sessions[request.session])
-    for id, owner in await db.rows(
-        f"SELECT id, session FROM requests WHERE id IN {EACH}", [json_list(claimants)]
-    ):
-        claimants[id].add(owner)
-    # A streamed reply is written several times, and the row with the most output is the last.
+        ledger.add(request, versions.get(request.id))
+    changed = set(owners.values())
+    for id, kept in ledger.absorbed.items():
+        moved = "UPDATE OR REPLACE request_claims SET request = ? WHERE request = ?"
+        await db.rows(moved, [kept.request.id, id])
+        await db.rows("DELETE FROM requests WHERE id = ?", [id])
+    touched = [each for each in ledger.by_id.values() if each.claimants]
+    changed |= await _drop_false_claims(db, [each for each in touched if each.corrected], numbers)
     await db.insert(
-        f"""INSERT INTO requests ({", ".join(_COLUMNS)}) {{}} ON CONFLICT (id) DO UPDATE
-            SET {_FINAL}, after = coalesce(after, excluded.after)
-            WHERE (excluded.output, excluded.billed_usd IS NOT NULL)
-                > (output, billed_usd IS NOT NULL)""",
-        [
-            (id, sessions[session], at, model, *astuple(usage), *details)
-            for id, session, at, model, usage, *details in map(astuple, requests)
-        ],
+        f"""INSERT INTO requests ({", ".join(_WRITTEN)}) {{}} ON CONFLICT (id) DO UPDATE
+            SET {", ".join(f"{name} = excluded.{name}" for name in _WRITTEN[1:])}""",
+        [_row(each, numbers) for each in touched if each.changed],
     )
-    claims = [(id, n) for id, rivals in claimants.items() if len(rivals) > 1 for n in rivals]
+    claims = []
+    for each in touched:
+        rivals = [numbers[session] for session in {each.request.session, *each.claimants}]
+        changed.update(rivals)
+        if len(rivals) > 1:
+            claims += [(each.request.id, n) for n in rivals]
     await db.insert("INSERT OR IGNORE INTO request_claims {}", claims)
-    changed = set().union(*claimants.values())
     await sum_up(db, changed | await _settle_claims(db, changed))
+
+
+def _row(known: Known, sessions: dict[str, int]) -> tuple[Any, ...]:
+    id, session, at, model, usage, *details, _ = astuple(known.request)
+    reading = (known.version, " ".join(sorted(known.marks)), known.copied)
+    return id, sessions[session], at, model, *astuple(usage), *details, *reading
+
+
+async def _stored_as(
+    db: Database, requests: Sequence[Request]
+) -> tuple[list[Known], dict[str, int]]:
+    """The stored requests that these may be records of, and the numbers of their sessions."""
+    times: defaultdict[str, list[int]] = defaultdict(list)
+    for request in requests:
+        times[given_id(request.id)].append(request.at)
+    ranges = [
+        (suffixed(id, min(each) - _DAY_MS), suffixed(id, max(each) + _DAY_MS))
+        for id, each in times.items()
+    ]
+    rows = await db.rows(
+        f"""SELECT {_SELECTED}, r.version, r.marks, r.copied, s.n
+            FROM requests r JOIN sessions s ON s.n = r.session WHERE r.n IN (
+                SELECT n FROM requests WHERE id IN {EACH}
+                UNION SELECT n FROM json_each(?) span CROSS JOIN requests
+                WHERE requests.id BETWEEN json_extract(value, '$[0]')
+                                      AND json_extract(value, '$[1]'))
+            ORDER BY r.n""",
+        [json_list(times), json_list(ranges)],
+    )
+    stored = [
+        Known(_request(row), version, set(marks.split()), bool(copied))
+        for *row, version, marks, copied, _ in rows
+    ]
+    return stored, {row[1]: row[-1] for row in rows}
+
+
+async def _drop_false_claims(
+    db: Database, corrected: list[Known], sessions: dict[str, int]
+) -> set[int]:
+    """An older reader may have taken separate replies for one that several sessions hold.
+
+    A session that holds a request holds its context too. Returns the sessions that lost a claim.
+    """
+    if not corrected:
+        return set()
+    lacks_context = """NOT EXISTS (SELECT 1 FROM entries e JOIN session_entries l ON l.entry = e.n
+                                   WHERE e.id = ? AND l.session = {})"""
+    ids = json_list(each.request.id for each in corrected)
+    shared = set(
+        await db.column(f"SELECT request FROM request_claims WHERE request IN {EACH}", [ids])
+    )
+    dropped = set()
+    for each in corrected:
+        request = each.request
+        if request.after and request.id in shared:
+            sql = f"""DELETE FROM request_claims WHERE request = ?
+                      AND {lacks_context.format("request_claims.session")} RETURNING session"""
+            dropped.update(await db.column(sql, [request.id, request.after]))
+        if request.after and request.session not in each.claimants:
+            owner = sessions[request.session]
+            if await db.value(f"SELECT {lacks_context.format('?')}", [request.after, owner]):
+                request.session = min(each.claimants)
+    return dropped
 
 
 async def sum_up(db: Database, sessions: Iterable[int]) -> None:
@@ -115,13 +199,13 @@ async def session_requests(db: Database, sessions: Iterable[str]) -> list[Reques
 
 async def select_requests(db: Database, clauses: str, parameters: Sequence[Any]) -> list[Request]:
     """For this package's modules: the requests `r`, of sessions `s`, that `clauses` pick."""
-    selected = ", ".join("s.id" if name == "session" else f"r.{name}" for name in _COLUMNS)
     rows = await db.rows(
-        f"SELECT {selected} FROM requests r JOIN sessions s ON s.n = r.session {clauses}",
+        f"SELECT {_SELECTED} FROM requests r JOIN sessions s ON s.n = r.session {clauses}",
         parameters,
     )
+    return list(map(_request, rows))
+
+
+def _request(row: Sequence[Any]) -> Request:
     details = 4 + len(UNITS)
-    return [
-        Request(row[0], row[1], row[2], row[3], Usage(*row[4:details]), *row[details:])
-        for row in rows
-    ]
+    return Request(row[0], row[1], row[2], row[3], Usage(*row[4:details]), *row[details:])

@@ -1,25 +1,24 @@
 """Puts a batch of records into the store."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Container, Sequence
 
 from msgspec.structs import replace
 
-from ctx_mcp.records import Batch, Entry, Session
+from ctx_mcp.records import Batch, Session
 from ctx_mcp.store.admission import admit
 from ctx_mcp.store.chunks import add_chunks, remove_chunks
+from ctx_mcp.store.corrections import TITLE_LENGTH, correct_entries, corrected
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import COLUMNS, StoredEntry, entries_by_id, load_texts
 from ctx_mcp.store.files import Cursor, save_cursors
-from ctx_mcp.store.merge import may_improve, merge
+from ctx_mcp.store.merge import may_improve, merge, outranks
 from ctx_mcp.store.packing import Packed, PackedEntry, pack, pack_entry
 from ctx_mcp.store.prices import price
 from ctx_mcp.store.requests import add_requests
 from ctx_mcp.store.sessions import add_sessions, share_with_forks
 from ctx_mcp.store.store import Store
 from ctx_mcp.text.masking import masked_line
-
-_TITLE_LENGTH = 80
 
 Write = Callable[[Database], Awaitable[None]]
 
@@ -41,14 +40,20 @@ async def save_packed(
         admission = await admit(db, store.settings, packed)
         kept = admission.packed
         sessions = await add_sessions(db, _described(kept), _first_prompts(kept))
-        entries = await _add_entries(db, kept.entries)
+        entries = await _add_entries(db, kept)
+        is_whole = (len(kept.links), len(kept.requests)) == (
+            len(packed.links),
+            len(packed.requests),
+        )
+        if not is_whole:
+            await _note_folders(db, packed)
         await _link(db, kept, sessions, entries)
-        await add_requests(db, kept.requests, sessions)
+        await add_requests(db, kept.requests, sessions, packed.revisions.versions)
         await db.insert("INSERT OR IGNORE INTO tariffs {}", tariffs)
         await save_cursors(db, store.settings, cursors, admission.excluded)
         if also:
             await also(db)
-        return (len(kept.links), len(kept.requests)) == (len(packed.links), len(packed.requests))
+        return is_whole
 
     return await store.write(write)
 
@@ -73,40 +78,86 @@ def _described(packed: Packed) -> list[Session]:
 
 def _first_prompts(packed: Packed) -> dict[str, str]:
     firsts = {session: words for session, _, words in reversed(packed.prompts)}
-    return {session: masked_line(words, _TITLE_LENGTH) for session, words in firsts.items()}
+    return {session: masked_line(words, TITLE_LENGTH) for session, words in firsts.items()}
 
 
-async def _add_entries(db: Database, entries: list[PackedEntry]) -> dict[str, int]:
+async def _add_entries(db: Database, packed: Packed) -> dict[str, int]:
     """Returns each entry's row number, by id."""
+    revisions = packed.revisions
+    if revisions.withdrawn:
+        gone = await entries_by_id(db, revisions.withdrawn)
+        await _take_out(db, gone)
+        unlink = f"DELETE FROM session_entries WHERE entry IN {EACH}"
+        await db.rows(unlink, [json_list(each.n for each in gone)])
+    entries, versions = packed.entries, revisions.versions
     if not entries:
         return {}
     stored = {old.id: old for old in await entries_by_id(db, (each.id for each in entries))}
+    again = [(stored[each.id], each.unpacked()) for each in entries if each.id in stored]
+    stale = await correct_entries(db, again, versions, _first_prompts(packed) if again else {})
+    moved = _behind_new_ones(entries, stored, stale) if stale else set()
     numbers = {id: old.n for id, old in stored.items()}
     last = await db.value("SELECT coalesce(max(n), 0) FROM entries")
-    writes: list[tuple[int, PackedEntry]] = []
-    improved: list[tuple[StoredEntry, Entry]] = []
     for each in entries:
-        old = stored.get(each.id)
-        if old is None:
+        if each.id not in stored or each.id in moved:
             numbers[each.id] = last = last + 1
-            writes.append((last, each))
-        elif may_improve(old, new := each.unpacked()):
-            improved.append((old, new))
-    if improved:
-        await _take_out(db, [old for old, _ in improved])
-        writes += [(old.n, pack_entry(merge(old, new))) for old, new in improved]
-    rows = [(n, *each.columns) for n, each in writes]
-    await db.insert(f"INSERT INTO entries ({', '.join(COLUMNS)}) {{}}", rows)
+    writes = [(numbers[each.id], each) for each in entries if each.id not in stored]
+    if improved := [
+        (old, new)
+        for old, new in again
+        if stale.get(old.id) or old.id in moved or may_improve(old, new)
+    ]:
+        before = await _take_out(db, [old for old, _ in improved])
+        versions = versions | {
+            old.id: before[old.id] for old, new in improved if outranks(old, new)
+        }
+        for old, new in improved:
+            joined = corrected(old, new) if stale.get(old.id) else merge(old, new)
+            writes.append((numbers[old.id], pack_entry(joined)))
+        moves = [(numbers[id], stored[id].n) for id in moved]
+        await db.each("UPDATE session_entries SET entry = ? WHERE entry = ?", moves)
+    rows = [(n, *each.columns, versions.get(each.id)) for n, each in writes]
+    await db.insert(f"INSERT INTO entries ({', '.join(COLUMNS)}, version) {{}}", rows)
     await add_chunks(db, ((n, each.chunks()) for n, each in writes))
+    await db.insert(
+        "UPDATE entries SET parent = new.column2 FROM ({}) new WHERE id = new.column1",
+        list(revisions.parents.items()),
+    )
     return numbers
 
 
-async def _take_out(db: Database, entries: list[StoredEntry]) -> None:
-    """Load the entries whole and remove them, to be written again under the same numbers."""
+def _behind_new_ones(
+    entries: list[PackedEntry], stored: dict[str, StoredEntry], stale: Container[str]
+) -> set[str]:
+    """The stored entries after a recovered one of the same time. Their numbers give the order."""
+    late, moved = dict[str | None, int](), set()
+    for each in entries:
+        old = stored.get(each.id)
+        if old is None:
+            late[each.id] = each.at
+        elif old.id in stale and late.get(old.parent) == old.at:
+            late[old.id] = old.at
+            moved.add(old.id)
+    return moved
+
+
+async def _note_folders(db: Database, packed: Packed) -> None:
+    """A record that is kept out may be stored from before. `forget` needs its folder to find it."""
+    entries = [(each.folder, each.id) for each in packed.entries if each.folder]
+    await db.each("UPDATE entries SET folder = ? WHERE id = ? AND folder IS NULL", entries)
+    await db.each(
+        "UPDATE requests SET folder = ? WHERE id = ? AND at = ? AND folder IS NULL",
+        [(each.folder, each.id, each.at) for each in packed.requests if each.folder],
+    )
+
+
+async def _take_out(db: Database, entries: list[StoredEntry]) -> dict[str, int]:
+    """Load the entries whole and remove them. Returns their readers' versions, by id."""
     numbers = [entry.n for entry in entries]
     await load_texts(db, entries, "seen", "original", "block")
     await remove_chunks(db, numbers)
-    await db.rows(f"DELETE FROM entries WHERE n IN {EACH}", [json_list(numbers)])
+    sql = f"DELETE FROM entries WHERE n IN {EACH} RETURNING id, version"
+    return dict(await db.rows(sql, [json_list(numbers)]))
 
 
 async def _link(

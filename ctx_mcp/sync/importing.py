@@ -34,10 +34,14 @@ class FoundFiles(Struct):
     """The stored message lists, to compare new ones with. Fill it before reading any file."""
 
 
+def import_formats(found: FoundFiles) -> tuple[Format, ...]:
+    # Message lists come last, since the other formats' rows hold messages too.
+    return ARCHIVE, CLAUDE_AI, CHATGPT, *FORMATS, message_lists(found.known)
+
+
 def find_transcripts(paths: Iterable[Path]) -> FoundFiles:
     found = FoundFiles()
-    # Message lists come last, since the other formats' rows hold messages too.
-    formats = (ARCHIVE, CLAUDE_AI, CHATGPT, *FORMATS, message_lists(found.known))
+    formats = import_formats(found)
     for path in (Path(os.path.abspath(each)) for each in paths):
         if not path.is_dir():
             _consider(path, formats, found, named=True)
@@ -59,7 +63,7 @@ async def import_found(
     transcripts = list(found.transcripts.values())
     if any(each.format.host == HOST for each in transcripts):
         await found.known.load(store.db)
-    async with aclosing(ingest(store, transcripts)) as steps:
+    async with aclosing(ingest(store, transcripts, again=True)) as steps:
         async for progress in steps:
             on_progress(progress)
 

@@ -5,17 +5,23 @@ from collections.abc import AsyncGenerator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ctx_mcp.sources.format import Transcript
-from ctx_mcp.store.files import load_cursors
+from ctx_mcp.store.files import Cursor, load_cursors, load_rereads
 from ctx_mcp.store.packing import Packed
 from ctx_mcp.store.save import save_packed
 from ctx_mcp.store.store import Store
 from ctx_mcp.sync.parsing import Progress, parse
 
 
-async def ingest(store: Store, transcripts: Sequence[Transcript]) -> AsyncGenerator[Progress, None]:
-    """Read what is new in each file, in order."""
+async def ingest(
+    store: Store, transcripts: Sequence[Transcript], *, again: bool = False
+) -> AsyncGenerator[Progress, None]:
+    """Read what is new in each file, in order. `again` reads an outdated one from its start."""
     cursors = await load_cursors(store.db, store.settings, [each.path for each in transcripts])
-    steps = parse(list(zip(transcripts, cursors, strict=True)))
+    files = list(zip(transcripts, cursors, strict=True))
+    if again:
+        begun = await load_rereads(store.db)
+        files = [(each, _for_a_reread(each, cursor, begun)) for each, cursor in files]
+    steps = parse(files)
     # One thread does all the parsing, since the allocator keeps memory for each thread.
     parser = ThreadPoolExecutor(1, "ctx-mcp parser")
 
@@ -34,3 +40,13 @@ async def ingest(store: Store, transcripts: Sequence[Transcript]) -> AsyncGenera
     finally:
         parser.submit(steps.close)
         parser.shutdown(wait=False)
+
+
+def _for_a_reread(transcript: Transcript, cursor: Cursor, begun: dict[str, Cursor]) -> Cursor:
+    version = transcript.format.version
+    if not 0 < cursor.version < version:
+        return cursor
+    resumed = begun.get(cursor.path)
+    return (
+        resumed if resumed and resumed.version == version else Cursor(cursor.path, rereading=True)
+    )

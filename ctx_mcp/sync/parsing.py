@@ -55,10 +55,18 @@ def parse(files: Files) -> _Parsed:
 
 def _parse_here(files: Files, portable: bool = False) -> _Parsed:
     progress, batch = Progress(), Batch()
+    versions: dict[str, int] = {}
+
+    def note_version(version: int, first_entry: int, first_request: int) -> None:
+        for records in (batch.entries[first_entry:], batch.requests[first_request:]):
+            versions.update((record.id, version) for record in records)
 
     def take() -> Packed:
         packed = pack(batch, portable=portable)
+        packed.revisions.versions = versions.copy()
+        versions.clear()
         batch.sessions, batch.entries, batch.requests, batch.saved_bytes = {}, [], [], 0
+        batch.withdrawn, batch.parents = [], {}
         return packed
 
     for transcript, cursor in files:
@@ -67,17 +75,25 @@ def _parse_here(files: Files, portable: bool = False) -> _Parsed:
             # Another process has read the file. A cursor without a state is not saved again.
             progress.cursors[path] = Cursor(path, cursor.stamp)
             continue
+        # A read that goes on from an older reader's state is no better than that reader's.
+        format = transcript.format
+        version = min(cursor.version or format.version, format.version)
+        entries, requests = len(batch.entries), len(batch.requests)
         try:
-            for so_far, size in transcript.format.read(cursor, batch):
+            for so_far, size in format.read(cursor, batch):
+                so_far.version, so_far.format = version, format.host
+                so_far.rereading = cursor.rereading
                 progress.cursors[path] = so_far
                 progress.bytes_read += size
                 progress.bad_lines += max(so_far.bad_lines - bad_before, 0)
                 bad_before = so_far.bad_lines
                 if progress.bytes_read + batch.saved_bytes > STEP_BYTES:
+                    note_version(version, entries, requests)
                     yield progress, take()
-                    progress = Progress()
+                    progress, entries, requests = Progress(), 0, 0
         except CtxError as error:
             progress.problems[path] = str(error)
+        note_version(version, entries, requests)
     yield progress, take()
 
 

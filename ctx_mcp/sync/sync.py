@@ -13,6 +13,7 @@ from ctx_mcp.store.locks import ProcessLock, waiting_at_most
 from ctx_mcp.store.store import Store
 from ctx_mcp.sync.ingest import ingest
 from ctx_mcp.sync.parsing import Progress
+from ctx_mcp.sync.repair import Repair
 from ctx_mcp.sync.spool import collect
 from ctx_mcp.sync.watch import Survey, survey
 
@@ -38,6 +39,8 @@ class Sync:
         self.problems: dict[str, str] = {}
         """Why a file or folder could not be read, by path. It is tried again when it changes."""
         self.write_error: StoreError | None = None
+        self.repair = Repair(store)
+        """The files that an older reader read. They are not `unread`: no call waits for them."""
         self._read: dict[str, Stamp] = {}
         self._survey: Survey | None = None
 
@@ -68,6 +71,11 @@ class Sync:
     async def read_all(self, on_progress: Callable[[Progress], None] | None = None) -> None:
         """Read every unread file, the newest first."""
         await self._read_files(self._newest_first(), on_progress)
+
+    async def find_outdated(self) -> None:
+        """After `look`: give `repair` its work."""
+        if self._survey:
+            await self.repair.look(self._survey.transcripts)
 
     async def freshen(self, *names: str) -> None:
         """Before a call: read the files with one of `names` in their path, and the active ones.
@@ -106,6 +114,13 @@ class Sync:
                 elif self.unread:
                     self._read |= await read_stamps(self.store.db, self.store.settings)
                     await self.look(everywhere=True)
+                await self.find_outdated()
+                if not self.repair.is_done and backlog.try_acquire():
+                    try:
+                        await self.repair.read_some()
+                    finally:
+                        backlog.release()
+                    continue
                 await asyncio.sleep(min(took / _IDLE_SHARE, 5 * _SURVEY_SECONDS))
             except StoreError:
                 pass  # The error is kept, and reported in the notes of each answer.

@@ -68,6 +68,14 @@ def test_each_transcript_is_read_on_from_where_the_release_stopped(home, facts):
     assert records(cli("export").stdout) == records(facts["export_after_pending"])
 
 
+def test_the_files_that_an_older_reader_read_are_read_again_once(facts):
+    assert cli_json("sync")["bytes_read_again"] > 0
+    assert cli_json("sync")["bytes_read_again"] == 0
+    assert records(cli("export").stdout) == records(facts["export"])
+    assert b"gooseberry" not in contents()
+    assert_intact()
+
+
 def test_reading_every_file_again_adds_nothing_and_brings_nothing_back(home, facts):
     for transcript in home.rglob("*.jsonl"):
         transcript.touch()

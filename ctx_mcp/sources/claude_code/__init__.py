@@ -26,4 +26,6 @@ def _recognises(row: Json) -> bool:
     return marked and "type" in row and "role" not in row and type(row.get("message")) is not str
 
 
-FORMAT = Format(HOST, ClaudeCodeReader, _recognises, _folders, (".jsonl", ".jsonl.record"))
+FORMAT = Format(
+    HOST, ClaudeCodeReader, _recognises, _folders, (".jsonl", ".jsonl.record"), version=2
+)

@@ -1,5 +1,6 @@
 """Turns Claude Code's rows into records."""
 
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -10,19 +11,34 @@ from ctx_mcp.messages.blocks import as_blocks
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.thread import Thread, keep_newest
 from ctx_mcp.messages.usage import AnthropicUsage
-from ctx_mcp.records import Batch, Entry, Json, Role, Session
-from ctx_mcp.sources.claude_code.other_files import main_project, parent_project, recover
-from ctx_mcp.sources.claude_code.rows import Attachment, Origin, Row, decode_row
+from ctx_mcp.projects import path_key
+from ctx_mcp.records import Batch, Entry, Json, Role, Session, Sighting, entry_id
+from ctx_mcp.sources.claude_code.other_files import (
+    folders_of_copies,
+    main_project,
+    parent_project,
+    recover,
+    subagent_folder,
+)
+from ctx_mcp.sources.claude_code.queue import Queue
+from ctx_mcp.sources.claude_code.replies import Replies
+from ctx_mcp.sources.claude_code.rows import (
+    NOT_A_MODEL,
+    Attachment,
+    Origin,
+    Row,
+    decode_queue_row,
+    decode_row,
+)
 from ctx_mcp.sources.reader import Reader
 
 HOST = CLAUDE_CODE.name
 
 _HOSTS_OWN_CALLS = "model-calls"
 """The name that Claude Code files its own model calls under, as if they were a subagent's."""
-_NOT_A_MODEL = "<synthetic>"
 
 
-class ClaudeCodeReader(Reader, omit_defaults=True):
+class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
     project: str | None = None
     parents: dict[str, str | None] = field(default_factory=dict)
     """The projects of the sessions that this one was forked from."""
@@ -36,6 +52,22 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
     models_asked: dict[str, str] = field(default_factory=dict)
     """The model of each of the host's own calls, by purpose. The row with the usage omits it."""
     last_request: str | None = None
+    replies: Replies = field(default_factory=Replies)
+    queue: Queue = field(default_factory=Queue)
+    folder: str | None = None
+    """Where the latest row was written, if not in the project's folder."""
+    call_folders: dict[str, str] = field(default_factory=dict)
+    """The same for each call that awaits its result."""
+    past_copies: bool = False
+    """The session has made a request of its own, so no rows of a parent's are left."""
+
+    @cached_property
+    def _copies(self) -> dict[Path, dict[str | None, str]]:
+        return {}
+
+    @cached_property
+    def _subagent_folders(self) -> dict[str, str | None]:
+        return {}
 
     def read(self, line: bytes, path: Path, batch: Batch) -> None:
         row = decode_row(line)
@@ -52,24 +84,54 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
             self.parents[parent] = parent_project(path, parent)
         session = self._session_in(batch, self.session)
         agent = self._agent_of(row)
+        if row.cwd:
+            self._note_folder(row, path)
         if row.type == "progress":
             # Old versions put a subagent's rows in progress rows, and some appear nowhere else.
             if row.data and (inner := decode_row(row.data.message)):
-                known = len(batch.entries)
-                self.note_time(inner.timestamp)
-                self._read_message(inner, row.data.agent_id or "unnamed", path, batch)
-                # Progress rows have gaps, so the order in the subagent's own file overrides this.
-                for entry in batch.entries[known:]:
-                    entry.copied = True
+                self._read_progress(inner, row.data.agent_id or "unnamed", path, batch)
         elif row.attachment:
-            self._read_attachment(row, row.attachment, agent, batch)
+            self._read_attachment(row, row.attachment, agent, path, batch)
+        elif row.type == "queue-operation":
+            self.queue.read(decode_queue_row(line), session.id, self.at, self.folder, path, batch)
         elif row.subtype == "compact_boundary":
+            if not agent:
+                self.queue.chain_taken(self._thread(""), self.at)
             self._thread(agent).restart()
         elif row.custom_title or (row.ai_title and not self.named_by_user):
             session.title = row.custom_title or row.ai_title
             self.named_by_user = bool(row.custom_title)
         else:
             self._read_message(row, agent, path, batch)
+        if self.queue.taken:
+            self.queue.store_taken(self._thread(""), path, batch)
+
+    def _note_folder(self, row: Row, path: Path) -> None:
+        folder = row.cwd
+        if not self.past_copies:
+            if path not in self._copies:
+                self._copies[path] = folders_of_copies(path)
+            parent_folder = row.copied_from and self.parents.get(row.copied_from)
+            folder = self._copies[path].get(row.uuid) or parent_folder or folder
+        self.folder = None if folder == self.project else folder
+
+    def _read_progress(self, row: Row, agent: str, path: Path, batch: Batch) -> None:
+        entries, requests, own_folder = len(batch.entries), len(batch.requests), self.folder
+        self.note_time(row.timestamp)
+        if agent not in self._subagent_folders:
+            self._subagent_folders[agent] = subagent_folder(path, self.session_id, agent)
+        if folder := row.cwd or self._subagent_folders[agent]:
+            self.folder = None if folder == self.project else folder
+        try:
+            self._read_message(row, agent, path, batch)
+        finally:
+            self.folder = own_folder
+        # Progress rows have gaps, so the order in the subagent's own file overrides this.
+        for entry in batch.entries[entries:]:
+            entry.copied = True
+        for request in batch.requests[requests:]:
+            assert request.sighting
+            request.sighting.copied = True
 
     def _session_in(self, batch: Batch, id: str) -> Session:
         session = batch.sessions.get(id) or batch.sessions.setdefault(id, Session(id, HOST))
@@ -94,27 +156,46 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         if message is None or row.type not in ("user", "assistant"):
             return
         role: Role = "user" if row.type == "user" else "assistant"
-        entries = self._entries(row, role, as_blocks(message.content), agent)
-        if message.model == _NOT_A_MODEL or row.is_meta or not _is_human(row.origin):
+        blocks = as_blocks(message.content)
+        entries = self._entries(row, role, blocks, agent)
+        if message.model == NOT_A_MODEL or row.is_meta or not _is_human(row.origin):
             _disown(entries, "user", "assistant")
         if row.is_compact_summary:
             for entry in entries:
                 entry.kind = "summary"
+        usage = message.usage if role == "assistant" and message.model != NOT_A_MODEL else None
+        is_prompt = any(entry.kind == "user" for entry in entries)
+        sighting, began, starts_turn = None, self.at, False
+        if usage:
+            sighting, began, starts_turn = self.replies.read(row, usage, entries, agent, self.at)
+        elif role == "user":
+            self.replies.note_input(agent, is_prompt=is_prompt)
+        if is_prompt:
+            starts_turn = not self.queue.note_row(blocks, path, batch, is_attachment=False)
+        elif role == "user" and not agent and isinstance(message.content, str):
+            self.queue.dequeued = 0  # What left the queue was the host's.
         if agent != _HOSTS_OWN_CALLS:
-            if row.parent_uuid and any(entry.kind == "user" for entry in entries):
+            thread = self._thread(agent)
+            follows_queued = starts_turn and not agent and self.queue.chain_taken(thread, self.at)
+            if is_prompt and row.parent_uuid:
                 self._follow_rewind(row.parent_uuid)
+            if follows_queued and entries and thread.last:
+                batch.parents[entries[0].id] = thread.last  # A fork copies no queue rows.
             self._add(entries, agent, batch)
         for entry in entries:
             if entry.kind == "result":
                 recover(entry, row.tool_use_result, path)
                 batch.saved_bytes += len(entry.original or b"")
-        if role == "assistant" and message.usage and message.model != _NOT_A_MODEL:
+        if usage and sighting:
+            self.past_copies = self.past_copies or not (agent or sighting.copied)
             self.last_request = row.request_id
             id = message.id or row.request_id
             purpose = "compaction" if agent.startswith("acompact") else ""
-            self._charge(row, id, message.model, message.usage, agent, purpose, batch)
+            self._charge(row, id, message.model, usage, agent, purpose, sighting, began, batch)
 
-    def _read_attachment(self, row: Row, attachment: Attachment, agent: str, batch: Batch) -> None:
+    def _read_attachment(
+        self, row: Row, attachment: Attachment, agent: str, path: Path, batch: Batch
+    ) -> None:
         if attachment.type == "model_call":
             source = str(msgspec.json.decode(attachment.source))
             came = attachment.came
@@ -123,10 +204,16 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
             if came and came.usage and (came.request_id or "") != self.last_request:
                 model = came.model or self.models_asked.get(source)
                 purpose = "compaction" if source == "compact" else source
-                self._charge(row, came.request_id, model, came.usage, "", purpose, batch)
+                seen = Sighting([entry_id(came.usage.usage().context)])
+                self._charge(
+                    row, came.request_id, model, came.usage, "", purpose, seen, self.at, batch
+                )
         elif attachment.type == "queued_command":
             # What the user typed while the model was working.
-            entries = self._entries(row, "user", as_blocks(attachment.prompt), agent)
+            blocks = as_blocks(attachment.prompt)
+            entries = self._entries(row, "user", blocks, agent)
+            if any(entry.kind == "user" for entry in entries):
+                self.queue.note_row(blocks, path, batch, is_attachment=True)
             if attachment.command_mode != "prompt" or not _is_human(attachment.origin):
                 _disown(entries, "user")
             self._add(entries, agent, batch)
@@ -153,7 +240,21 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         for entry in entries:
             # The host writes a row for each block, and sends neighbours of one role as one message.
             entry.agent, entry.continues = agent, entry.role == thread.last_role
+            entry.folder = self.folder
+            if entry.call_id and (self.folder or self.call_folders):
+                self._follow_call(entry, entry.call_id)
             batch.entries.append(thread.add(entry))
+
+    def _follow_call(self, entry: Entry, call_id: str) -> None:
+        """A command may leave the folder where it began, and its result's row names the last."""
+        if entry.kind == "call" and entry.folder:
+            self.call_folders[call_id] = entry.folder
+            keep_newest(self.call_folders, 256)
+        elif entry.kind == "result":
+            began = self.call_folders.pop(call_id, None)
+            # An entry has one folder, and one outside the project says more than one inside.
+            if began and not (entry.folder and _is_within(began, self.project or "")):
+                entry.folder = began
 
     def _follow_rewind(self, parent_row: str) -> None:
         thread = self._thread("")
@@ -170,16 +271,25 @@ class ClaudeCodeReader(Reader, omit_defaults=True):
         usage: AnthropicUsage,
         agent: str,
         purpose: str,
+        sighting: Sighting,
+        at: int,
         batch: Batch,
     ) -> None:
         id = id or row.uuid or f"{self.session}@{self.written_at}"
-        payer = self._session_in(batch, row.request_session_id or self.session_id).id
-        if payer != self.session:
-            batch.sessions[self.session_id].forked_from = payer
+        payer = self._session_in(batch, row.request_session_id or self.session_id)
+        if payer.id != self.session:
+            batch.sessions[self.session_id].forked_from = payer.id
         after = self._thread(agent).answering
-        requests = usage.requests(id, payer, self.at, model or "unknown", after, agent)
+        requests = usage.requests(id, payer.id, at, model or "unknown", after, agent)
         requests[0].purpose = purpose
+        for request in requests:
+            request.sighting = sighting
+            request.folder = None if self.folder == payer.project else self.folder
         batch.requests += requests
+
+
+def _is_within(folder: str, project: str) -> bool:
+    return path_key(folder).startswith(path_key(project))
 
 
 def _is_human(origin: Origin | None) -> bool:

@@ -8,12 +8,16 @@ from msgspec import Raw, Struct
 from ctx_mcp.messages.usage import AnthropicUsage
 from ctx_mcp.records import Json
 
+NOT_A_MODEL = "<synthetic>"
+
 
 class Message(Struct):
     content: str | list[Json] | None = None
     id: str | None = None
     model: str | None = None
     usage: AnthropicUsage | None = None
+    stop_reason: str | None = ""
+    """None while the reply is still streaming. Empty if the row does not say."""
 
 
 class ModelCall(Struct, rename="camel"):
@@ -42,14 +46,53 @@ class Progress(Struct, rename="camel"):
     message: Raw = Raw(b"null")
 
 
-class Row(Struct, rename="camel"):
+class ForkedFrom(Struct, rename="camel"):
+    session_id: str | None = None
+    message_uuid: str | None = None
+
+
+class QueueRow(Struct):
+    operation: str = ""
+    content: str | list[Json] | None = None
+    reason: str | None = None
+
+
+class _Place(Struct, rename="camel"):
     type: str
-    subtype: str | None = None
     uuid: str | None = None
-    parent_uuid: str | None = None
-    timestamp: datetime | None = None
     session_id: str | None = None
     cwd: str | None = None
+    request_session_id: str | None = None
+    forked_from: ForkedFrom | str | None = None
+
+    @property
+    def copied_from(self) -> str | None:
+        origin = self.forked_from
+        session = origin.session_id if isinstance(origin, ForkedFrom) else origin
+        session = session or self.request_session_id
+        return None if session == self.session_id else session
+
+    @property
+    def original_uuid(self) -> str | None:
+        """Some forks give their copies new ids."""
+        origin = self.forked_from
+        return (isinstance(origin, ForkedFrom) and origin.message_uuid) or self.uuid
+
+
+class _Author(Struct, frozen=True):
+    model: str | None = None
+
+
+class RowPlace(_Place):
+    """The few fields that say where a row was written, for a quick pass over a file."""
+
+    message: _Author = _Author()
+
+
+class Row(_Place, rename="camel"):
+    subtype: str | None = None
+    parent_uuid: str | None = None
+    timestamp: datetime | None = None
     agent_id: str | None = None
     is_sidechain: bool | None = None
     is_meta: bool | None = None
@@ -57,7 +100,7 @@ class Row(Struct, rename="camel"):
     origin: Origin | None = None
     message: Message | None = None
     request_id: str | None = None
-    request_session_id: str | None = None
+    api_block_index: int | None = None
     tool_use_result: Raw = Raw(b"null")
     attachment: Attachment | None = None
     rendered: list[Message] | None = None
@@ -72,6 +115,8 @@ class _Typed(Struct):
 
 _READ_TYPES = ("user", "assistant", "progress")
 _decode = msgspec.json.Decoder(Row, strict=False).decode
+decode_queue_row = msgspec.json.Decoder(QueueRow, strict=False).decode
+decode_place = msgspec.json.Decoder(RowPlace, strict=False).decode
 
 
 def decode_row(line: bytes | Raw) -> Row | None:

@@ -33,4 +33,7 @@ CREATE INDEX forgotten_by_time ON forgotten_records (at, hash) WHERE at IS NOT N
 -- have rows of their own.
 UPDATE forgotten SET before = 0 WHERE session IS NULL AND before > 1000 * (strftime('%s') + 1);
 
-CREATE INDEX damaged_files ON files (session) WHERE bad_lines;
+-- The sessions of which that exclude_projects setting kept something out.
+CREATE TABLE excluded_sessions (session TEXT PRIMARY KEY, excluded_by TEXT NOT NULL) WITHOUT ROWID;
+
+CREATE INDEX damaged_files ON files (session) WHERE bad_lines OR offset BETWEEN 1 AND size - 3;
