@@ -128,8 +128,8 @@ def settings_path(config: str | None = None) -> Path:
 def load_settings(db: str | Path | None = None, config: str | None = None) -> Settings:
     path = settings_path(config)
     # `install` pins the default file into a host's entry, whether or not the file exists yet.
-    is_default = path.parts[-2:] == (APP, "config.toml") and path.parents[1].is_dir()
-    if config and not (is_default or os.path.exists(path)):
+    is_pinned = path.parts[-2:] == (APP, "config.toml") and path.parents[1].is_dir()
+    if config and not (is_pinned or os.path.exists(path) or path == settings_path()):
         raise CtxError(f"The settings file {path} does not exist. Create it, or correct --config.")
     chosen = str(db or os.environ.get("CTX_MCP_DB") or "")
     return _parsed(Origin(str(path), _contents(str(path)), chosen), config or "")
