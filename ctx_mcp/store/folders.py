@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Collection, Iterable, Mapping
+from unicodedata import normalize
 
 from msgspec.structs import replace
 
@@ -41,7 +42,8 @@ async def places_of(db: Database, folders: Mapping[str, str | None]) -> dict[str
     places, new = {}, []
     for folder in folders:
         place = on_disk[folder] or _remembered(folder, known) or presumed[folder]
-        place = replace(place, project=names.setdefault(path_key(place.project), place.project))
+        name = names.setdefault(path_key(place.project), normalize("NFC", place.project))
+        place = replace(place, project=name)
         places[folder] = place
         if place not in stored:
             new += [place, *_roots(place)]
