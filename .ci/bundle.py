@@ -5,9 +5,10 @@ python .ci/bundle.py dist/ctx-mcp.mcpb
 
 import json
 import sys
-import tomllib
 import zipfile
 from pathlib import Path
+
+import tomlkit
 
 from ctx_mcp import __version__
 from ctx_mcp.tools.catalog import TOOLS
@@ -15,8 +16,15 @@ from ctx_mcp.tools.catalog import TOOLS
 ROOT = Path(__file__).resolve().parent.parent
 
 
+def pyproject():
+    """uv would download the newest Python that is allowed, for which an older Mac lacks a wheel."""
+    tables = tomlkit.parse((ROOT / "pyproject.toml").read_text("utf-8"))
+    tables["project"]["requires-python"] = (ROOT / ".python-versions").read_text().strip()
+    return tables
+
+
 def manifest():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    project = pyproject()["project"]
     return {
         "manifest_version": "0.4",
         "name": project["name"],
@@ -42,7 +50,8 @@ def build(target: Path):
     target.parent.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as bundle:
         bundle.writestr("manifest.json", json.dumps(manifest(), indent=2))
-        for file in sorted([ROOT / "pyproject.toml", ROOT / "README.md", *package]):
+        bundle.writestr("pyproject.toml", tomlkit.dumps(pyproject()))
+        for file in sorted([ROOT / "README.md", *package]):
             if file.is_file():
                 bundle.write(file, file.relative_to(ROOT))
 

@@ -14,9 +14,10 @@ import platformdirs
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from ctx_mcp import places
 from ctx_mcp.errors import CtxError
 
-APP = "ctx-mcp"
+APP = places.APP
 
 Folders = str | tuple[str, ...]
 """A host's folder, or one for each of its accounts. `install` sets up the first."""
@@ -87,7 +88,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
             return self
         # An editor empties or removes a file to save it. That moment must not lift an exclusion.
         time.sleep(_SAVING_SECONDS)
-        return _parsed(replace(self.origin, contents=_contents(self.origin.path)), self.config)
+        return load_settings(self.origin.db, self.config)
 
     @property
     def config_path(self) -> Path:
@@ -95,8 +96,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def store_path(self) -> Path:
-        default = platformdirs.user_data_path(APP, appauthor=False) / "store.db"
-        return Path(self.db or default).expanduser().absolute()
+        return places.find(places.STORE, self.db)
 
     @property
     def claude_folders(self) -> list[Path]:
@@ -121,8 +121,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def settings_path(config: str | None = None) -> Path:
-    default = platformdirs.user_config_path(APP, appauthor=False) / "config.toml"
-    return Path(config or default).expanduser().absolute()
+    return places.find(places.SETTINGS, config)
 
 
 def load_settings(db: str | Path | None = None, config: str | None = None) -> Settings:
@@ -132,17 +131,14 @@ def load_settings(db: str | Path | None = None, config: str | None = None) -> Se
     if config and not (is_pinned or os.path.exists(path) or path == settings_path()):
         raise CtxError(f"The settings file {path} does not exist. Create it, or correct --config.")
     chosen = str(db or os.environ.get("CTX_MCP_DB") or "")
-    return _parsed(Origin(str(path), _contents(str(path)), chosen), config or "")
-
-
-def _parsed(origin: Origin, config: str) -> Settings:
+    origin = Origin(str(path), _contents(str(path)), chosen)
     try:
         settings = msgspec.convert(
             tomllib.loads((origin.contents or b"").decode("utf-8-sig")), Settings
         )
     except ValueError as error:
         raise _unusable(origin.path, error) from error
-    return replace(settings, db=origin.db or settings.db, config=config, origin=origin)
+    return replace(settings, db=chosen or settings.db, config=config or "", origin=origin)
 
 
 def _contents(path: str) -> bytes | None:

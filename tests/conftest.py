@@ -4,7 +4,8 @@ import pytest
 
 # All that a test, or a process that it starts, inherits from the real environment.
 KEPT_VARIABLES = ("PATH", "SYSTEMROOT", "COMSPEC", "PATHEXT", "PYTEST_CURRENT_TEST")
-KEPT_PREFIX = "CTX_MCP_TEST_"
+# Without its own variables, Wine has no random numbers for OpenSSL.
+KEPT_PREFIXES = ("CTX_MCP_TEST_", "WINE")
 
 
 @pytest.fixture
@@ -19,7 +20,7 @@ def home(tmp_path, monkeypatch):
     folder.mkdir()
     temporary.mkdir()
     for name in list(os.environ):
-        if name not in KEPT_VARIABLES and not name.startswith(KEPT_PREFIX):
+        if name not in KEPT_VARIABLES and not name.startswith(KEPT_PREFIXES):
             monkeypatch.delenv(name)
     places = {
         "HOME": folder,
@@ -30,6 +31,8 @@ def home(tmp_path, monkeypatch):
         "WIN_PD_OVERRIDE_APPDATA": folder / "AppData" / "Roaming",
         "WIN_PD_OVERRIDE_LOCAL_APPDATA": folder / "AppData" / "Local",
         "TMPDIR": temporary,
+        "TEMP": temporary,
+        "TMP": temporary,
     }
     for name, place in places.items():
         monkeypatch.setenv(name, str(place))

@@ -12,6 +12,7 @@ import click
 
 from ctx_mcp import __version__
 from ctx_mcp.cli.options import config_option, print_text
+from ctx_mcp.cli.streams import choose_encodings
 from ctx_mcp.errors import CLOSED_PIPE, CtxError
 from ctx_mcp.text.terminal import visible
 
@@ -42,6 +43,12 @@ _CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EBADF
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        choose_encodings()
+        # On Windows, click would expand *, ~ and $NAME in every argument, even a quoted one.
+        options["windows_expand_args"] = False
+        return super().main(*args, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -76,7 +83,7 @@ def _errors_in_one_line() -> Iterator[None]:
     except (OSError, ExceptionGroup) as raised:
         # The server writes from a task group.
         cause = raised.exceptions[0] if isinstance(raised, ExceptionGroup) else raised
-        if not isinstance(cause, OSError) or cause.filename:
+        if not isinstance(cause, OSError) or cause.filename or getattr(cause, "winerror", None):
             raise
         if cause.errno not in (*CLOSED_PIPE, *_CANNOT_WRITE):
             raise

@@ -5,6 +5,7 @@ import click
 
 from ctx_mcp.cli.asking import read_everything, repair_everything
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
+from ctx_mcp.cli.streams import input_is_terminal
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.forget import (
@@ -65,7 +66,7 @@ def forget_command(
                 return Forgotten()
             scope, label = found
             label += f" before {layout.moment(max(limit, 0))}" if limit is not None else ""
-            if not yes and os.isatty(0):
+            if not yes and input_is_terminal():
                 click.confirm(f"Forget {visible(label)} for good?", abort=True, err=True)
             return await forget(store, scope, limit)
 

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 import click
 import msgspec
 
+from ctx_mcp import places
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings, load_settings
 from ctx_mcp.text.terminal import CONTROL_CHARACTERS, visible
@@ -36,7 +37,12 @@ def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def chosen_settings(db: str | None, config: str | None) -> Settings:
     """Each option may also stand before the command's name."""
-    earlier = click.get_current_context().find_root().params
+    context = click.get_current_context()
+    if places.needs_relocation() and not context.params.get("dry_run"):
+        from ctx_mcp.setup.relocation import relocate
+
+        relocate(lambda note: print_text(f"ctx-mcp: {note}", err=True))
+    earlier = context.find_root().params
     return load_settings(db or earlier.get("db"), config or earlier.get("config"))
 
 

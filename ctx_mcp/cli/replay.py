@@ -5,11 +5,12 @@ from pathlib import Path
 import click
 
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
+from ctx_mcp.cli.paths import expand_existing_paths
 from ctx_mcp.settings import Settings
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", nargs=-1, required=True, callback=expand_existing_paths)
 @click.option(
     "--system-tokens",
     type=click.IntRange(0, 10_000_000),

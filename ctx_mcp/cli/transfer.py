@@ -6,6 +6,7 @@ import click
 
 from ctx_mcp.cli.asking import ask, progress_bar, scope_option
 from ctx_mcp.cli.options import exact_output, json_option, print_text, with_settings
+from ctx_mcp.cli.paths import UserPath, expand_paths
 from ctx_mcp.cli.sync import Reading
 from ctx_mcp.errors import CtxError
 from ctx_mcp.recall.export import archive_lines, markdown_pages
@@ -32,7 +33,7 @@ class Importing(Reading, kw_only=True):
 
 
 @click.command("import")
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=Path)
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, callback=expand_paths)
 @json_option
 @with_settings
 def import_command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -> None:
@@ -73,7 +74,7 @@ def import_command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -
     type=click.Choice(list(_WRITERS)),
     help="jsonl imports back whole. Default: that, or markdown if FILE ends in .md.",
 )
-@click.option("-o", "--output", metavar="FILE", type=Path, help="Default: standard output.")
+@click.option("-o", "--output", metavar="FILE", type=UserPath(), help="Default: standard output.")
 @with_settings
 def export_command(
     settings: Settings,

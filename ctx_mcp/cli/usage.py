@@ -7,6 +7,7 @@ import click
 
 from ctx_mcp.cli.asking import ask, scope_option, since_option
 from ctx_mcp.cli.options import exact_output, json_option, print_json, print_text, with_settings
+from ctx_mcp.cli.paths import UserPath
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings
 from ctx_mcp.text.times import parse_span
@@ -44,7 +45,7 @@ def usage_command(settings: Settings, as_json: bool, **options: Any) -> None:
 @click.option(
     "-o",
     "--output",
-    type=click.Path(dir_okay=False, allow_dash=True, readable=False, path_type=Path),
+    type=UserPath(dir_okay=False, allow_dash=True),
     default="ctx-mcp-report.html",
     show_default=True,
     help="The file to write, or - for standard output.",

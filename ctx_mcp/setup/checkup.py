@@ -68,6 +68,9 @@ def _check_commands(
     for program in dict.fromkeys(filter(None, (tuple(launch.own_program(line)) for line in lines))):
         if failure := _start_failure(program, settings):
             yield Finding("problem", host.title, f"{program[0]} {failure}", _install_advice(host))
+    if any(launch.fails_in_powershell(hook.handler["command"]) for hook in hooks):
+        text = "PowerShell cannot run a hook that starts with a quote."
+        yield Finding("warning", host.title, text, _install_advice(host))
     if missing := [event for event, _ in host.hooks if event not in {hook.event for hook in hooks}]:
         text = f"No hook for {' or '.join(missing)}."
         yield Finding("warning", host.title, text, _install_advice(host))
@@ -85,7 +88,7 @@ def _check_switches(
     if awaits_trust(host, files):
         yield Finding("warning", host.title, "The hooks are not trusted yet.", TRUST_STEP)
     store = launch.named_file("--db", servers.command_line(entry))
-    if (store or settings.db) and Path(store).expanduser() != settings.store_path:
+    if (store or settings.db) and Settings(db=store).store_path != settings.store_path:
         ours = launch.shell_line(["--db", str(settings.store_path)])
         text = f"It uses {store or 'the default store'}, not the store checked here."
         mend = f"To use one store, run `{APP} install {host.name} {ours}`."

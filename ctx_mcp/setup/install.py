@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.capture.programs import find_program
 from ctx_mcp.errors import CtxError
-from ctx_mcp.settings import Settings
+from ctx_mcp.settings import APP, Settings
 from ctx_mcp.setup import hook_entries, launch, plan, servers
 from ctx_mcp.setup.catalog import TRUST_STEP, HostSetup, OwnCommand
 from ctx_mcp.setup.config_file import ConfigFile
@@ -45,7 +45,12 @@ def install(
     if host.own_command and not direct and entry is None:
         arguments = host.own_command.add(launch.command(settings, "serve"))
     planner = partial(plan.installation, host, settings, wrap)
-    return _carry_out(host, settings, files, planner, arguments, dry_run)
+    outcome = _carry_out(host, settings, files, planner, arguments, dry_run)
+    if not dry_run and settings.config_path.parts[-2:] == (APP, "config.toml"):
+        # An entry may name this file before it exists, which is an error if its place is gone too.
+        with suppress(OSError):
+            settings.config_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return outcome
 
 
 def uninstall(host: HostSetup, settings: Settings, *, dry_run: bool, direct: bool) -> Outcome:
@@ -107,7 +112,7 @@ def _ask_host(
     It knows the host's locks and policies, but drops a byte-order mark and Windows line ends.
     """
     program = find_program(own.program)
-    if not program or not file.is_plain:
+    if not program or not file.is_plain or not launch.passes_unchanged([program, *arguments]):
         return []
     shown = [own.program, *arguments]
     try:

@@ -15,6 +15,8 @@ from ctx_mcp.settings import APP, Settings
 _WINDOWS = os.name == "nt"
 # -EP keeps PYTHONPATH and the project, which is the server's working folder, off the import path.
 _AS_MODULE = ["-EP", "-m", "ctx_mcp"]
+# PowerShell takes typographic quotes for plain ones.
+_NEEDS_SINGLE_QUOTES = re.compile(r'([$`"“”„]+)')
 _FOLDER_VARIABLES = (
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
@@ -90,18 +92,41 @@ def _position(option: str, words: list[str]) -> int | None:
 
 
 def shell_line(words: list[str]) -> str:
-    """Hooks are shell lines. On Windows the shell may be Git Bash, which eats backslashes."""
-    if not _WINDOWS:
-        return shlex.join(words)
-    slashed = (word.replace("\\", "/") for word in words)
-    return " ".join(word if re.fullmatch(r"[\w./:~-]+", word) else f'"{word}"' for word in slashed)
+    """A line for a hook or a model. On Windows its shell may be PowerShell, Git Bash or cmd."""
+    return " ".join(map(_windows_word, words)) if _WINDOWS else shlex.join(words)
+
+
+def _windows_word(word: str) -> str:
+    """Quotes open after the drive, as in C:/"My Tools/ctx-mcp.exe".
+
+    PowerShell takes a line that starts with a quote for a string, unless it follows an `&`, which
+    the other shells refuse.
+    """
+    word = word.replace("\\", "/")  # Git Bash drops backslashes.
+    if re.fullmatch(r"[\w./:~-]+", word):
+        return word
+    start, rest = re.findall(r"(?s)^([A-Za-z]:/|/*)(.*)", word)[0]
+    pieces = _NEEDS_SINGLE_QUOTES.split(rest)
+    quoted = (f"'{text}'" if at % 2 else f'"{text}"' for at, text in enumerate(pieces) if text)
+    return f"{start}{''.join(quoted)}"
+
+
+def fails_in_powershell(line: str) -> bool:
+    return _WINDOWS and line.startswith('"')
 
 
 def shell_words(line: str) -> list[str]:
+    """The words of a line, without the `&` that a user may have put first for PowerShell."""
     try:
-        return shlex.split(line)
+        return shlex.split(line.removeprefix("&"))
     except ValueError:
         return []
+
+
+def passes_unchanged(words: list[str]) -> bool:
+    """On Windows, npm's programs are batch files, whose arguments cmd parses again."""
+    is_batch = words[0].lower().endswith((".cmd", ".bat"))
+    return not is_batch or not re.search(r'[\s"%!^&|<>()]', "".join(words))
 
 
 def run_unattended(words: list[str], seconds: int, **options: Any) -> CompletedProcess[str]:

@@ -11,7 +11,10 @@ from ctx_mcp.setup import launch
 from ctx_mcp.setup.catalog import HostSetup
 
 _NO_FETCH_TOOL = "--no-fetch-tool"
-_MISLEADING = ("HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CTX_MCP_DB", "PYTHONPATH", "PYTHONHOME")
+_MISLEADING = (
+    *("HOME", "USERPROFILE", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "CTX_MCP_DB"),
+    *("PYTHONPATH", "PYTHONHOME"),
+)
 
 
 def own_entry(host: HostSetup, data: Json) -> Json | None:

@@ -53,6 +53,15 @@ async def note_calls(store: Store, session: Session, calls: Sequence[WrappedCall
     await store.write(write)
 
 
+async def wrapped_calls(db: Database, session: str) -> list[WrappedCall]:
+    rows = await db.rows(
+        """SELECT at, client, tool, whole_bytes, seen_bytes FROM wrapped_calls
+           WHERE session = (SELECT n FROM sessions WHERE id = ?) ORDER BY at""",
+        [session],
+    )
+    return [WrappedCall(*row) for row in rows]
+
+
 async def tally_calls(db: Database, scope: Scope, since: int, until: int) -> list[ToolTally]:
     """Calls from hosts that keep no transcript, by tool, the most bytes seen first."""
     condition, parameters = scope.condition()

@@ -36,6 +36,28 @@ async def forget(store: Store, scope: Scope, before: int | None = None) -> Forgo
     return forgotten
 
 
+async def forget_as(store: Store, other: Database) -> None:
+    """Forget all that another store has forgotten."""
+    limits = await other.rows("SELECT DISTINCT * FROM forgotten")
+    marks = await other.rows("SELECT * FROM forgotten_records")
+
+    async def remove(db: Database) -> None:
+        for session, project, before in limits:
+            await _remove(db, Scope((session,) if session else None, project), before)
+        await db.insert("INSERT OR IGNORE INTO forgotten_records {}", marks)
+        unlinked = await db.rows(
+            """DELETE FROM session_entries WHERE entry IN (
+                   SELECT n FROM entries JOIN forgotten_records USING (id))
+               RETURNING session, entry"""
+        )
+        await _remove_unlinked(db, [entry for _, entry in unlinked])
+        await _clear_sessions(db, list({session for session, _ in unlinked}))
+
+    if limits:
+        await store.write(remove)
+        await scrub(store)
+
+
 async def scrub(store: Store) -> None:
     """Clear the store's files of all that was removed."""
     await store.write(_scrub, atomic=False)
@@ -99,7 +121,6 @@ async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
     if before is not None:
         sql = f"UPDATE sessions SET started_at = ? WHERE n IN {EACH}"
         await db.rows(sql, [before, json_list(own)])
-    await db.rows("INSERT INTO search (search) VALUES ('optimize')")
     return forgotten
 
 
@@ -178,6 +199,7 @@ async def _clear_sessions(db: Database, numbers: list[int]) -> int:
 
 
 async def _scrub(db: Database) -> None:
+    await db.rows("INSERT INTO search (search) VALUES ('optimize')")
     # VACUUM's copy is as large as the store, too much for memory.
     await db.rows("PRAGMA temp_store = FILE")
     try:

@@ -25,7 +25,7 @@ def ctx_mcp(*arguments, **options):
 
 
 def configure(text):
-    settings_path().parent.mkdir(parents=True)
+    settings_path().parent.mkdir(parents=True, exist_ok=True)
     settings_path().write_text(text, encoding="utf-8")
 
 

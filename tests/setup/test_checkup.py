@@ -1,8 +1,6 @@
 import json
-import os
 
-import pytest
-
+from tests.programs import program
 from tests.setup.configs import cli, hooks_file, save, servers, servers_file
 
 
@@ -29,11 +27,10 @@ def test_a_moved_installation_is_a_problem_that_the_named_command_mends(home):
     assert findings("Claude Desktop")[0].startswith("ok")
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
 def test_a_server_that_dies_at_its_start_is_a_problem_with_its_last_words(home):
-    script = save(home / "ctx-mcp", "#!/bin/sh\necho 'No module named mcp' >&2; exit 1")
-    script.chmod(0o755)
-    save(servers_file("gemini"), {"mcpServers": {"ctx-mcp": {"command": str(script)}}})
+    python = program(home, "python", "raise SystemExit('No module named mcp')")
+    entry = {"command": str(python), "args": ["-EP", "-m", "ctx_mcp"]}
+    save(servers_file("gemini"), {"mcpServers": {"ctx-mcp": entry}})
     assert "fails to start: No module named mcp" in findings("Gemini CLI", status=1)[0]
 
 

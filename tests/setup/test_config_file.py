@@ -1,12 +1,12 @@
 import json
 import os
 import stat
-import sys
 from pathlib import Path
 
 import pytest
 
 from ctx_mcp.setup import launch
+from tests.programs import program
 from tests.setup.configs import (
     SETTINGS,
     cli,
@@ -18,7 +18,7 @@ from tests.setup.configs import (
     servers_file,
 )
 
-posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes, links and scripts")
+posix_only = pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
 
 
 @pytest.mark.parametrize(
@@ -107,13 +107,12 @@ def fake_host(programs):
     def create(name, then=""):
         calls = programs / "calls"
         body = f"import sys\nprint(*sys.argv[1:], file=open({str(calls)!r}, 'a'))\n{then}"
-        save(programs / name, f"#!{sys.executable}\n{body}").chmod(0o755)
+        program(programs, name, body)
         return calls
 
     return create
 
 
-@posix_only
 def test_the_hosts_own_command_is_used_and_what_it_wrote_is_kept(fake_host):
     path = servers_file("claude-code")
     calls = fake_host("claude", f"open({str(path)!r}, 'w').write('{{\"state\": 1}}')")
@@ -126,10 +125,17 @@ def test_the_hosts_own_command_is_used_and_what_it_wrote_is_kept(fake_host):
     ]
 
 
-@posix_only
 def test_a_hosts_refusal_is_reported_and_not_overridden(home, fake_host):
     fake_host("claude", "sys.exit('blocked by policy')")
     assert "blocked by policy" in cli("install", "claude-code", status=1)
     assert files_under(home) == {}
     cli("install", "claude-code", "--direct")
     assert "ctx-mcp" in servers("claude-code")
+
+
+def test_a_batch_file_is_not_given_what_cmd_would_cut(home, fake_host, monkeypatch):
+    calls = fake_host("claude")
+    monkeypatch.setattr("shutil.which", lambda name: str(calls.with_name(f"{name}.cmd")))
+    cli("install", "claude-code", "--db", "R&D.db")
+    assert not calls.exists()
+    assert str(home / "R&D.db") in servers("claude-code")["ctx-mcp"]["args"]

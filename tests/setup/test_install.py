@@ -22,7 +22,7 @@ from tests.setup.configs import (
 )
 
 every_host = pytest.mark.parametrize("host", SETUPS)
-posix_only = pytest.mark.skipif(os.name == "nt", reason="needs POSIX modes, links and scripts")
+
 
 SAVED_AS = {
     "plain": str.encode,
@@ -141,7 +141,6 @@ def test_a_relay_that_the_user_wrote_is_left_alone():
     assert servers("gemini") == {"db": own}
 
 
-@posix_only
 def test_a_chosen_store_reaches_the_server_the_relays_and_the_hooks(home):
     save(servers_file("codex"), SETTINGS["codex"])
     cli("install", "codex", "--wrap", "files")
@@ -150,7 +149,8 @@ def test_a_chosen_store_reaches_the_server_the_relays_and_the_hooks(home):
     assert command_line("codex") == [*start, "serve"]
     assert command_line("codex", "files")[: len(start) + 1] == [*start, "wrap"]
     lines = [group["hooks"][0]["command"] for groups in hooks("codex").values() for group in groups]
-    assert list(map(shlex.split, lines)) == [[*start, "hook", "codex"]] * 2
+    slashed = [word.replace(os.sep, "/") for word in start]
+    assert list(map(shlex.split, lines)) == [[*slashed, "hook", "codex"]] * 2
 
 
 def test_a_moved_installation_is_mended_and_the_users_additions_stay():
@@ -208,3 +208,14 @@ def test_the_example_is_the_entry_that_install_writes(pytestconfig):
     assert launch.own_arguments([entry["command"], *entry["args"]]) == launch.own_arguments(
         command_line("claude-desktop")
     )
+
+
+def test_the_folder_of_a_settings_file_that_an_entry_names_is_created(home):
+    entry = {"command": "db", "env": {"HOME": "/elsewhere"}}
+    save(servers_file("gemini"), {"mcpServers": {"db": entry}})
+    folder = load_settings().config_path.parent
+    cli("install", "gemini", "--wrap", "db", "--dry-run")
+    assert not folder.exists()
+    cli("install", "gemini", "--wrap", "db")
+    assert str(folder / "config.toml") in command_line("gemini", "db")
+    assert folder.is_dir()

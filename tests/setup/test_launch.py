@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import shlex
 import subprocess
 
 import pytest
@@ -10,21 +9,23 @@ from mcp import Client, StdioServerParameters
 from ctx_mcp.settings import load_settings
 from ctx_mcp.setup import launch
 from ctx_mcp.text.stub import stubbed_entry
-from tests.capture.commands import configure, posix_only, python
+from tests.capture.commands import configure, python
 from tests.clients import Tools, cli
+from tests.programs import program
 from tests.setup.configs import command_line, hooks, save, servers_file
 
 
 @pytest.mark.anyio
-@pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
 async def test_the_desktop_entry_starts_with_nothing_and_its_run_line_reaches_its_store(home):
     cli("install", "claude-desktop", "--db", home / "my store.db")
-    program, *arguments = command_line("claude-desktop")
-    bare = ["-i", f"HOME={home}", program, *arguments]
-    async with Client(StdioServerParameters(command="/usr/bin/env", args=bare, cwd="/")) as client:
+    start, *arguments = command_line("claude-desktop")
+    count = program(home, "count", "for number in range(5000): print('line', number + 1)")
+    # The client adds only a few variables, as Desktop does. These keep the real AppData out.
+    kept = {name: value for name, value in os.environ.items() if name.startswith("WIN")}
+    server = StdioServerParameters(command=start, args=arguments, env=kept, cwd=home.anchor)
+    async with Client(server) as client:
         run = re.search(r"`(.+) -- COMMAND`", client.instructions.splitlines()[0])[1]
-        count = shlex.quote("i=0; while [ $i -lt 5000 ]; do i=$((i+1)); echo line $i; done")
-        digest = subprocess.check_output(f"{run} -- /bin/sh -c {count}", shell=True, text=True)
+        digest = subprocess.check_output(f"{run} -- {count}", shell=True, encoding="utf-8")
         part = await Tools(client).text("fetch_full_result", id=stubbed_entry(digest), lines="2500")
     assert "line 2500" in part
 
@@ -36,25 +37,14 @@ def test_without_its_script_the_module_starts_and_ignores_the_projects_files(hom
     assert b"ctx-mcp" in subprocess.check_output([*launch.program(), "--version"])
 
 
-def test_a_windows_hook_line_has_no_backslash_and_is_known_again(monkeypatch):
-    monkeypatch.setattr(launch, "_WINDOWS", True)
-    line = launch.shell_line([r"C:\Users\A B\ctx-mcp.exe", "--db", r"D:\s.db", "hook", "codex"])
-    assert line == '"C:/Users/A B/ctx-mcp.exe" --db D:/s.db hook codex'
-    assert launch.own_arguments(launch.shell_words(line)) == ["hook", "codex"]
-
-
-@posix_only
 def test_moved_settings_still_exclude_a_project_once_the_environment_is_stripped(home, monkeypatch):
     def output_of(line, sent=""):
         return subprocess.check_output(line, shell=True, text=True, input=json.dumps(sent) + "\n")
 
     result = {"content": [{"type": "text", "text": "secret " * 9000}]}
     reply = json.dumps({"id": 1, "result": result})
-    program, *arguments = python(f"input(); print({reply!r})")
-    save(
-        servers_file("codex"),
-        f"[mcp_servers.db]\ncommand = {program!r}\nargs = {json.dumps(arguments)}",
-    )
+    server = str(program(home, "db", f"input(); print({reply!r})"))
+    save(servers_file("codex"), f"[mcp_servers.db]\ncommand = {json.dumps(server)}")
     with monkeypatch.context() as shell:
         shell.setenv("XDG_CONFIG_HOME", str(home / "my settings"))
         configure(f"exclude_projects = ['{home}']")
@@ -62,8 +52,8 @@ def test_moved_settings_still_exclude_a_project_once_the_environment_is_stripped
         run = launch.run_line(load_settings())
     cli("install", "codex", "--direct", "--wrap", "db")
 
-    assert output_of(f"{run} -- {shlex.join([program, *arguments])}").strip() == reply
-    relay = shlex.join(command_line("codex", "db"))
+    assert output_of(f"{run} -- {server}").strip() == reply
+    relay = launch.shell_line(command_line("codex", "db"))
     assert output_of(relay, {"id": 1, "method": "tools/call"}).strip() == reply
     event = {"hook_event_name": "PostToolUse", "session_id": "s", "cwd": str(home)}
     call = {"tool_name": "mcp__db__read", "tool_response": result}
@@ -73,8 +63,8 @@ def test_moved_settings_still_exclude_a_project_once_the_environment_is_stripped
 
 def test_a_wrapped_servers_python_path_is_for_that_server_alone(home):
     save(home / "lib" / "click.py", "print('its own click')")
-    program, *arguments = python("import click")
-    entry = {"command": program, "args": arguments, "env": {"PYTHONPATH": str(home / "lib")}}
+    start, *arguments = python("import click")
+    entry = {"command": start, "args": arguments, "env": {"PYTHONPATH": str(home / "lib")}}
     path = save(servers_file("gemini"), {"mcpServers": {"db": entry}})
     cli("install", "gemini", "--wrap", "db")
     printed = subprocess.check_output(

@@ -193,6 +193,6 @@ async def test_output_beside_a_stub_can_be_reached(home):
         told = re.search(r'id="(\w+)", seen=true', answer)[1]
         assert await pages(tools, id=told, seen=True) == [mixed]
         file = session.folder / "tool-results" / "b2.txt"
-        file.write_text(mixed)
+        file.write_bytes(mixed.encode())
         session.bash("run; cat big", saved_stub(file).replace("the start", mixed))
         assert await pages(tools, id=str(file)) == [mixed]

@@ -40,7 +40,7 @@ def test_an_unknown_price_is_never_zero_and_can_be_supplied(home):
     session.assistant("hi", {"input_tokens": MILLION})
     text = cli("usage").stdout
     assert "at least $4.00" in text and "No price is known for house-model-9" in text
-    settings_path().parent.mkdir(parents=True)
+    settings_path().parent.mkdir(parents=True, exist_ok=True)
     settings_path().write_text("[prices.house-model-9]\ninput = 1.5\noutput = 3")
     assert cli_json("usage")["totals"]["cost_usd"] == 5.5
 
