@@ -22,6 +22,7 @@ _IGNORES_CASE = re.compile(r"[a-z]:/|//(?!wsl)|/mnt/[a-z]/|/(?:users|volumes|pri
 _NESTED_WORKTREE = re.compile(r"(.+?)[/\\](?:\.claude[/\\]|\.)worktrees[/\\][^/\\]+(.*)")
 _A_HOME = re.compile(r"(?:.*/(?:users|home)/[^/]+|/root)/")
 _POINTER = re.compile(r"gitdir: (.+)[/\\]worktrees[/\\][^/\\]+[/\\]?")
+_SUBMODULES = re.compile(r"[/\\]\.git[/\\]modules(?=[/\\])")
 _LONGEST_POINTER = 8192
 
 
@@ -63,19 +64,20 @@ def place_of(folder: str) -> Place:
 
 
 def place_on_disk(folder: str) -> Place | None:
-    """None unless the folder exists on this machine, in a repository."""
-    return _enclosing_repository(folder) if _is_local(folder) and os.path.isdir(folder) else None
+    """None unless the folder exists on this machine."""
+    if not (_is_local(folder) and os.path.isdir(folder)):
+        return None
+    real = os.path.realpath(folder)
+    return _enclosing_repository(folder) or Place(folder, real, path_key(real))
 
 
 def presumed_place(folder: str) -> Place:
-    """For a folder that is gone or in no repository, as far as its path tells."""
+    """For a folder that is gone, as far as its path tells."""
     nested = _NESTED_WORKTREE.fullmatch(folder)
     if nested and not (_A_HOME.fullmatch(key := path_key(nested[1])) or holds_home(key)):
         return Place(folder, nested[1], path_key(nested[1] + nested[2]))
-    if not _is_local(folder):
-        return Place(folder, folder, path_key(folder))
-    real = os.path.realpath(folder) if os.path.isdir(folder) else folder
-    return _enclosing_repository(folder) or Place(folder, real, path_key(real))
+    around = _enclosing_repository(folder) if _is_local(folder) else None
+    return around or Place(folder, folder, path_key(folder))
 
 
 def is_excluded(settings: Settings, folder: str | Place | None) -> bool:
@@ -122,14 +124,23 @@ def _is_local(folder: str) -> bool:
 
 
 def _enclosing_repository(folder: str) -> Place | None:
-    root = real = os.path.realpath(folder)
-    while not os.path.exists(os.path.join(root, ".git")):
-        if root == (root := os.path.dirname(root)):
-            return None
-    if holds_home(path_key(root)):
+    real = os.path.realpath(folder)
+    roots = [(root, _main_checkout(root)) for root in _repositories_around(real)]
+    if not roots:
         return None
-    main = _main_checkout(root)
+    (root, main), *outer = roots
+    # A submodule inside a worktree is the one inside the main checkout.
+    if main == root and (worktree := next((each for each in outer if each[0] != each[1]), None)):
+        main = worktree[1] + root[len(worktree[0]) :]
     return Place(folder, main, path_key(main + real[len(root) :]))
+
+
+def _repositories_around(folder: str) -> Iterator[str]:
+    """Their top folders, the innermost first."""
+    while folder != (parent := os.path.dirname(folder)):
+        if os.path.exists(os.path.join(folder, ".git")) and not holds_home(path_key(folder)):
+            yield folder
+        folder = parent
 
 
 def _main_checkout(root: str) -> str:
@@ -139,7 +150,9 @@ def _main_checkout(root: str) -> str:
         with suppress(OSError), open(pointer, encoding="utf-8", errors="replace") as file:
             if named := _POINTER.fullmatch(file.readline(_LONGEST_POINTER).strip()):
                 common = os.path.normpath(os.path.join(root, named[1]))
-                # A bare repository, such as shop.git, has no checkout around it.
+                # A bare repository, such as shop.git or ~/.dotfiles, has no checkout around it.
                 parent, name = os.path.split(common)
-                return parent if name.startswith(".") else common
+                if name.startswith(".") and not holds_home(path_key(parent)):
+                    return parent
+                return _SUBMODULES.sub("", common)
     return root

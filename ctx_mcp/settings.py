@@ -138,7 +138,9 @@ def load_settings(db: str | Path | None = None, config: str | None = None) -> Se
         )
     except ValueError as error:
         raise _unusable(origin.path, error) from error
-    return replace(settings, db=chosen or settings.db, config=config or "", origin=origin)
+    # A pipe, as from `--config <(…)`, can be read only once.
+    followed = origin if origin.contents is None or path.is_file() else None
+    return replace(settings, db=chosen or settings.db, config=config or "", origin=followed)
 
 
 def _contents(path: str) -> bytes | None:

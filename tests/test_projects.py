@@ -8,7 +8,7 @@ from hashlib import sha256
 import pytest
 
 from ctx_mcp.settings import settings_path
-from tests.capture.commands import configure, ctx_mcp, python
+from tests.capture.commands import configure, ctx_mcp, posix_only, python
 from tests.clients import cli, cli_json
 from tests.exports import GeminiSession
 from tests.sources.test_gemini import as_old_file
@@ -208,3 +208,38 @@ def test_an_excluded_project_is_known_by_its_hash(home, shop, pattern):
 def test_a_project_is_forgotten_by_its_hash(home, shop):
     hashed_gemini_session(home, shop)
     assert cli_json("forget", "--project", shop)["sessions"] == 1
+
+
+def test_a_submodule_in_a_worktree_is_the_main_checkouts(home, shop):
+    (library := worktree(shop, home / "fix") / "lib").mkdir()
+    (library / ".git").write_text(f"gitdir: {shop.as_posix()}/.git/worktrees/fix/modules/lib\n")
+    (own := home / "lib-fix").mkdir()
+    (own / ".git").write_text(f"gitdir: {shop.as_posix()}/.git/modules/lib/worktrees/lib-fix\n")
+    talk(home, library)
+    talk(home, own)
+    assert projects() == {str(shop / "lib"): 2}
+
+
+def test_a_bare_repository_in_the_home_folder_does_not_make_that_a_project(home):
+    (dots := home / "dots").mkdir()
+    (dots / ".git").write_text(f"gitdir: {home.as_posix()}/.dotfiles/worktrees/dots\n")
+    talk(home, dots)
+    assert projects() == {str(home / ".dotfiles"): 1}
+
+
+def test_a_plain_folder_in_a_removed_worktrees_place_is_its_own_project(home, shop):
+    exclude(shop)
+    earlier = talk(home, fix := worktree(shop, home / "fix"), "quince")
+    cli("sync")
+    (fix / ".git").unlink()
+    earlier.user("quince again")
+    talk(home, fix)
+    assert projects() == {str(fix): 1} and b"quince" not in contents()
+
+
+@posix_only
+def test_forgetting_through_a_link_covers_every_spelling(home, shop):
+    (home / "link").symlink_to(shop)
+    for folder in (home / "link", shop, worktree(shop, home / "fix")):
+        talk(home, folder)
+    assert cli_json("forget", "--project", home / "link")["sessions"] == 3

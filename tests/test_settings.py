@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-from tests.capture.commands import configure
+from tests.capture.commands import configure, ctx_mcp, posix_only
 from tests.clients import cli, cli_json
 from tests.transcripts import ClaudeSession
 
@@ -25,3 +27,11 @@ def test_every_listed_folder_of_a_host_is_read(home, monkeypatch, in_use):
     if in_use:
         monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / in_use / ".claude"))
     assert cli_json("usage")["totals"]["requests"] == 2
+
+
+@posix_only
+def test_settings_from_a_pipe_keep_their_exclusions(home):
+    ClaudeSession(home).user("hello")
+    excluded = b'exclude_projects = ["/work/shop"]'
+    done = ctx_mcp("sync", "--json", "--config", "/dev/stdin", input=excluded)
+    assert json.loads(done.stdout)["sessions_stored"] == 0

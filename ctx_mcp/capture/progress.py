@@ -8,7 +8,7 @@ from ctx_mcp.text.stub import without_footers
 
 _NOTICE_SECONDS = 3
 _POLL_SECONDS = 0.25
-_FIRST_LINES, _UNFINISHED_LINES = 10, 3
+_FIRST_LINES, _PROMPTS = 10, 3
 """With the length of a line, these bound what a host shows its model."""
 _LINE_LENGTH = 160
 _KEPT_BYTES = 16_000
@@ -35,23 +35,25 @@ class Progress:
 
     def _watch(self) -> None:
         self._say(f"the command is still running after {_NOTICE_SECONDS} s.")
-        first_lines = 0
-        unfinished: list[str] = []
+        first: list[str] = []
+        prompts: list[str] = []
         size, is_resting = 0, True
         while True:
             was_resting, is_resting, size = is_resting, size == self._size, self._size
-            if not is_resting and first_lines < _FIRST_LINES:
+            if not is_resting and len(first) < _FIRST_LINES:
                 *whole, _ = _lines(self._first + b"\n" * (len(self._first) == _KEPT_BYTES))
-                for line in [*filter(str.strip, whole)][first_lines:_FIRST_LINES]:
-                    first_lines += 1
-                    if line not in unfinished:
+                for line in [*filter(str.strip, whole)][len(first) : _FIRST_LINES]:
+                    first.append(line)
+                    if line not in prompts:
                         self._show(line)
-            # A prompt has no line end. Nor has a row of dots, which may also never rest.
-            is_due = not was_resting if is_resting else not (first_lines or unfinished)
-            if is_due and len(unfinished) < _UNFINISHED_LINES:
-                line = _lines(self._last)[-1]
-                if line.strip() and line not in unfinished:
-                    unfinished.append(line)
+            # A prompt has no line end, or asks. A row of dots has none, and may also never rest.
+            is_due = not was_resting if is_resting else not (first or prompts)
+            if is_due and len(prompts) < _PROMPTS:
+                *before, line = _lines(self._last)
+                if not line and before and "?" in before[-1]:
+                    line = before[-1]
+                if line.strip() and line not in prompts and line not in first:
+                    prompts.append(line)
                     self._show(line)
             if self._ended.wait(_POLL_SECONDS):
                 return

@@ -100,9 +100,9 @@ async def _scope(call: Call, session: str | None, project: str | None) -> tuple[
         return await with_subagents(call, subject), subject.label
     if not project:
         return Scope(), "everything"
-    # Try the path as given, since it may be from another system, and then resolved here.
+    # The resolved path covers its links too. The path as given may be from another system.
     here = os.path.expanduser(project)
-    folders = (project, os.path.abspath(here), os.path.realpath(here))
+    folders = (os.path.realpath(here), os.path.abspath(here), project)
     for folder in folders:
         if await holds_anything(db, Scope(project=folder)):
             return Scope(project=folder), f"project {folder}"

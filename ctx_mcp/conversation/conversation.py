@@ -6,6 +6,7 @@ The state stays in memory between steps, so a step's cost does not grow with the
 import asyncio
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import groupby
 from uuid import uuid4
 
 import msgspec
@@ -23,7 +24,7 @@ from ctx_mcp.store.requests import session_requests
 from ctx_mcp.store.save import save
 from ctx_mcp.store.store import Store
 
-HOST = "agent"
+HOST = conversations.AGENT
 UNKNOWN_MODEL = "unknown"
 
 _HEAD = "head"
@@ -79,8 +80,8 @@ class Conversation:
         self.stored: set[str] = set()
         """The ids of the committed entries."""
         self.requests: dict[str, Request] = {}
-        self.was_forgotten = False
-        """`forget` has removed entries of the session, which a caller may still send."""
+        self.forgotten_texts: set[int] = set()
+        """The hashes of what `forget` removed from the session, which a caller may still send."""
         self._context: Sequence[Entry] = ()
         self._plan = 0
         self._proposed: State | None = None
@@ -118,7 +119,7 @@ class Conversation:
         self.stored = await conversations.entry_ids(db, id)
         self.requests = {request.id: request for request in await session_requests(db, [id])}
         self.planner = _planner_state(await load_state(db, id, _PLANS[self._plan]))
-        self.was_forgotten = id in (await tombstones.time_limits(db, [self.session])).by_session
+        self.forgotten_texts = await tombstones.forgotten_texts(db, id)
         self._proposed = None
         self._context, self._head, self._needs_reload = (), head, False
 
@@ -127,7 +128,7 @@ class Conversation:
         self.add([*earlier._context, *earlier._unsaved.entries.values()], earlier._unsaved.requests)
         if earlier._context:
             self.move_to(earlier._context)
-        if earlier.planner and not self.was_forgotten:
+        if earlier.planner and not self.forgotten_texts:
             self.keep_plan(earlier.planner)
 
     async def context(self, last: str | None) -> list[Entry]:
@@ -167,7 +168,9 @@ class Conversation:
         new = [entry for entry in entries if entry.id not in self.stored]
         for entry in new:
             self._unsaved.entries.setdefault(entry.id, entry)
-        if self.was_forgotten and is_one_message(new):
+        if resent := self.resent_in(new):
+            self._refused |= resent
+        elif self.forgotten_texts:
             self._unsaved.just_said.update(entry.id for entry in new)
         for request in requests:
             known = self.requests.get(request.id)
@@ -175,6 +178,35 @@ class Conversation:
                 self.requests[request.id] = request
                 self._unsaved.requests.append(request)
         return new
+
+    def resent_in(self, entries: Sequence[Entry]) -> set[str]:
+        """The ids of the entries that repeat a forgotten exchange, in whatever place.
+
+        One message, or a prompt with no forgotten reply beside it, is being said anew.
+        """
+        starts = [at for at, entry in enumerate(entries) if not entry.continues]
+        if not self.forgotten_texts or len(starts) < 2:
+            return set()
+        is_asking = entries[-1].role == "user"
+        resent: set[str] = set()
+        for is_forgotten, group in groupby(
+            entries[: starts[-1] if is_asking else None], self._was_said
+        ):
+            run = list(group)
+            is_lone_reply = run[0] is not entries[0] and all(
+                each.role == "assistant" for each in run
+            )
+            if (
+                is_forgotten
+                and not is_lone_reply
+                and any(e.role == "assistant" and e.text for e in run)
+            ):
+                resent.update(entry.id for entry in run)
+        return resent
+
+    def _was_said(self, entry: Entry) -> bool:
+        text = entry.text.encode(errors="replace")
+        return not text or tombstones.text_hash(text) in self.forgotten_texts
 
     def add_edits(self, request: str, edits: Iterable[AppliedEdit]) -> None:
         self._unsaved.edits += [(request, edit) for edit in edits]
@@ -274,11 +306,6 @@ class Conversation:
             stored = await conversations.entry_ids(self.store.db, id)
             self._refused |= {entry.id for entry in admitted} - stored
         return kept
-
-
-def is_one_message(entries: Sequence[Entry]) -> bool:
-    """Such entries are being said now. More of them are a history that is being sent again."""
-    return sum(not each.continues and each.role != "system" for each in entries) <= 1
 
 
 @lru_cache(maxsize=32)

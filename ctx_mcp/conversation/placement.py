@@ -5,7 +5,7 @@ from itertools import islice, takewhile
 
 from msgspec import Struct, field
 
-from ctx_mcp.conversation.conversation import UNKNOWN_MODEL, Conversation, is_one_message
+from ctx_mcp.conversation.conversation import UNKNOWN_MODEL, Conversation
 from ctx_mcp.messages.lists import ParsedMessage, link_messages, parse_messages, read_messages
 from ctx_mcp.messages.reply_ids import Charge
 from ctx_mcp.messages.revisions import is_inserted
@@ -125,16 +125,22 @@ def place(
 async def without_forgotten(
     incoming: IncomingMessages, conversation: Conversation
 ) -> Placed | None:
-    """What follows the forgotten start of a whole history. None if `incoming` is not such a one."""
-    if not conversation.was_forgotten or is_one_message((whole := incoming.after(())).entries):
+    """The rest of a history that repeats forgotten messages. None if `incoming` repeats none."""
+    if not conversation.forgotten_texts:
         return None
-    forgotten = await marked(conversation.store.db, (entry.id for entry in whole.entries))
+    whole = incoming.after(())
+    forgotten = conversation.resent_in(
+        [e for e in whole.entries if e.id not in conversation.stored]
+    )
+    if not forgotten:
+        return None
+    forgotten |= await marked(conversation.store.db, (entry.id for entry in whole.entries))
     entries = [entry for entry in whole.entries if entry.id not in forgotten]
-    if forgotten and not entries:
+    if not entries:
         raise conversation.kept_out()
     replies = {entry.parent for entry in entries}
     charges = [charge for charge in whole.charges if charge.requests[0].after in replies]
-    return Placed(0, entries, charges) if forgotten else None
+    return Placed(0, entries, charges)
 
 
 async def left_out_by(messages: Sequence[Json], conversation: Conversation, at: int) -> list[Entry]:

@@ -11,6 +11,7 @@ from ctx_mcp.setup.checkup import Finding, check_host
 from ctx_mcp.setup.launch import shell_line
 from ctx_mcp.sources.formats import FORMATS
 from ctx_mcp.store.files import files_with_bad_lines
+from ctx_mcp.store.locks import waiting_at_most
 from ctx_mcp.store.migrate import first_damage, migrate
 from ctx_mcp.store.prices import keep_prices_current
 from ctx_mcp.store.sessions import Scope, count_sessions
@@ -39,7 +40,8 @@ async def _examine_store(settings: Settings) -> list[Finding]:
                     f"{store.path} is damaged: {layout.one_line(damage, 200)}. Move it aside to "
                     "start a new one; `sqlite3 FILE .recover` may salvage it."
                 )
-            await store.write(migrate)  # It changes nothing, but shows that writing works.
+            with waiting_at_most():
+                await store.write(migrate)  # It changes nothing, but shows that writing works.
             sources = await _check_sources(store)
             return [*await _check_store(store), *sources, await _check_prices(store)]
     except CtxError as error:

@@ -8,8 +8,7 @@ from ctx_mcp.projects import Place, is_excluded
 from ctx_mcp.records import NEVER, Session
 from ctx_mcp.settings import Settings
 from ctx_mcp.store import tombstones
-from ctx_mcp.store.database import Database
-from ctx_mcp.store.files import excluded_sessions
+from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.folders import with_projects
 from ctx_mcp.store.packing import Packed
 
@@ -48,12 +47,23 @@ async def _without_excluded(
     db: Database, settings: Settings, packed: Packed, places: dict[str, Place]
 ) -> Admission:
     folders = {folder for folder, place in places.items() if is_excluded(settings, place)}
-    whole = {id for id, session in packed.sessions.items() if session.project in folders}
+    exclusions = json_list(settings.exclude_projects)
+    # A session stays excluded, whatever has become of its folder since.
+    sql = (
+        f"SELECT session, whole FROM excluded_sessions WHERE session IN {EACH} AND excluded_by = ?"
+    )
+    earlier = dict(await db.rows(sql, [json_list(packed.sessions), exclusions]))
+    whole = {
+        id for id, each in packed.sessions.items() if each.project in folders or earlier.get(id)
+    }
     there = {entry.id for entry in packed.entries if entry.folder in folders}
     links = [link for link in packed.links if link[0] in whole or link[1] in there]
     requests = [r for r in packed.requests if r.session in whole or r.folder in folders]
     cut = whole | {link[0] for link in links} | {request.session for request in requests}
-    excluded = await excluded_sessions(db, settings, packed.sessions, cut)
+    await db.insert(
+        "REPLACE INTO excluded_sessions {}", [(id, exclusions, id in whole) for id in cut]
+    )
+    excluded = cut | earlier.keys()
     return Admission(packed.without(links, requests, excluded), excluded)
 
 
@@ -77,7 +87,7 @@ async def _without_forgotten(db: Database, packed: Packed, places: dict[str, Pla
     # A session that was forgotten by time alone gets its marks as its file is read again.
     unmarked = {id for session, id, _ in old if limits.by_session.get(session)} - known
     if unmarked := unmarked - {link[1] for link in packed.links if link not in old}:
-        await tombstones.mark_ids(db, unmarked)
+        await tombstones.mark_refused(db, [each for each in packed.entries if each.id in unmarked])
     cut = {session for session, _, _ in links}
     await tombstones.mark_sessions(db, dict.fromkeys(cut - limits.by_session.keys(), 0))
     return packed.without(links, requests, cut | limits.by_session.keys())

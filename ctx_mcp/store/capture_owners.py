@@ -5,6 +5,7 @@
 
 from collections.abc import Collection
 
+from ctx_mcp.settings import APP
 from ctx_mcp.store.captures import RUN, WRAP
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import StoredEntry, load_texts, select_entries
@@ -20,8 +21,8 @@ async def captures_made_for(
     db: Database, entries: Collection[int]
 ) -> tuple[set[int], list[StoredEntry]]:
     """Of the uncited captures made during these calls: those that a result quotes, and the rest."""
-    pairs = await db.rows(
-        f"""SELECT capture.n, coalesce(result.n, call.n) FROM entries call
+    overlaps = await db.rows(
+        f"""SELECT capture.n, call.n, coalesce(result.n, call.n) FROM entries call
             LEFT JOIN entries result ON result.call_id = call.call_id AND result.kind = 'result'
                 AND +result.n IN {EACH}
             JOIN entries capture ON capture.at
@@ -33,21 +34,21 @@ async def captures_made_for(
                         WHERE l.entry = capture.n AND s.host IN (?, ?))""",
         [json_list(entries), _CLOCK_SLACK_MS, _CLOCK_SLACK_MS, json_list(entries), RUN, WRAP],
     )
-    numbers = json_list({n for pair in pairs for n in pair})
+    numbers = json_list({n for overlap in overlaps for n in overlap})
     found = {e.n: e for e in await select_entries(db, f"WHERE e.n IN {EACH}", [numbers])}
     await load_texts(db, list(found.values()))
     unshortened = [each for each in found.values() if not each.seen_bytes]
     small = [each for each in unshortened if each.whole_bytes <= _LARGEST_COMPARED_BYTES]
     await load_texts(db, small, "original")
-    quoted = {n for n, result in pairs if _quotes(_shown(found[result]), _shown(found[n]))}
-    return quoted, [found[n] for n in sorted({n for n, _ in pairs} - quoted)]
+    quoted = {each[0] for each in overlaps if _is_quoted(*(_shown(found[n]) for n in each))}
+    return quoted, [found[n] for n in sorted({each[0] for each in overlaps} - quoted)]
 
 
 def _shown(entry: StoredEntry) -> str:
     return (entry.text or bytes(entry.original or b"").decode(errors="replace")).strip()
 
 
-def _quotes(result: str, printed: str) -> bool:
-    return bool(printed) and (
-        printed in result or (len(result) >= _LEAST_QUOTE and result in printed)
-    )
+def _is_quoted(printed: str, call: str, result: str) -> bool:
+    """A part of the output counts only in the result of a call that ran ctx-mcp."""
+    is_part = len(result) >= _LEAST_QUOTE and result in printed and APP in call.replace("_", "-")
+    return bool(printed) and (printed in result or is_part)

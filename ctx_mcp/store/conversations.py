@@ -9,6 +9,9 @@ from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry, load_texts, select_entries, session_entries
 from ctx_mcp.store.store import Store
 
+AGENT = "agent"
+"""The `host` of a live conversation's session."""
+
 _OF_SESSION = """JOIN session_entries l ON l.entry = e.n JOIN sessions s ON s.n = l.session
                  WHERE s.id = ?"""
 

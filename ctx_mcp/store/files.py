@@ -84,16 +84,6 @@ async def note_formats(db: Database, formats: Mapping[str, str]) -> None:
     await db.each("UPDATE files SET format = ? WHERE path = ?", rows)
 
 
-async def excluded_sessions(
-    db: Database, settings: Settings, sessions: Iterable[str], newly: Iterable[str]
-) -> set[str]:
-    """Those of which the present exclusions have kept something out: before, or `newly`."""
-    exclusions = json_list(settings.exclude_projects)
-    await db.insert("REPLACE INTO excluded_sessions {}", [(id, exclusions) for id in newly])
-    sql = f"SELECT session FROM excluded_sessions WHERE session IN {EACH} AND excluded_by = ?"
-    return set(await db.column(sql, [json_list(sessions), exclusions]))
-
-
 async def save_cursors(
     db: Database, settings: Settings, cursors: Iterable[Cursor], excluded: set[str]
 ) -> None:

@@ -11,7 +11,7 @@ from ctx_mcp.store import tombstones
 from ctx_mcp.store.capture_owners import captures_made_for
 from ctx_mcp.store.chunks import remove_chunks
 from ctx_mcp.store.database import EACH, Database, json_list
-from ctx_mcp.store.locks import Wait, waiting_at_most
+from ctx_mcp.store.locks import waiting_at_most
 from ctx_mcp.store.requests import sum_up
 from ctx_mcp.store.sessions import Scope
 from ctx_mcp.store.store import Store
@@ -50,7 +50,7 @@ async def forget_as(store: Store, other: Database) -> None:
                    SELECT n FROM entries JOIN forgotten_records USING (id))
                RETURNING session, entry"""
         )
-        await _remove_unlinked(db, [entry for _, entry in unlinked])
+        await _remove_unlinked(db, unlinked)
         await _clear_sessions(db, list({session for session, _ in unlinked}))
 
     if limits:
@@ -61,6 +61,14 @@ async def forget_as(store: Store, other: Database) -> None:
 async def scrub(store: Store) -> None:
     """Clear the store's files of all that was removed."""
     await store.write(_scrub, atomic=False)
+    try:
+        with waiting_at_most(_READERS_SECONDS):
+            await store.empty_log()
+    except StoreBusyError:
+        raise StoreError(
+            f"The records are removed, but another program is using {store.path}, so its log still"
+            " holds their text. Close that program and run the same command again."
+        ) from None
 
 
 async def holds_anything(db: Database, scope: Scope) -> bool:
@@ -114,7 +122,7 @@ async def _remove(db: Database, scope: Scope, before: int | None) -> Forgotten:
     await db.rows(f"DELETE FROM request_claims WHERE request IN {EACH}", [ids])
     await db.rows(f"DELETE FROM wrapped_calls WHERE at < ? AND session IN {EACH}", selection[:2])
 
-    forgotten = await _remove_unlinked(db, [entry for _, entry in unlinked])
+    forgotten = await _remove_unlinked(db, unlinked)
     forgotten.requests = len(requests)
     visitors = {row[0] for row in (*unlinked, *requests)}.difference(own)
     forgotten.sessions = await _clear_sessions(db, [*own, *visitors])
@@ -146,7 +154,9 @@ async def _set_time_limits(db: Database, scope: Scope, own: list[int], before: i
     await tombstones.mark_sessions(db, dict(limits))
 
 
-async def _remove_unlinked(db: Database, unlinked: list[int]) -> Forgotten:
+async def _remove_unlinked(db: Database, links: list[tuple[int, int]]) -> Forgotten:
+    """`links` are the sessions and entries that have been parted."""
+    unlinked = [entry for _, entry in links]
     orphaned = "NOT EXISTS (SELECT 1 FROM session_entries WHERE entry = e.n)"
     gone = await db.column(
         f"SELECT n FROM entries e WHERE n IN {EACH} AND {orphaned}", [json_list(unlinked)]
@@ -165,7 +175,7 @@ async def _remove_unlinked(db: Database, unlinked: list[int]) -> Forgotten:
     )
     quoted, unclear = await captures_made_for(db, gone)
     entries = {*gone, *captures, *quoted}
-    await tombstones.mark_entries(db, entries)
+    await tombstones.mark_entries(db, entries, links)
     await remove_chunks(db, entries)
     for table, column in (("session_entries", "entry"), ("entries", "n")):
         await db.rows(f"DELETE FROM {table} WHERE {column} IN {EACH}", [json_list(entries)])
@@ -206,15 +216,3 @@ async def _scrub(db: Database) -> None:
         await db.rows("VACUUM")
     finally:
         await db.rows("PRAGMA temp_store = MEMORY")
-
-    async def empties_log() -> bool:
-        return not await db.value("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    try:
-        with waiting_at_most(_READERS_SECONDS):
-            await Wait(db.path).until(empties_log)
-    except StoreBusyError:
-        raise StoreError(
-            f"The records are removed, but another program is reading {db.path}, so its log still"
-            " holds their text. Close that program and run the same command again."
-        ) from None

@@ -19,6 +19,7 @@ from ctx_mcp.store.seal import Seal
 
 T = TypeVar("T")
 
+_LOG_BYTES = 32 * 2**20
 _WRITER_PRAGMAS = (
     "page_size = 8192",
     "journal_mode = WAL",
@@ -26,10 +27,12 @@ _WRITER_PRAGMAS = (
     "foreign_keys = ON",
     "temp_store = MEMORY",
     "cache_size = -8000",
-    "wal_autocheckpoint = 4000",
-    "journal_size_limit = 67108864",
+    # Each checkpoint goes through the seal.
+    "wal_autocheckpoint = 0",
+    f"journal_size_limit = {_LOG_BYTES}",
     # A wait inside SQLite cannot be cancelled, so `Wait` does the waiting.
     "busy_timeout = 0",
+    "user_version",  # Reading this opens the log.
 )
 _IDLE_SECONDS = 1.0
 
@@ -75,7 +78,7 @@ class Store:
             # The last connection to close would copy the log into the store, outside any turn.
             with suppress(StoreError):
                 await self._discard_foreign_log()
-            await self._empty_log()
+            await self._rest()
         finally:
             await self._connections.aclose()
             self._seal.note_closed()
@@ -106,6 +109,11 @@ class Store:
         except asyncio.CancelledError:
             task.cancel()
             raise
+
+    async def empty_log(self) -> None:
+        """Raises `StoreBusyError` if a writer or reader outlasts the wait."""
+        async with self._turn(wait := Wait(self.path)) as db:
+            await wait.until(partial(self._seal.checkpoint, db, empty=True))
 
     async def _connect(self) -> None:
         if self.is_read_only:
@@ -147,6 +155,9 @@ class Store:
                 except BaseException:
                     await db.roll_back()
                     raise
+                if self._seal.log_bytes() > _LOG_BYTES:
+                    with suppress(StoreError):  # The work is committed all the same.
+                        await self._seal.checkpoint(db, empty=False)
         except StoreBusyError:
             self._was_stuck = True
             raise
@@ -155,20 +166,22 @@ class Store:
         if self._resting:
             self._resting.cancel()
         loop = asyncio.get_running_loop()
-        self._resting = loop.call_later(_IDLE_SECONDS, lambda: self._start(self._empty_log()))
+        self._resting = loop.call_later(_IDLE_SECONDS, lambda: self._start(self._rest()))
         return result
 
     @asynccontextmanager
     async def _turn(self, wait: Wait) -> AsyncIterator[Database]:
         async with self._turns.take(wait):
             self._refuse_if_replaced()
-            with self._seal.opened():
-                if self._writer is None:
-                    writer = await self._new_connection()
-                    for pragma in _WRITER_PRAGMAS:
-                        await writer.rows(f"PRAGMA {pragma}")
-                    self._writer = writer
-                yield self._writer
+            if self._writer is None:
+                writer = await self._new_connection()
+                for pragma in _WRITER_PRAGMAS:
+                    await writer.rows(f"PRAGMA {pragma}")
+                self._writer = writer
+                self._seal.note_open_files()
+                self._refuse_if_replaced()
+            self._seal.claim_log()
+            yield self._writer
 
     def _refuse_if_replaced(self) -> None:
         if self._seal.was_replaced():
@@ -176,15 +189,14 @@ class Store:
                 f"The store {self.path} was removed or replaced while it was in use. Try again."
             )
 
-    async def _empty_log(self) -> None:
+    async def _rest(self) -> None:
         """At rest the store is whole in one file, which users can copy, move or replace."""
-        if self._seal.has_log_to_empty():
+        if self._seal.log_bytes() and not self._seal.was_replaced():
             with suppress(StoreError), waiting_at_most(0):
-                async with self._turn(Wait(self.path)) as db:
-                    await db.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+                await self.empty_log()
 
     async def _discard_foreign_log(self) -> None:
-        if self._seal.log_is_foreign() and not self.is_read_only:
+        if not self.is_read_only and self._seal.log_is_foreign():
             with waiting_at_most():
                 async with self._turns.take(Wait(self.path)):
                     if self._seal.log_is_foreign():

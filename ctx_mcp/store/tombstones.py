@@ -4,6 +4,7 @@ A record is known by its id. A fork may give its copy a new id, so an entry of a
 is also known by its time together with a hash of its start.
 """
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from hashlib import blake2b
 from itertools import chain
@@ -13,10 +14,13 @@ from msgspec import Struct, field
 from ctx_mcp.projects import Place, path_key
 from ctx_mcp.records import Request, Session, entry_id
 from ctx_mcp.store.chunks import unpack
+from ctx_mcp.store.conversations import AGENT
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.packing import PackedEntry
 
 _AT_ONCE = 1000
+_HASHED_BYTES = 16_000
+"""A text's first chunk holds at least this much of it."""
 
 
 class TimeLimits(Struct):
@@ -40,8 +44,10 @@ async def mark_sessions(db: Database, limits: Mapping[str, int]) -> None:
     await db.insert("INSERT INTO forgotten {}", rows)
 
 
-async def mark_entries(db: Database, entries: Collection[int]) -> None:
-    """Call this before removing the entries."""
+async def mark_entries(
+    db: Database, entries: Collection[int], links: list[tuple[int, int]]
+) -> None:
+    """Call this before removing the entries. `links` are the sessions and entries just parted."""
     numbers = list(entries)
     for start in range(0, len(numbers), _AT_ONCE):
         rows = await db.rows(
@@ -50,8 +56,29 @@ async def mark_entries(db: Database, entries: Collection[int]) -> None:
                 WHERE e.n IN {EACH}""",
             [json_list(numbers[start : start + _AT_ONCE])],
         )
-        marks = [(id, at, body and _hash(unpack(packed, body))) for id, at, packed, body in rows]
+        marks = [
+            (id, at, body and text_hash(unpack(packed, body))) for id, at, packed, body in rows
+        ]
         await db.insert("INSERT OR REPLACE INTO forgotten_records {}", marks)
+    await db.insert(
+        f"""INSERT OR IGNORE INTO forgotten_texts SELECT s.id, hash FROM ({{}}) link
+            JOIN sessions s ON s.n = link.column1 AND s.host = '{AGENT}'
+            JOIN entries e ON e.n = link.column2 JOIN forgotten_records mark ON mark.id = e.id""",
+        links,
+    )
+
+
+async def forgotten_texts(db: Database, session: str) -> set[int]:
+    return set(await db.column("SELECT hash FROM forgotten_texts WHERE session = ?", [session]))
+
+
+async def mark_refused(db: Database, entries: Sequence[PackedEntry]) -> None:
+    """An entry that is stored gets no mark."""
+    await db.insert(
+        """INSERT OR IGNORE INTO forgotten_records SELECT * FROM ({})
+           WHERE NOT EXISTS (SELECT 1 FROM entries WHERE id = column1)""",
+        [(each.id, each.at, _start_of(each)) for each in entries],
+    )
 
 
 async def mark_ids(db: Database, ids: Iterable[str]) -> None:
@@ -93,6 +120,16 @@ async def forgotten_requests(db: Database, requests: Sequence[Request]) -> list[
     return [each for each, own in zip(requests, names, strict=True) if not known.isdisjoint(own)]
 
 
+async def unmarked_files(db: Database) -> list[str]:
+    """The files of the sessions that format 3 forgot, unless one limit covers their forks too."""
+    paths = await db.column(
+        """SELECT path FROM files WHERE version = 1 AND session IN (
+               SELECT session FROM forgotten WHERE before NOT IN (
+                   SELECT before FROM forgotten WHERE session IS NULL AND project IS NULL))"""
+    )
+    return list(map(os.fsdecode, paths))
+
+
 async def has_any(db: Database) -> bool:
     return bool(await db.value("SELECT 1 FROM forgotten LIMIT 1"))
 
@@ -118,8 +155,8 @@ def _names_of(request: str, at: int, after: str | None) -> list[str]:
 
 def _start_of(entry: PackedEntry) -> int | None:
     first = next(iter(entry.chunks()), None)
-    return _hash(unpack(first.packed, first.body)) if first else None
+    return text_hash(unpack(first.packed, first.body)) if first else None
 
 
-def _hash(data: bytes) -> int:
-    return int.from_bytes(blake2b(data, digest_size=8).digest(), signed=True)
+def text_hash(text: bytes) -> int:
+    return int.from_bytes(blake2b(text[:_HASHED_BYTES], digest_size=8).digest(), signed=True)

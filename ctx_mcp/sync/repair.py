@@ -10,6 +10,7 @@ from ctx_mcp.sources.format import Transcript
 from ctx_mcp.sources.formats import FORMATS
 from ctx_mcp.store.files import GONE, Cursor, load_cursors, note_formats, read_versions
 from ctx_mcp.store.store import Store
+from ctx_mcp.store.tombstones import unmarked_files
 from ctx_mcp.sync.ingest import ingest
 from ctx_mcp.sync.parsing import Progress
 
@@ -22,7 +23,7 @@ _IMPORTS_AT_ONCE = 500
 class Repair:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._looked = False
+        self._looked = self._has_marked = False
         self._followed: list[Transcript] = []
         """The outdated files in the hosts' folders, the newest first."""
         self._elsewhere: list[str] = []
@@ -61,6 +62,14 @@ class Repair:
         self._followed = sorted(followed, key=lambda each: each.stamp[1], reverse=True)
         self._looked = True
 
+    async def mark_forgotten(self, surveyed: Mapping[str, Transcript]) -> None:
+        """Format 3 kept no marks of what it forgot. Its files give them, before a fork is read."""
+        if not self._has_marked:
+            paths = await unmarked_files(self._store.db)
+            if found := [surveyed[path] for path in paths if path in surveyed]:
+                await self._read_again(found, lambda _: None)
+            self._has_marked = True
+
     async def read_all(self, on_progress: OnProgress = lambda _: None) -> None:
         while not self.is_done:
             await self.read_some(on_progress)
@@ -74,10 +83,13 @@ class Repair:
         count = size = 0
         while count < len(self._followed) and size < _BYTES_AT_ONCE:
             count, size = count + 1, size + self._followed[count].stamp[0]
-        async with aclosing(ingest(self._store, self._followed[:count], again=True)) as steps:
+        await self._read_again(self._followed[:count], on_progress)
+        del self._followed[:count]
+
+    async def _read_again(self, transcripts: list[Transcript], on_progress: OnProgress) -> None:
+        async with aclosing(ingest(self._store, transcripts, again=True)) as steps:
             async for progress in steps:
                 on_progress(progress)
-        del self._followed[:count]
 
     async def _import_again(self, paths: list[str], on_progress: OnProgress) -> None:
         from ctx_mcp.sync.importing import find_transcripts, import_found

@@ -147,6 +147,8 @@ class Sync:
     ) -> None:
         stamps = {each.path: each.stamp for each in transcripts}
         try:
+            if transcripts and self._survey:
+                await self.repair.mark_forgotten(self._survey.transcripts)
             async with aclosing(ingest(self.store, transcripts)) as steps:
                 async for progress in steps:
                     for path, cursor in progress.cursors.items():

@@ -51,3 +51,19 @@ def test_a_forgotten_session_can_be_begun_again_with_the_same_words(api, start):
     client, context = start()
     answer(api, client, context, [user("Hello.")])
     assert texts(context.history()) == ["Hello.", "Done."]
+
+
+def test_a_trimmed_history_does_not_restore_what_was_forgotten(api, start):
+    client, context = start()
+    messages = []
+    for turn in range(3):
+        messages.append(user(f"Secret {turn} is quince."))
+        answer(api, client, context, messages, f"Noted quince {turn}.")
+    cli("forget", "chat", "--yes")
+    for turn in range(3):
+        sent = [*messages[-4:], user(f"Question {turn}.")]
+        answer(api, client, context, sent, f"Answer {turn}.")
+        messages += sent[-2:]
+    exported = cli("export").stdout
+    assert "quince" not in exported
+    assert all(f"Question {turn}" in exported and f"Answer {turn}" in exported for turn in range(3))

@@ -48,9 +48,10 @@ def test_a_line_or_a_prompt_that_comes_after_the_notice_is_shown_once():
         assert running.communicate() == (b"\nready\r\nName: \nok\n", b"")
 
 
-def test_much_output_shows_ten_short_lines_and_the_prompt_at_its_end():
+@pytest.mark.parametrize("ask", [b"Sure? ", b"Sure?\n"])
+def test_much_output_shows_ten_short_lines_and_the_prompt_at_its_end(ask):
     with slow_command() as running:
-        running.stdin.write(b"".join(b"%d %s\n" % (n, b"x" * 500) for n in range(100)) + b"Sure? ")
+        running.stdin.write(b"".join(b"%d %s\n" % (n, b"x" * 500) for n in range(100)) + ask)
         heard = hear(running)
         while heard[-1] not in ("> Sure?\n", ""):
             heard += hear(running)

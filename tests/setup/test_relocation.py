@@ -115,6 +115,7 @@ def test_a_private_log_of_the_usual_store_is_not_lost(home, packaged):
     first = capture(store, "plum")
     before = store.read_bytes()
     with closing(sqlite3.connect(store)) as reader:
+        reader.execute("BEGIN")  # This keeps the log from being emptied.
         reader.execute("SELECT * FROM sessions").fetchall()
         second = capture(store, "quince")
         save(home / PRIVATE / "store.db-wal", store.with_name("store.db-wal").read_bytes())

@@ -242,3 +242,40 @@ def test_doctor_finds_an_index_that_disagrees_with_its_table(home):
         db.execute("UPDATE sqlite_master SET sql = replace(sql, '(at)', '(kind)')")
     assert query("PRAGMA quick_check") == [("ok",)]
     assert "is damaged" in cli("doctor", status=1).output
+
+
+def test_touching_the_store_does_not_cost_a_killed_process_its_log(home):
+    capture("quince")
+    killed_after_storing("sloe")
+    os.utime(store(), (1, 1))
+    assert cli("fetch", "sloe").stdout.startswith("sloe")
+
+
+@pytest.mark.anyio
+async def test_another_programs_checkpoint_costs_nothing(home):
+    async with connected_over_stdio() as tools:
+        await tools.text("fetch_full_result", id=fill(home, 5))
+        with closing(sqlite3.connect(store(), isolation_level=None)) as reader:
+            reader.execute("BEGIN")
+            reader.execute("SELECT count(*) FROM entries").fetchall()
+            kept = capture("quince")
+            query("PRAGMA wal_checkpoint")
+            assert "quince" in await tools.text("fetch_full_result", id=kept)
+    assert_intact()
+
+
+@pytest.mark.anyio
+async def test_a_busy_writers_log_stays_bounded(home, monkeypatch):
+    monkeypatch.setattr("ctx_mcp.store.store._LOG_BYTES", 200_000)
+    async with open_store(load_settings()) as opened:
+        for number in range(40):
+            entry = Entry(str(number), "s", 1, "user", "result", os.urandom(50_000).hex())
+            await save(opened, Batch.of(Session("s", "test"), entry))
+        assert store().with_name("store.db-wal").stat().st_size < store().stat().st_size
+
+
+def test_doctor_reports_a_stuck_writer(home, monkeypatch):
+    monkeypatch.setattr("ctx_mcp.store.locks._BRIEF_SECONDS", 0.05)
+    cli("sync")
+    with our_writer():
+        assert "holding the store" in cli("doctor", status=1).output

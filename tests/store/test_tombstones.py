@@ -29,6 +29,11 @@ def texts(session):
     return [entry.text for entry in stored_entries(session)]
 
 
+def give_new_ids(fork):
+    rows = [row | {"uuid": str(uuid.uuid4())} for row in fork.rows()]
+    fork.path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+
 def test_a_list_without_times_stays_forgotten_when_its_file_changes(home):
     messages = [user(SECRET), assistant("Noted.") | {"usage": {"input_tokens": 9}}]
     file = home / "chat.json"
@@ -56,8 +61,7 @@ def test_a_later_fork_brings_nothing_back(home, kind):
     cli("forget", parent.id)
     fork = parent.fork(says_whose=kind == "marked")
     if kind == "with new ids":
-        rows = [row | {"uuid": str(uuid.uuid4())} for row in fork.rows()]
-        fork.path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+        give_new_ids(fork)
     fork.user("Something new.")
     assert texts(fork.id) == ["Something new."]
     fork.append({"type": "ai-title", "aiTitle": SECRET, "sessionId": fork.id})
@@ -65,15 +69,17 @@ def test_a_later_fork_brings_nothing_back(home, kind):
     assert_intact()
 
 
-def test_a_session_that_was_forgotten_by_time_alone_gets_its_marks(home):
+@pytest.mark.parametrize("has_new_ids", [False, True])
+def test_a_session_that_was_forgotten_by_time_alone_gets_its_marks(home, has_new_ids):
     """Such is a store of format 3."""
     parent = ClaudeSession(home)
     parent.user(SECRET)
     cli("forget", parent.id)
     query("DELETE FROM forgotten_records")
-    query("DELETE FROM files")
-    cli("sync")
-    parent.fork()
+    query("UPDATE files SET version = 1")
+    fork = parent.fork()
+    if has_new_ids:
+        give_new_ids(fork)
     assert not is_stored()
 
 
@@ -156,5 +162,7 @@ async def test_an_agent_that_sends_its_whole_history_again_stores_only_what_is_n
         for added in ([user("Next.")], [assistant("Done."), user("Thanks.")]):
             history += added
             assert await record(*history) == len(added)
+        moved = [{"role": "system", "content": "Be brief."}, *history, assistant("Welcome.")]
+        await record(*moved, user("More."))
         prepared = await tools.text("prepare_context", session="job", model="claude-opus-5-5")
     assert "Next." in prepared and b"zqxjkvw" not in contents()

@@ -168,6 +168,16 @@ def test_code_and_prose_about_secrets_are_left_alone(text):
     assert mask(text) == text
 
 
+@pytest.mark.parametrize("value", ["/jalrXUtn/K7MDENG/bPxR", "TOPSECRET", "(hx8!k", "my password"])
+def test_a_variables_value_is_masked_though_it_looks_like_something_else(value):
+    assert mask(f'DB_PASSWORD="{value}"') == 'DB_PASSWORD="[masked]"'
+
+
+@pytest.mark.parametrize("text", ["PWD=/Users/dev/shop", "git push -u origin:main"])
+def test_a_folder_and_a_branch_are_left_alone(text):
+    assert mask(text) == text
+
+
 def test_a_long_value_is_masked_to_its_end():
     assert mask(f'password="{RANDOM * 200}" next') == 'password="[masked]" next'
 

@@ -25,15 +25,26 @@ CREATE INDEX folders_by_main_key ON folders (main_key);
 CREATE TABLE forgotten_records (
     id TEXT PRIMARY KEY,
     at INTEGER,
-    hash INTEGER  -- of an entry's first chunk
+    hash INTEGER  -- of the start of an entry's text
 ) WITHOUT ROWID;
 CREATE INDEX forgotten_by_time ON forgotten_records (at, hash) WHERE at IS NOT NULL;
+
+-- The same hashes for an agent's conversation, whose caller may send its messages in other places.
+CREATE TABLE forgotten_texts (session TEXT, hash INTEGER, PRIMARY KEY (session, hash)) WITHOUT ROWID;
 
 -- A limit that a wrong clock put in the future keeps new sessions out. Those that were forgotten
 -- have rows of their own.
 UPDATE forgotten SET before = 0 WHERE session IS NULL AND before > 1000 * (strftime('%s') + 1);
 
 -- The sessions of which that exclude_projects setting kept something out.
-CREATE TABLE excluded_sessions (session TEXT PRIMARY KEY, excluded_by TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE excluded_sessions (
+    session TEXT PRIMARY KEY,
+    excluded_by TEXT NOT NULL,
+    whole INTEGER NOT NULL  -- it began in an excluded folder
+) WITHOUT ROWID;
 
 CREATE INDEX damaged_files ON files (session) WHERE bad_lines OR offset BETWEEN 1 AND size - 3;
+
+-- One row, which changes with each checkpoint. It tells this file from a backup of it.
+CREATE TABLE generation (token INTEGER NOT NULL);
+INSERT INTO generation VALUES (random());

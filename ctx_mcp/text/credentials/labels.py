@@ -63,7 +63,8 @@ LABELS: tuple[tuple[str, Callable[[Value], bool]], ...] = (
     (rf"(?:auth ?= ?|BasicAuth)\({_QUOTE}[\w@.-]+{_QUOTE}, ?", is_password),
     # Commands' options.
     (rf"{_OPTION}{_SECRET_OPTION}{_THEN}", is_argument),
-    (rf"{_OPTION}(?:[sSLkfiv]*u|U|-(?:proxy-)?user|-auth)(?:=|{_THEN})?", is_login),
+    (rf"{_OPTION}-(?:(?:proxy-)?user|auth)(?:=|{_THEN})", is_login),
+    (rf"""(?:curl|etcdctl)\b(?:[^\n|]|\\\n)*?[\s"']-(?:[sSLkfiv]*u|U){_THEN}?""", is_login),
     (rf"\b(?:mysql\w*|mariadb[\w-]*){_LATER}-p", is_argument),
     (rf"\b(?:sshpass +|(?:{_TAKES_P}){_LATER})-p{_SPACE}", is_argument),
     (rf"{_OPTION}-[\w-]*key{_THEN}", is_key),

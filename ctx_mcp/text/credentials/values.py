@@ -38,7 +38,10 @@ _EXPRESSION = re.compile(
     r"[!&*$(\[{]*(?P<name>[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)*)"
     r"(?P<rest>!?[(\[<].*|[!?]?[,;:)\]}].*|)"
 )
-_PATH = re.compile(r"(?:~|\.{0,2})/[a-z.][\w./-]*|\w+://.*|[A-Z]:\\.*")
+# Base64 may start with a slash too, so a path's folders must read as words.
+_PATH = re.compile(
+    r"(?:~|\.{1,2})/[\w./-]*|(?:/(?:[A-Z]?[a-z]{2,}+\d?|[._-])++)+(?:/[\w.-]*)?|\w+://.*|[A-Z]:\\.*"
+)
 _WORDS = re.compile(
     r"(?:[A-Z]?[a-z]{2,}+|[A-Z]{2,}+(?![a-z])|[A-Z]{2,}(?=[A-Z][a-z]{2})|Id|To|Of|By|[_./:?> -])*+"
 )
@@ -97,7 +100,7 @@ def is_password(value: Value) -> bool:
     if _PATH.fullmatch(text):
         return False
     if value.quote:
-        is_wording = " " in text and value.noun in text.lower()
+        is_wording = " " in text and value.noun in text.lower() and not _is_variable(value)
         return not (is_wording or _is_constant(text) or _repeats_label(value))
     if _is_code(value):
         return False
@@ -167,7 +170,7 @@ def is_unlike_a_word(value: Value) -> bool:
 def _is_code(value: Value) -> bool:
     """Whether a bare value reads as a variable, a type or a call."""
     if not (expression := _EXPRESSION.fullmatch(value.text)):
-        return value.text.startswith(("(", "[", "{", "/*", "//"))
+        return not _is_variable(value) and value.text.startswith(("(", "[", "{", "/*", "//"))
     name, rest = expression["name"], expression["rest"]
     if _is_tight(value) and (value.label.isupper() or rest == ";"):
         # A shell or a connection string has no variables without a `$`.
@@ -190,6 +193,11 @@ def _is_tight(value: Value) -> bool:
     return value.label.endswith("=") and " " not in value.label
 
 
+def _is_variable(value: Value) -> bool:
+    """`NAME=value`, as in an environment."""
+    return _is_tight(value) and value.label.isupper()
+
+
 def _repeats_label(value: Value) -> bool:
     """As in `api_key=apiKey` and `password=db_password`."""
     label, text = (re.sub(r"[\W_]", "", each).lower() for each in (value.label, value.text))
@@ -198,7 +206,8 @@ def _repeats_label(value: Value) -> bool:
 
 def _is_constant(text: str) -> bool:
     """Such as `DB_PASSWORD`, which names a secret and is none."""
-    return bool(re.fullmatch("[A-Z_-]+", text) and _NAMES_A_SECRET.search(text))
+    words = re.split("[_-]", text) if re.fullmatch("[A-Z_-]+", text) else []
+    return any(map(_NAMES_A_SECRET.match, words))
 
 
 def _is_passphrase(label: str, words: str) -> bool:
