@@ -35,7 +35,8 @@ class _Record(Struct):
     """The log's inode."""
     generations: list[str | None]
     """There are several while a checkpoint is unfinished."""
-    log_is_empty: bool = False
+    emptied: _Stamp | None = None
+    """The log as it was left empty. If it has changed since, another program wrote to it."""
 
 
 class Seal:
@@ -78,7 +79,7 @@ class Seal:
             # The next log may be given the same inode.
             with suppress(OSError):
                 os.unlink(self._seal)
-        return log.inode == sealed.log and not (sealed.log_is_empty and log.size)
+        return log.inode == sealed.log and sealed.emptied in (None, log)
 
     def discard_log(self) -> None:
         try:
@@ -118,7 +119,8 @@ class Seal:
         mode = "TRUNCATE" if empty else "PASSIVE"
         [(is_busy, frames, copied)] = await db.rows(f"PRAGMA wal_checkpoint({mode})")
         if frames == copied >= 0 and not self.was_replaced():
-            self._write(_Record(self._seen, self._open_log, [latest], empty and not is_busy))
+            emptied = _stamp(self._log) if empty and not is_busy else None
+            self._write(_Record(self._seen, self._open_log, [latest], emptied))
         return bool(frames == copied and not is_busy)
 
     def _fits(self, sealed: _Record | None) -> bool:

@@ -264,6 +264,17 @@ async def test_another_programs_checkpoint_costs_nothing(home):
     assert_intact()
 
 
+def test_another_program_can_vacuum_the_store_and_go_on_using_it(home):
+    cli("sync")
+    with closing(sqlite3.connect(store(), isolation_level=None)) as browser:
+        browser.execute("SELECT * FROM sessions").fetchall()
+        capture("quince")
+        browser.execute("VACUUM")
+        browser.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        capture("medlar")
+        assert browser.execute("SELECT count(*) FROM entries").fetchall() == [(2,)]
+
+
 @pytest.mark.anyio
 async def test_a_busy_writers_log_stays_bounded(home, monkeypatch):
     monkeypatch.setattr("ctx_mcp.store.store._LOG_BYTES", 200_000)
