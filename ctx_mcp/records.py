@@ -21,6 +21,9 @@ LATEST_TIME = 32_503_680_000_000
 """The year 3000. A later timestamp is treated as corrupt."""
 NEVER = 2**63 - 1
 
+_UNUSED_HASHER = blake2b(digest_size=ID_LENGTH // 2)
+"""Copying it takes half the time of making one."""
+
 
 def now() -> int:
     return time.time_ns() // 1_000_000
@@ -28,8 +31,9 @@ def now() -> int:
 
 def entry_id(*parts: object) -> str:
     """A short id that depends on `parts` alone, so that it survives restarts and re-imports."""
-    key = "\0".join(map(str, parts)).encode()
-    return blake2b(key, digest_size=ID_LENGTH // 2).hexdigest()
+    hasher = _UNUSED_HASHER.copy()
+    hasher.update("\0".join(map(str, parts)).encode())
+    return hasher.hexdigest()
 
 
 class Session(Struct, gc=False):

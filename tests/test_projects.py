@@ -243,3 +243,11 @@ def test_forgetting_through_a_link_covers_every_spelling(home, shop):
     for folder in (home / "link", shop, worktree(shop, home / "fix")):
         talk(home, folder)
     assert cli_json("forget", "--project", home / "link")["sessions"] == 3
+
+
+def test_a_project_that_was_forgotten_while_excluded_stays_out_when_it_is_let_in(home):
+    exclude("/work/payroll")
+    talk(home, "/work/payroll", "quince")
+    cli("forget", "--project", "/work/payroll")
+    settings_path().unlink()
+    assert projects() == {}

@@ -36,10 +36,11 @@ class Reader(Struct, omit_defaults=True):
         """In a file that is read whole: add what was held back until the end of a list."""
 
     def note_time(self, time: datetime | None) -> None:
-        if time is not None:
-            utc = time if time.tzinfo else time.replace(tzinfo=UTC)
-            written = round(utc.timestamp() * 1000)
-            if 0 <= written <= LATEST_TIME:
-                at = written if time.tzinfo else round(with_zone(time).timestamp() * 1000)
-                self.at = min(max(at, 0), LATEST_TIME)
-                self.utc_offset = written - self.at
+        if time is None:
+            return
+        written = round((time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp() * 1000)
+        if 0 <= written <= LATEST_TIME:
+            self.at = written
+            if not time.tzinfo:
+                self.at = min(max(round(with_zone(time).timestamp() * 1000), 0), LATEST_TIME)
+            self.utc_offset = written - self.at

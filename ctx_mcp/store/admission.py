@@ -50,18 +50,20 @@ async def _without_excluded(
     exclusions = json_list(settings.exclude_projects)
     # A session stays excluded, whatever has become of its folder since.
     sql = (
-        f"SELECT session, whole FROM excluded_sessions WHERE session IN {EACH} AND excluded_by = ?"
+        f"SELECT session, folder FROM excluded_sessions WHERE session IN {EACH} AND excluded_by = ?"
     )
     earlier = dict(await db.rows(sql, [json_list(packed.sessions), exclusions]))
     whole = {
-        id for id, each in packed.sessions.items() if each.project in folders or earlier.get(id)
+        id: each.project
+        for id, each in packed.sessions.items()
+        if each.project in folders or earlier.get(id)
     }
     there = {entry.id for entry in packed.entries if entry.folder in folders}
     links = [link for link in packed.links if link[0] in whole or link[1] in there]
     requests = [r for r in packed.requests if r.session in whole or r.folder in folders]
-    cut = whole | {link[0] for link in links} | {request.session for request in requests}
+    cut = whole.keys() | {link[0] for link in links} | {request.session for request in requests}
     await db.insert(
-        "REPLACE INTO excluded_sessions {}", [(id, exclusions, id in whole) for id in cut]
+        "REPLACE INTO excluded_sessions {}", [(id, exclusions, whole.get(id)) for id in cut]
     )
     excluded = cut | earlier.keys()
     return Admission(packed.without(links, requests, excluded), excluded)

@@ -78,7 +78,9 @@ async def holds_anything(db: Database, scope: Scope) -> bool:
     return bool(
         await db.value(
             f"""SELECT EXISTS (SELECT 1 FROM sessions s WHERE {condition})
-                OR EXISTS (SELECT 1 FROM entries WHERE folder IN (SELECT path {folders}))""",
+                OR EXISTS (SELECT 1 FROM (
+                    SELECT folder FROM excluded_sessions UNION ALL SELECT folder FROM entries)
+                    WHERE folder IN (SELECT path {folders}))""",
             [*parameters, *keys],
         )
     )
@@ -152,6 +154,10 @@ async def _set_time_limits(db: Database, scope: Scope, own: list[int], before: i
         {"limit": limit, "own": json_list(own)},
     )
     await tombstones.mark_sessions(db, dict(limits))
+    # The sessions that an exclusion kept out must not come in when it is lifted.
+    folders, keys = scope.folders()
+    unread = f"SELECT session FROM excluded_sessions WHERE folder IN (SELECT path {folders})"
+    await tombstones.mark_sessions(db, dict.fromkeys(await db.column(unread, keys), limit))
 
 
 async def _remove_unlinked(db: Database, links: list[tuple[int, int]]) -> Forgotten:

@@ -85,7 +85,8 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
         session = self._session_in(batch, self.session)
         agent = self._agent_of(row)
         if row.cwd:
-            self._note_folder(row, path)
+            folder = row.cwd if self.past_copies else self._first_written_in(row, path)
+            self.folder = None if folder == self.project else folder
         if row.type == "progress":
             # Old versions put a subagent's rows in progress rows, and some appear nowhere else.
             if row.data and (inner := decode_row(row.data.message)):
@@ -106,14 +107,11 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
         if self.queue.taken:
             self.queue.store_taken(self._thread(""), path, batch)
 
-    def _note_folder(self, row: Row, path: Path) -> None:
-        folder = row.cwd
-        if not self.past_copies:
-            if path not in self._copies:
-                self._copies[path] = folders_of_copies(path)
-            parent_folder = row.copied_from and self.parents.get(row.copied_from)
-            folder = self._copies[path].get(row.uuid) or parent_folder or folder
-        self.folder = None if folder == self.project else folder
+    def _first_written_in(self, row: Row, path: Path) -> str | None:
+        if path not in self._copies:
+            self._copies[path] = folders_of_copies(path)
+        parent_folder = row.copied_from and self.parents.get(row.copied_from)
+        return self._copies[path].get(row.uuid) or parent_folder or row.cwd
 
     def _read_progress(self, row: Row, agent: str, path: Path, batch: Batch) -> None:
         entries, requests, own_folder = len(batch.entries), len(batch.requests), self.folder
@@ -164,7 +162,7 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
             for entry in entries:
                 entry.kind = "summary"
         usage = message.usage if role == "assistant" and message.model != NOT_A_MODEL else None
-        is_prompt = any(entry.kind == "user" for entry in entries)
+        is_prompt = role == "user" and "user" in [entry.kind for entry in entries]
         sighting, began, starts_turn = None, self.at, False
         if usage:
             sighting, began, starts_turn = self.replies.read(row, usage, entries, agent, self.at)

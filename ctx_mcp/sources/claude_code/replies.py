@@ -64,7 +64,7 @@ class Replies(Struct, omit_defaults=True):
         if row.request_id and entries:
             # This finds a copy whose row was given a new id.
             content = entries[0].call_id or entries[0].text[:200]
-            marks.append(entry_id(row.request_id, at, size, counts.output, content))
+            marks.append(entry_id(f"{row.request_id} {at} {size} {counts.output} {content}"))
         if agent and size:
             # Progress rows may copy only some of a reply's rows.
             marks.append(entry_id(agent, size))

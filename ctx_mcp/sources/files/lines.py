@@ -68,7 +68,9 @@ def read_lines(
             elif not line.endswith(b"\n") and not compressed:
                 line, at_end = _finished_part(line), True
             cursor.offset += len(line)
-            if line and not _read_line(reader, line, path, batch):
+            if line and not (
+                _read_record(reader, line, path, batch) or _salvage(reader, line, path, batch)
+            ):
                 cursor.bad_lines += 1
                 if cursor.bad_lines > MAX_BAD_LINES:
                     raise CtxError(f"it has over {MAX_BAD_LINES:,} lines that are not JSON records")
@@ -102,10 +104,8 @@ def _long_line() -> str:
     return f"it has a line of over {layout.size(MAX_LINE_BYTES)}"
 
 
-def _read_line(reader: Reader, line: bytes, path: Path, batch: Batch) -> bool:
-    """Read all that is whole in the line. False if any of it is lost or altered."""
-    if _read_record(reader, line, path, batch):
-        return True
+def _salvage(reader: Reader, line: bytes, path: Path, batch: Batch) -> bool:
+    """Read all that is whole in a damaged line. False if any of it is lost or altered."""
     records = [line[start:end] for start, end in _records_in(line)]
     is_intact = _without_spacing(line) == _without_spacing(b"".join(records))
     for record in records:

@@ -40,7 +40,7 @@ UPDATE forgotten SET before = 0 WHERE session IS NULL AND before > 1000 * (strft
 CREATE TABLE excluded_sessions (
     session TEXT PRIMARY KEY,
     excluded_by TEXT NOT NULL,
-    whole INTEGER NOT NULL  -- it began in an excluded folder
+    folder TEXT  -- the excluded folder where it began, if it did
 ) WITHOUT ROWID;
 
 CREATE INDEX damaged_files ON files (session) WHERE bad_lines OR offset BETWEEN 1 AND size - 3;
