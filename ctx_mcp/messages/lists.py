@@ -18,7 +18,7 @@ from ctx_mcp.messages.blocks import THINKING, StructuredResult
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.langchain import chat_message, is_langchain
 from ctx_mcp.messages.reply_ids import Charge
-from ctx_mcp.messages.revisions import Inserted, Revised, is_inserted
+from ctx_mcp.messages.revisions import Inserted, Revised, inserted, is_inserted
 from ctx_mcp.messages.shapes import Segment, is_message, segments_of
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.messages.usage import (
@@ -50,6 +50,12 @@ class ParsedMessage(Struct, gc=False):
     about: Json = field(default_factory=dict)
     """The item's metadata, such as `usage`, `model`, `id` and `costUsd`, merged into one dict."""
     at: int | None = None
+    is_inserted: bool = False
+    """No id of a later record depends on this message."""
+
+    def as_inserted(self) -> "ParsedMessage":
+        segments = [Segment(each.role, inserted(each.blocks), each.joins) for each in self.segments]
+        return ParsedMessage(segments, self.about, self.at, is_inserted=True)
 
 
 class Linked(Struct):
@@ -108,8 +114,9 @@ def link_messages(
             if not message.about:
                 continue
             named = message.about.get("model") or message.about.get("modelId")
-            model = named if named and isinstance(named, str) else model
-            request = Request("", session, at, model, Usage())
+            named = named if named and isinstance(named, str) else model
+            model = model if message.is_inserted else named
+            request = Request("", session, at, named, Usage())
             if charge := _charge(message, request, thread, before):
                 linked.charges.append(charge)
                 # An agent's log has a row for each block, and results may come between the rows.
@@ -266,6 +273,8 @@ def _charge(
     unique = isinstance(id, str) and id.startswith(PROVIDERS_IDS) and len(id) >= SHORTEST_UNIQUE_ID
     # A UIMessage grows as its steps go on, and its usage with it.
     place: tuple[object, ...] = (before, id) if id and "parts" in about else (thread.anchor[0],)
+    if message.is_inserted:
+        place = (thread.last,)
     if about.get("type") in _PI_SUMMARIES and "parentId" in about:
         place, request.purpose = (thread.last,), "compaction"
     request.id = str(id) if unique else entry_id(request.session, *place, "request")

@@ -17,6 +17,13 @@ from ctx_mcp.records import Json
 
 _TEXTS = {"input_text": "text", "output_text": "text", "refusal": "refusal"}
 _MEDIA_TYPES = ("mediaType", "mimeType", "mime_type")
+_KEPT_AS_NOTES = {
+    *("guardContent", "citationsContent", "searchResult", "reasoningContent"),
+    *("image", "document", "video", "audio"),
+    *("thought", "thoughtSignature", "videoMetadata", "codeExecutionResult"),
+    *("thought_signature", "video_metadata", "code_execution_result"),
+}
+"""The keys of Converse's and Gemini's parts for which Anthropic's API may have no block."""
 _DENIED = "The user denied this call."
 
 
@@ -32,8 +39,11 @@ def block_of(part: Any) -> Json:
     if block := other_block(part):
         return revised(block, first_form)
     if not isinstance(first_form.get("type"), str):
-        keys = ", ".join(key for key, value in part.items() if value is not None)
-        raise ValidationError(f"a block of its content has no known shape (its keys: {keys:.80})")
+        keys = [key for key, value in part.items() if value is not None]
+        if not _KEPT_AS_NOTES.isdisjoint(keys):
+            return revised(note_block(part), first_form)
+        named = ", ".join(keys)
+        raise ValidationError(f"a block of its content has no known shape (its keys: {named:.80})")
     return first_form
 
 

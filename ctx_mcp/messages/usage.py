@@ -18,6 +18,8 @@ _BILLED_SEPARATELY = {"compaction": "compaction", "advisor_message": "advisor"}
 _INPUT = ("prompt_tokens", "input_tokens", "inputTokens", "promptTokens")
 _OUTPUT = ("completion_tokens", "output_tokens", "outputTokens", "completionTokens")
 _TOTAL = ("total_tokens", "totalTokens")
+_BARE_TOTALS = {*_TOTAL, "total", "totalTokenCount", "total_token_count"}
+"""A total alone cannot be priced, so it gives no request."""
 _UNCACHED = ("noCacheTokens",)
 _READ = (
     *("cached_tokens", "cacheReadTokens", "cachedInputTokens", "prompt_cache_hit_tokens"),
@@ -44,6 +46,7 @@ _RESPELLED = {
             *("cachedContentTokenCount", "cached_content_token_count"),
         ),
         "cache_write_tokens": ("cacheWrite", "cache_creation", "cacheCreationInputTokens"),
+        "missed": ("prompt_cache_miss_tokens",),
         "1h": ("cacheWrite1h", "cache_write_1h_tokens", "ephemeral_1h_input_tokens"),
         "5m": ("ephemeral_5m_input_tokens",),
         "more_input": ("toolUsePromptTokenCount", "tool_use_prompt_token_count"),
@@ -220,6 +223,10 @@ def _other_usage(usage: Json) -> Usage:
         counts["cache_write_tokens"] = max(counts.get("cache_write_tokens", 0), split)
     if "cacheRead" in flat:
         counts["noCacheTokens"] = counts.get("input_tokens")  # Pi's input leaves the cache out.
+    if "missed" in counts:
+        prompt = checked("prompt_tokens", flat.get("prompt_tokens", 0), Count)
+        counts.setdefault("cached_tokens", max(prompt - counts["missed"], 0))
+        counts.setdefault("input_tokens", counts["missed"])
     # A respelled count must not outrank one under a usual key.
     usual = [keys[0] for keys in (_READ, _WRITTEN) if not flat.keys().isdisjoint(keys)]
     flat = {name: count for name, count in counts.items() if name not in usual} | flat
@@ -245,7 +252,7 @@ def _check_understood(flat: Json) -> None:
         if is_known or not _holds_a_count(value) or "cost" in lower or lower.endswith("details"):
             continue
         if not (has_input or has_output):
-            is_missed = True
+            is_missed = name not in _BARE_TOTALS
         elif "cache" in lower:
             is_write = "writ" in lower or "creat" in lower
             is_missed = not (has_written if is_write else has_read) and "discount" not in lower

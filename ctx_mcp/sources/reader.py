@@ -32,6 +32,10 @@ class Reader(Struct, omit_defaults=True):
         """Add the line's records to the batch. Raises `ValueError` for a bad line."""
         raise NotImplementedError
 
+    def read_recovered(self, line: bytes, path: Path, batch: Batch) -> None:
+        """In a file that is read whole: as `read`, for a record from a damaged line."""
+        self.read(line, path, batch)
+
     def finish(self, batch: Batch) -> None:
         """In a file that is read whole: add what was held back until the end of a list."""
 

@@ -134,6 +134,12 @@ async def has_any(db: Database) -> bool:
     return bool(await db.value("SELECT 1 FROM forgotten LIMIT 1"))
 
 
+async def all_marks(db: Database) -> tuple[set[str], set[str]]:
+    """The ids of the marked sessions, and those of the marked records."""
+    sessions = await db.column("SELECT session FROM forgotten WHERE session IS NOT NULL")
+    return set(sessions), set(await db.column("SELECT id FROM forgotten_records"))
+
+
 async def time_limits(db: Database, sessions: Collection[Session]) -> TimeLimits:
     names = [name for session in sessions for name in (session.id, session.subagent_of)]
     limits = TimeLimits()

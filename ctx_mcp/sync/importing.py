@@ -15,7 +15,8 @@ from ctx_mcp.sources.claude_ai import CLAUDE_AI
 from ctx_mcp.sources.format import SAVED_OUTPUT_FOLDERS, Format, Transcript
 from ctx_mcp.sources.formats import FORMATS
 from ctx_mcp.sources.message_lists import HOST, KnownLists, message_lists
-from ctx_mcp.store.files import Cursor
+from ctx_mcp.store import tombstones
+from ctx_mcp.store.files import Cursor, load_cursors
 from ctx_mcp.store.store import Store
 from ctx_mcp.sync.ingest import ingest
 from ctx_mcp.sync.parsing import Progress
@@ -61,11 +62,19 @@ async def import_found(
     store: Store, found: FoundFiles, on_progress: Callable[[Progress], None]
 ) -> None:
     transcripts = list(found.transcripts.values())
-    if any(each.format.host == HOST for each in transcripts):
+    forgotten = found.known.forgotten
+    if lists := [each for each in transcripts if each.format.host == HOST]:
         await found.known.load(store.db)
-    async with aclosing(ingest(store, transcripts, again=True)) as steps:
-        async for progress in steps:
-            on_progress(progress)
+        if await tombstones.has_any(store.db):
+            forgotten.files = await _outdated_and_unchanged(store, lists)
+    try:
+        async with aclosing(ingest(store, transcripts, again=True)) as steps:
+            async for progress in steps:
+                on_progress(progress)
+    finally:
+        # Marks come last, since a later list may still hold one of the entries.
+        if forgotten.found_entries:
+            await store.write(forgotten.mark_found)
 
 
 def read_records(transcript: Transcript) -> Batch:
@@ -74,6 +83,15 @@ def read_records(transcript: Transcript) -> Batch:
     for _ in transcript.format.read(Cursor(transcript.path), batch):
         pass
     return batch
+
+
+async def _outdated_and_unchanged(store: Store, transcripts: list[Transcript]) -> set[str]:
+    cursors = await load_cursors(store.db, store.settings, [each.path for each in transcripts])
+    return {
+        each.path
+        for each, cursor in zip(transcripts, cursors, strict=True)
+        if cursor.stamp == each.stamp and cursor.version < each.format.version
+    }
 
 
 def _files_in(folder: Path, found: FoundFiles) -> Iterator[Path]:

@@ -103,7 +103,17 @@ class Repair:
         }
         hosts = {path: each.format.host for path, each in found.transcripts.items()}
         await store.write(lambda db: note_formats(db, dict.fromkeys(paths, GONE) | hosts))
-        await import_found(store, found, on_progress)
+        refused: dict[str, str] = {}
+
+        def note(progress: Progress) -> None:
+            # What such a file gave is stored, and nobody asked for it to be read again.
+            refused.update(dict.fromkeys(progress.problems, GONE))
+            progress.problems = {}
+            on_progress(progress)
+
+        await import_found(store, found, note)
+        if refused:
+            await store.write(lambda db: note_formats(db, refused))
 
 
 def _unchanged(cursors: list[Cursor]) -> list[str]:

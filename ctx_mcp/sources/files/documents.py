@@ -8,7 +8,13 @@ from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.records import Batch
-from ctx_mcp.sources.files.json_stream import DamagedJsonError, Mark, as_line, json_values
+from ctx_mcp.sources.files.json_stream import (
+    DamagedJsonError,
+    Mark,
+    Recovered,
+    as_line,
+    json_values,
+)
 from ctx_mcp.sources.files.lines import MAX_BAD_LINES, STEP_BYTES
 from ctx_mcp.sources.reader import Reader
 from ctx_mcp.store.files import Cursor
@@ -34,7 +40,8 @@ def read_document(
                 else:
                     record = as_line(value)
                     unpacked, records = unpacked + len(record), records + 1
-                    reader.read(record, path, batch)
+                    read = reader.read_recovered if isinstance(value, Recovered) else reader.read
+                    read(record, path, batch)
             except DamagedJsonError:
                 raise
             except CtxError as error:

@@ -50,6 +50,10 @@ class Mark(Enum):
     END_OF_LIST = "the end of a list whose items came one by one"
 
 
+class Recovered(dict[str, Any]):
+    """A whole record from a damaged line."""
+
+
 class DamagedJsonError(CtxError):
     """The file starts as JSON, but is malformed, wrongly encoded or past a limit."""
 
@@ -186,7 +190,7 @@ class _Scanner:
             self._check_encoding(_NOT_UTF8, self.at + start, self.at + stop)
             with suppress(ValueError, RecursionError):
                 if not _is_too_deep(record := _parse(line[start:stop])[0]):
-                    records.append(record)
+                    records.append(Recovered(record))
         self.at, self.since_value = end, len(self.text) - end
         return records
 

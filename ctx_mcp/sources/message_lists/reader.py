@@ -6,10 +6,11 @@ from itertools import islice
 from pathlib import Path
 
 import msgspec
-from msgspec import field
+from msgspec import Struct, field
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.blocks import THINKING
+from ctx_mcp.messages.langchain import is_langchain
 from ctx_mcp.messages.lists import (
     Linked,
     ParsedMessage,
@@ -20,11 +21,12 @@ from ctx_mcp.messages.lists import (
     time_in,
 )
 from ctx_mcp.messages.reply_ids import Replies
+from ctx_mcp.messages.revisions import is_inserted
 from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.messages.usage import usage_in
 from ctx_mcp.records import Batch, Json, Request, Session, entry_id
-from ctx_mcp.sources.files.json_stream import DamagedJsonError
+from ctx_mcp.sources.files.json_stream import DamagedJsonError, Recovered
 from ctx_mcp.sources.message_lists.identity import (
     HOST,
     KnownLists,
@@ -58,6 +60,15 @@ def recognises(row: Json) -> bool:
     return holds_message(row) or next(unwrap(row), None) is not None or reply_in(row) is not None
 
 
+class _Reading(Struct):
+    """A list's records, and what its ids were made from."""
+
+    linked: Linked
+    own_id: str | None
+    salt: str
+    is_named: bool
+
+
 class ListReader(Reader):
     known: KnownLists = field(default_factory=KnownLists)
     loose: dict[str | None, list[Json]] = field(default_factory=dict)
@@ -77,9 +88,17 @@ class ListReader(Reader):
     """The replies of the file's logged requests."""
     folder: str | None = None
     """The working folder that a header row names."""
+    may_be_forgotten: bool = False
+    """What the store lacks of this file may have been forgotten, and left no mark."""
 
     def read(self, line: bytes, path: Path, batch: Batch) -> None:
-        row = msgspec.json.decode(line)
+        self._read_row(msgspec.json.decode(line), len(line), path, batch)
+
+    def read_recovered(self, line: bytes, path: Path, batch: Batch) -> None:
+        self._read_row(Recovered(msgspec.json.decode(line)), len(line), path, batch)
+
+    def _read_row(self, row: object, size: int, path: Path, batch: Batch) -> None:
+        self.may_be_forgotten = str(path) in self.known.forgotten.files
         is_bare = isinstance(row, dict) and "role" in row
         wrapped = [] if is_bare else list(unwrap(row))
         if wrapped or row == []:
@@ -90,7 +109,7 @@ class ListReader(Reader):
             raise ValueError("it is no message")
         message = row if is_bare or holds_message(row) else reply_in(row)
         if not message and self._is_in_a_list(row):
-            self._add_loose(row, row, len(line))
+            self._add_loose(row, row, size)
         elif not message and is_event_with_content(row):
             kind = layout.one_line(str(row.get("type")), 40)
             raise DamagedJsonError(f"it is a log of events in an unknown shape, such as `{kind}`")
@@ -99,7 +118,7 @@ class ListReader(Reader):
         elif self.held and self.held[-1].reply is None and _is_response(message):
             self.held[-1].reply = message
         else:
-            self._add_loose(message, row, len(line))
+            self._add_loose(message, row, size)
 
     def _is_in_a_list(self, row: Json) -> bool:
         is_first = not (self.loose or self.held or self.count)
@@ -113,6 +132,7 @@ class ListReader(Reader):
             raise ValueError("it is no message")
 
     def _add_loose(self, message: Json, row: Json, size: int) -> None:
+        message = Recovered(message) if isinstance(row, Recovered) else message
         self.loose.setdefault(name_in(row), []).append(message)
         self.loose_count, self.loose_bytes = self.loose_count + 1, self.loose_bytes + size
         _check_limits(self.loose_count, self.loose_bytes)
@@ -139,18 +159,18 @@ class ListReader(Reader):
 
     def _add(self, wrapped: Wrapped, batch: Batch) -> None:
         about, messages = wrapped.about, self._messages(wrapped)
-        naming = messages
-        if wrapped.is_loose:
-            # Rows that only belong to the list have no say in which session it is.
-            rows = zip(wrapped.messages, messages, strict=True)
-            naming = [message for row, message in rows if "role" in row or holds_message(row)]
-            if not naming:
-                raise CtxError("It holds no message of the user or the assistant.")
-        own_id, salt = _id_and_salt(wrapped, naming)
-        model = text_in(about, "model", "modelId", "model_name") or "unknown"
-        linked = link_messages(messages, salt, Thread(), 0, model)
-        _follow_parents(messages, linked)
-        place, requests = self.known.place(linked, own_id, salt), linked.requests
+        reading = self._link(wrapped, messages)
+        linked, is_named = reading.linked, reading.is_named
+        forgotten = None
+        if self.may_be_forgotten:
+            forgotten = self.known.forgotten_session(linked.entries, reading.own_id)
+            if not forgotten and self.known.lacks_some(linked.entries):
+                return
+        if forgotten:
+            place = ListPlace(forgotten, [], None, [])
+        else:
+            place = self.known.place(linked, reading.own_id, reading.salt, time_in(about))
+        requests = linked.requests
         id, added = place.session, place.added
         self._fill_times(about, place, requests)
         for entry in place.mended + added:
@@ -160,7 +180,6 @@ class ListReader(Reader):
         self.known.add((entry.id, entry.parent, id, entry.at) for entry in added)
 
         self._tell_replies_apart(linked, messages[-1] if wrapped.reply else None)
-        is_named = own_id is not None or is_stamped(naming)
         if not is_named:
             tell_apart(linked, self.known, id)
         if requests and wrapped.reply:
@@ -168,10 +187,36 @@ class ListReader(Reader):
         elif requests and not is_named and messages[-1].about.get("usage"):
             self._count_repeat(requests[-1], None)
 
+        if forgotten:
+            self.known.forgotten.add(linked)
+            return
         session = batch.sessions.setdefault(id, Session(id, HOST, text_in(about, "cwd")))
         session.title = text_in(about, "title", "instance_id") or session.title
         batch.entries += place.mended + added
-        batch.requests += requests
+        batch.requests += self._unforgotten(linked, id)
+
+    def _unforgotten(self, linked: Linked, session: str) -> list[Request]:
+        """Lists share the requests of a common opening, so these may outlive one or go with it."""
+        stored = self.known.stored_requests
+        if session in self.known.forgotten.whole:
+            return [each for each in linked.requests if each.id not in stored]
+        cut = self.known.forgotten_holders(linked.entries) if self.may_be_forgotten else {}
+        return [each for each in linked.requests if each.id in stored or each.after not in cut]
+
+    def _link(self, wrapped: Wrapped, messages: list[ParsedMessage]) -> _Reading:
+        """A list that release 0.1.0 stored without some of its rows keeps the ids that it got."""
+        whole = _reading(wrapped, messages)
+        rows = wrapped.messages if wrapped.is_loose else []
+        skipped = [isinstance(row, Recovered) or is_langchain(row) for row in rows]
+        if any(skipped) and not all(skipped):
+            pairs = zip(messages, skipped, strict=True)
+            first = _reading(
+                wrapped, [each.as_inserted() if skip else each for each, skip in pairs]
+            )
+            ids = {entry.id for entry in first.linked.entries if not is_inserted(entry)}
+            if any(map(self.known.has_met, ids - {entry.id for entry in whole.linked.entries})):
+                return first
+        return whole
 
     def _tell_replies_apart(self, linked: Linked, logged: ParsedMessage | None) -> None:
         """A log's rows share their replies' ids, as the messages of one list do."""
@@ -227,6 +272,22 @@ class ListReader(Reader):
             self.histories[str(response.get("id"))] = messages
         elif any(each in THINKING for each in types):
             self.replies.setdefault(said_in(reply), reply.segments)
+
+
+def _reading(wrapped: Wrapped, messages: list[ParsedMessage]) -> _Reading:
+    naming = messages
+    if wrapped.is_loose:
+        # Rows that only belong to the list have no say in which session it is.
+        rows = zip(wrapped.messages, messages, strict=True)
+        naming = [message for row, message in rows if "role" in row or holds_message(row)]
+        if not naming:
+            raise CtxError("It holds no message of the user or the assistant.")
+        naming = [message for message in naming if not message.is_inserted]
+    own_id, salt = _id_and_salt(wrapped, naming)
+    model = text_in(wrapped.about, "model", "modelId", "model_name") or "unknown"
+    linked = link_messages(messages, salt, Thread(), 0, model)
+    _follow_parents(messages, linked)
+    return _Reading(linked, own_id, salt, own_id is not None or is_stamped(naming))
 
 
 def _follow_parents(messages: list[ParsedMessage], linked: Linked) -> None:
