@@ -1,6 +1,6 @@
 """Lets a better reader correct the entries that an older one stored."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 
 import msgspec
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.records import Entry
 from ctx_mcp.store.database import EACH, Database, json_list
-from ctx_mcp.store.entries import FIELDS, StoredEntry, load_texts
+from ctx_mcp.store.entries import FIELDS, StoredEntry, load_texts, session_entries
 from ctx_mcp.store.merge import merge, outranks
 from ctx_mcp.text.masking import masked_line
 
@@ -106,7 +106,19 @@ async def _retitle(
     await db.each("UPDATE sessions SET title = ? WHERE id = ?", changes)
 
 
-def _titles_from(prompt: Entry) -> Iterable[str]:
+async def retitle_without(db: Database, session: str, superseded: Sequence[Entry]) -> None:
+    """If the title was made from one of these entries, make it from the present first prompt."""
+    title = await db.value("SELECT title FROM sessions WHERE id = ?", [session])
+    made = (made for each in superseded if each.kind == "user" for made in _titles_from(each))
+    if title and masked_line(title, TITLE_LENGTH) in made:
+        prompts = await session_entries(db, session, ["user"])
+        first = [each for each in prompts if each.seen_bytes and not each.copied][:1]
+        await load_texts(db, first)
+        titles = [(_titles_from(each)[0], session) for each in first]
+        await db.each("UPDATE sessions SET title = ? WHERE id = ?", titles)
+
+
+def _titles_from(prompt: Entry) -> list[str]:
     # An older release may have known less of what hosts add to a prompt.
     texts = (own_words(prompt.text), prompt.text.strip())
     return [masked_line(text[:PROMPT_KEPT], TITLE_LENGTH) for text in texts]

@@ -86,7 +86,8 @@ async def session_entries(
     rows = await db.rows(
         f"""SELECT {_SELECTED}, s.id FROM sessions s
             JOIN session_entries l ON l.session = s.n JOIN entries e ON e.n = l.entry
-            WHERE s.id = ? {"" if kinds is None else f"AND e.kind IN {EACH}"} ORDER BY e.at, e.n""",
+            WHERE s.id = ? AND NOT l.superseded
+            {"" if kinds is None else f"AND e.kind IN {EACH}"} ORDER BY e.at, e.n""",
         [session] if kinds is None else [session, json_list(kinds)],
     )
     return list(map(_stored, rows))

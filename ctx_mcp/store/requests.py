@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import astuple, replace
 
-from ctx_mcp.records import Request, Usage
+from ctx_mcp.records import Request, Usage, entry_id
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.sightings import Known, Ledger, given_id, suffixed
 
@@ -48,9 +48,11 @@ async def add_requests(
     db: Database, requests: Sequence[Request], sessions: dict[str, int], versions: Mapping[str, int]
 ) -> None:
     """`versions` has the version of the reader that gave each request, by id."""
+    requests = await _without_superseded(db, requests, versions)
     if not requests:
         return
     stored, owners = await _stored_as(db, requests)
+    owners |= await _note_holders(db, stored)
     numbers, ledger = owners | sessions, Ledger(stored)
     for request in requests:
         ledger.add(request, versions.get(request.id))
@@ -59,6 +61,8 @@ async def add_requests(
         moved = "UPDATE OR REPLACE request_claims SET request = ? WHERE request = ?"
         await db.rows(moved, [kept.request.id, id])
         await db.rows("DELETE FROM requests WHERE id = ?", [id])
+    disowned = [(id, numbers[session]) for id, session in ledger.disown_blends()]
+    await db.each("DELETE FROM request_claims WHERE request = ? AND session = ?", disowned)
     touched = [each for each in ledger.by_id.values() if each.claimants]
     changed |= await _drop_false_claims(db, [each for each in touched if each.corrected], numbers)
     await db.insert(
@@ -74,6 +78,56 @@ async def add_requests(
             claims += [(each.request.id, n) for n in rivals]
     await db.insert("INSERT OR IGNORE INTO request_claims {}", claims)
     await sum_up(db, changed | await _settle_claims(db, changed))
+
+
+async def remove_requests(db: Database, requests: Sequence[Request]) -> None:
+    """Their sessions did not make them. One that another session holds too passes to that."""
+    owners = await db.column(
+        f"SELECT n FROM sessions WHERE id IN {EACH}", [json_list({r.session for r in requests})]
+    )
+    ids = json_list(each.id for each in requests)
+    theirs = [ids, json_list(owners)]
+    await db.rows(
+        f"DELETE FROM request_claims WHERE request IN {EACH} AND session IN {EACH}", theirs
+    )
+    heirs = await db.column(
+        f"""UPDATE requests SET session = c.session FROM request_claims c
+            WHERE c.request = id AND id IN {EACH} RETURNING session""",
+        [ids],
+    )
+    await db.rows(f"DELETE FROM requests WHERE id IN {EACH} AND session IN {EACH}", theirs)
+    hashes = [(_hash(each),) for each in requests]
+    await db.insert("INSERT OR IGNORE INTO superseded_requests {}", hashes)
+    await sum_up(db, {*owners, *heirs, *await _settle_claims(db, set(heirs))})
+
+
+async def _without_superseded(
+    db: Database, requests: Sequence[Request], versions: Mapping[str, int]
+) -> Sequence[Request]:
+    """An export, whose version is always the first, may hold what a repair has removed."""
+    hashes = [_hash(each) for each in requests if versions.get(each.id) == 1]
+    sql = f"SELECT hash FROM superseded_requests WHERE hash IN {EACH}"
+    removed = hashes and set(await db.column(sql, [json_list(hashes)]))
+    return [each for each in requests if _hash(each) not in removed] if removed else requests
+
+
+def _hash(request: Request) -> str:
+    return entry_id(request.id, request.session, request.at)
+
+
+async def _note_holders(db: Database, stored: list[Known]) -> dict[str, int]:
+    """Fill in `holders`, and return their numbers."""
+    unmarked = {each.request.id: each for each in stored if not each.marks}
+    if not unmarked:
+        return {}
+    claims = await db.rows(
+        f"""SELECT c.request, s.id, s.n FROM request_claims c JOIN sessions s ON s.n = c.session
+            WHERE c.request IN {EACH}""",
+        [json_list(unmarked)],
+    )
+    for request, session, _ in claims:
+        unmarked[request].holders += (session,)
+    return {session: n for _, session, n in claims}
 
 
 def _row(known: Known, sessions: dict[str, int]) -> tuple[Any, ...]:

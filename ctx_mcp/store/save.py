@@ -16,7 +16,7 @@ from ctx_mcp.store.merge import may_improve, merge, outranks
 from ctx_mcp.store.packing import Packed, PackedEntry, pack, pack_entry
 from ctx_mcp.store.prices import price
 from ctx_mcp.store.requests import add_requests
-from ctx_mcp.store.sessions import add_sessions, share_with_forks
+from ctx_mcp.store.sessions import add_sessions, share_with_forks, titled_since
 from ctx_mcp.store.store import Store
 from ctx_mcp.text.masking import masked_line
 
@@ -39,7 +39,8 @@ async def save_packed(
     async def write(db: Database) -> bool:
         admission = await admit(db, store.settings, packed)
         kept = admission.packed
-        sessions = await add_sessions(db, _described(kept), _first_prompts(kept))
+        described = _described(kept, await titled_since(db, kept.sessions.values()))
+        sessions = await add_sessions(db, described, _first_prompts(kept))
         entries = await _add_entries(db, kept)
         is_whole = (len(kept.links), len(kept.requests)) == (
             len(packed.links),
@@ -58,7 +59,7 @@ async def save_packed(
     return await store.write(write)
 
 
-def _described(packed: Packed) -> list[Session]:
+def _described(packed: Packed, keep_titles: Container[str]) -> list[Session]:
     """The batch's sessions, with the times of their records."""
     times: dict[str, list[int]] = {id: [] for id in packed.sessions}
     for session, _, at in packed.links:
@@ -68,6 +69,7 @@ def _described(packed: Packed) -> list[Session]:
     return [
         replace(
             each,
+            title=None if id in keep_titles else each.title,
             # An exported fork states its start, which is later than the entries that it inherits.
             started_at=each.started_at or min(times[id], default=None),
             last_at=max(times[id], default=None),
@@ -164,7 +166,13 @@ async def _link(
     db: Database, packed: Packed, sessions: dict[str, int], entries: dict[str, int]
 ) -> None:
     links = [(sessions[session], entries[entry]) for session, entry, _ in packed.links]
-    await db.insert("INSERT OR IGNORE INTO session_entries {}", links)
+    # A superseded entry is back in use if a rewritten file gives it, but not if an export does.
+    is_current = min(packed.revisions.versions.values(), default=1) > 1
+    await db.insert(
+        f"""INSERT INTO session_entries (session, entry) {{}}
+            ON CONFLICT DO UPDATE SET superseded = 0 WHERE superseded AND {is_current}""",
+        links,
+    )
     # A capture joins each session that shows its stub, whichever of the two came first.
     wholes = [
         each.stub_of or each.id for each in packed.entries if each.stub_of or each.has_original
@@ -173,7 +181,7 @@ async def _link(
     replays = [each.id for each in packed.entries if each.copied]
     if wholes or replays:
         await db.rows(
-            f"""INSERT OR IGNORE INTO session_entries
+            f"""INSERT OR IGNORE INTO session_entries (session, entry)
                 SELECT l.session, whole.n FROM entries stub
                 JOIN entries whole ON whole.id = stub.stub_of
                 JOIN session_entries l ON l.entry = stub.n

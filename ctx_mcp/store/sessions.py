@@ -72,6 +72,18 @@ async def add_sessions(
     return dict(await db.rows(f"SELECT id, n FROM sessions WHERE id IN {EACH}", [ids]))
 
 
+async def titled_since(db: Database, sessions: Iterable[Session]) -> list[str]:
+    """Those from an export that is no newer than what is stored, whose stored titles stand."""
+    exported = [(each.id, each.last_at) for each in sessions if each.last_at is not None]
+    if not exported:
+        return []
+    return await db.column(
+        """SELECT s.id FROM json_each(?) CROSS JOIN sessions s ON s.id = json_extract(value, '$[0]')
+           WHERE s.title IS NOT NULL AND s.last_at >= json_extract(value, '$[1]')""",
+        [json_list(exported)],
+    )
+
+
 async def share_with_forks(db: Database, changed: Iterable[str]) -> None:
     """Give each fork that copied nothing its parent's entries, whichever was read first."""
     forks = await db.rows(
@@ -88,16 +100,18 @@ async def share_with_forks(db: Database, changed: Iterable[str]) -> None:
     for fork, parent, position in forks:
         names = {"fork": fork, "parent": parent, "position": position}
         await db.rows(
-            f"""INSERT OR IGNORE INTO session_entries
-                SELECT :fork, e.n {in_session} :parent AND e.position < :position""",
+            f"""INSERT INTO session_entries
+                SELECT :fork, e.n, l.superseded {in_session} :parent AND e.position < :position
+                ON CONFLICT DO UPDATE SET superseded = excluded.superseded
+                WHERE superseded != excluded.superseded""",
             names,
         )
         await db.rows(
             f"""UPDATE entries SET parent = (
                     SELECT e.id {in_session} :fork AND e.position < :position AND e.seen_bytes
-                    ORDER BY e.position DESC, e.n DESC LIMIT 1)
+                    AND NOT l.superseded ORDER BY e.position DESC, e.n DESC LIMIT 1)
                 WHERE n = (SELECT e.n {in_session} :fork AND e.position >= :position
-                           ORDER BY e.position, e.n LIMIT 1)""",
+                           AND NOT l.superseded ORDER BY e.position, e.n LIMIT 1)""",
             names,
         )
 

@@ -29,6 +29,9 @@ class Known(Struct, eq=False, gc=False):
     changed: bool = False
     corrected: bool = False
     """A better reader has replaced the stored record, whose claims may be wrong too."""
+    holders: tuple[str, ...] = ()
+    """The sessions that share a stored record without marks. It may be a blend: the time of one's
+    reply with the usage of another's."""
 
 
 def given_id(stored_id: str) -> str:
@@ -47,6 +50,8 @@ class Ledger:
         self._by_mark: dict[tuple[str, str], Known] = {}
         self._by_place: dict[tuple[str, str, int], Known] = {}
         self._unmarked: defaultdict[str, list[Known]] = defaultdict(list)
+        self._seen_in: defaultdict[str, set[str]] = defaultdict(set)
+        """By the id of an unmarked request, the sessions that gave other replies of that id."""
         for known in stored:
             self.by_id[known.request.id] = known
             id = given_id(known.request.id)
@@ -61,11 +66,13 @@ class Ledger:
         marks = sighting.marks if sighting else []
         new = Known(request, version, set(marks), bool(sighting and sighting.copied), changed=True)
         if marks:
-            known = self._with_marks(id, marks) or self._take_unmarked(request)
+            known = self._with_marks(request, marks) or self._take_unmarked(request)
         else:
             # Another store's export may have given the suffix to another of the replies.
             place = (given_id(id), request.session, request.at)
             known = self._by_place.get(place) or self.by_id.get(id)
+            if known and self._is_outdated(new, known):
+                return known.request.id
         if known:
             _join(known, new)
         else:
@@ -77,8 +84,46 @@ class Ledger:
             self._by_mark[id, mark] = known
         return known.request.id
 
-    def _with_marks(self, id: str, marks: list[str]) -> Known | None:
+    def disown_blends(self) -> list[tuple[str, str]]:
+        """Leave each blend to the sessions that were not read again, whose files may be gone.
+
+        Returns the claims that are void, as request id and session.
+        """
+        void = []
+        for id, read in self._seen_in.items():
+            for blend in self._unmarked[id]:
+                if others := set(blend.holders) - read:
+                    void += [(blend.request.id, each) for each in read]
+                    blend.request.session = min(others)
+                    blend.claimants, blend.changed = others, True
+        return void
+
+    def _is_outdated(self, new: Known, known: Known) -> bool:
+        """An export's record of a request that a later reader gave can only finish its reply."""
+        if not (new.version and known.version and new.version < known.version):
+            return False
+        old, given = known.request, new.request
+        if (old.at, old.usage.context) != (given.at, given.usage.context):
+            return True
+        if given.usage.output <= old.usage.output:
+            return old.session == given.session
+        id = given_id(old.id)
+        return any(
+            each.request.usage == given.usage and given_id(other) == id
+            for other, each in self.by_id.items()
+        )
+
+    def _with_marks(self, request: Request, marks: list[str]) -> Known | None:
+        id = request.id
         found = {self._by_mark[id, mark] for mark in marks if (id, mark) in self._by_mark}
+        if found and id in self._unmarked:
+            # Only a later row of the reply may show that a blend's usage is this reply's.
+            blends = [
+                b for b in self._unmarked[id] if b.holders and b.request.usage == request.usage
+            ]
+            if blends:
+                self._unmarked[id].remove(blends[0])
+                found.add(blends[0])
         if len(found) < 2:
             return next(iter(found), None)
         kept, *others = sorted(found, key=lambda each: each.request.id)
@@ -96,13 +141,16 @@ class Ledger:
         if not unmarked:
             return None
         known = max(unmarked, key=lambda each: _likeness(each.request, request))
-        if not any(_likeness(known.request, request)):
+        likeness = _likeness(known.request, request)
+        if not any(likeness[2:] if known.holders else likeness):
+            self._seen_in[request.id].add(request.session)
             return None
         unmarked.remove(known)
         return known
 
 
 def _likeness(old: Request, new: Request) -> tuple[bool, ...]:
+    """Two signs in the time, and then two in the usage."""
     is_near = abs(old.at - new.at) < _LONGEST_REPLY_MS
     return (
         old.at == new.at and old.session == new.session,

@@ -10,6 +10,7 @@ from ctx_mcp.store.packing import Packed
 from ctx_mcp.store.save import save_packed
 from ctx_mcp.store.store import Store
 from ctx_mcp.sync.parsing import Progress, parse
+from ctx_mcp.sync.superseding import set_aside
 
 
 async def ingest(
@@ -18,6 +19,7 @@ async def ingest(
     """Read what is new in each file, in order. `again` reads an outdated one from its start."""
     cursors = await load_cursors(store.db, store.settings, [each.path for each in transcripts])
     files = list(zip(transcripts, cursors, strict=True))
+    earlier = {each.path: each for each in cursors}
     if again:
         begun = await load_rereads(store.db)
         files = [(each, _for_a_reread(each, cursor, begun)) for each, cursor in files]
@@ -35,7 +37,8 @@ async def ingest(
             ahead = read_ahead()
             moved = [each for each in progress.cursors.values() if each.state]
             if packed.sessions or moved:
-                progress.kept_out = not await save_packed(store, packed, moved)
+                also = await set_aside(store, packed, moved, earlier)
+                progress.kept_out = not await save_packed(store, packed, moved, also)
             yield progress
     finally:
         parser.submit(steps.close)

@@ -60,6 +60,11 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
     """The same for each call that awaits its result."""
     past_copies: bool = False
     """The session has made a request of its own, so no rows of a parent's are left."""
+    knows_queue: bool = False
+    """False in a state that the first release saved. The reread finds such a file's prompts."""
+
+    def __post_init__(self) -> None:
+        self.knows_queue |= self.session is None
 
     @cached_property
     def _copies(self) -> dict[Path, dict[str | None, str]]:
@@ -93,7 +98,7 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
                 self._read_progress(inner, row.data.agent_id or "unnamed", path, batch)
         elif row.attachment:
             self._read_attachment(row, row.attachment, agent, path, batch)
-        elif row.type == "queue-operation":
+        elif row.type == "queue-operation" and self.knows_queue:
             self.queue.read(decode_queue_row(line), session.id, self.at, self.folder, path, batch)
         elif row.subtype == "compact_boundary":
             if not agent:

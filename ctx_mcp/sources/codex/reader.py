@@ -59,6 +59,9 @@ class CodexReader(Reader, omit_defaults=True):
     replaying: bool = False
     replay_ends_at: int | None = None
     total: rows.Tokens | None = None
+    has_usage_records: bool = False
+    """Only the first release set this, in place of `pairing`. A read that goes on from its state
+    charges records alone, and leaves the rest to the reread."""
     pairing: Pairing = field(default_factory=Pairing)
     folders: Folders = field(default_factory=Folders)
 
@@ -91,6 +94,7 @@ class CodexReader(Reader, omit_defaults=True):
             self._move_to(settings.cwd, batch)
         elif row.type == "token_usage_record":
             record = decode(payload, type=rows.UsageRecord)
+            self._note_usage(record.usage)
             if self.pairing.is_new_record(record):
                 id = record.response_id or entry_id(session.id, self.position, self.written_at)
                 self._charge(id, record.model, record.usage.usage(), batch)
@@ -133,7 +137,7 @@ class CodexReader(Reader, omit_defaults=True):
         if turn and turn != self.turn:
             self.turn, self.has_turn_ids, self.repeats = turn, True, {}
             self.pairing.begin_turn()
-            began, forked = _time_in(turn), _time_in(self.session_id)
+            began, forked = time_in(turn), time_in(self.session_id)
             if began and forked and began >= forked and self.replay_ends_at is None:
                 self.replaying = False
 
@@ -202,7 +206,7 @@ class CodexReader(Reader, omit_defaults=True):
         elif repeat:
             entry.id = entry_id(entry.id, repeat)
         # A copied row has the fork's time, but its turn's id still holds the original time.
-        entry.at = (self.replaying and _time_in(self.turn)) or self.at
+        entry.at = (self.replaying and time_in(self.turn)) or self.at
         entry.position, entry.copied = self.position, self.replaying
         entry.folder = self._folder_of(entry)
         batch.entries.append(self.thread.add(entry))
@@ -233,13 +237,17 @@ class CodexReader(Reader, omit_defaults=True):
 
     def _read_token_count(self, count: rows.TokenCount, total: rows.Tokens, batch: Batch) -> None:
         self.window = count.model_context_window or self.window
+        self._note_usage(count.last_token_usage)
         before, self.total = self.total, total
         # The event is repeated, and only a new total means a new request.
-        if total != before:
+        if total != before and not self.has_usage_records:
             last = count.last_token_usage
             usage = last.usage() if last else total.usage(less=before)
             if (usage.context or usage.output) and self.pairing.is_new_count(usage, total):
                 self._charge(entry_id(self.session_id, total, self.written_at), None, usage, batch)
+
+    def _note_usage(self, tokens: rows.Tokens | None) -> None:
+        """For a subclass: called for each row of usage, whether or not it is charged."""
 
     def _charge(self, id: str, model: str | None, usage: Usage, batch: Batch) -> None:
         if not self.replaying:
@@ -265,7 +273,7 @@ class CodexReader(Reader, omit_defaults=True):
         result = Entry(
             result_id(turn, call_id, repeat),
             self.session_id,
-            (self.replaying and _time_in(turn)) or self.at,
+            (self.replaying and time_in(turn)) or self.at,
             "user",
             "result",
             original=output.encode(),
@@ -289,7 +297,7 @@ class CodexReader(Reader, omit_defaults=True):
         batch.entries.append(result)
 
 
-def _time_in(id: str) -> int | None:
+def time_in(id: str) -> int | None:
     """When a version 7 UUID was made."""
     try:
         uuid = UUID(id)

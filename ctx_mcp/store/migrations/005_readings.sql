@@ -16,3 +16,8 @@ ALTER TABLE requests ADD COLUMN version INTEGER DEFAULT 1;
 ALTER TABLE requests ADD COLUMN marks TEXT NOT NULL DEFAULT '';
 -- It is known only from a copy: in a fork's file, or in a report of a subagent's progress.
 ALTER TABLE requests ADD COLUMN copied INTEGER NOT NULL DEFAULT 0;
+
+-- A better reader gave the entry's row another id. The entry can still be fetched by this one.
+ALTER TABLE session_entries ADD COLUMN superseded INTEGER NOT NULL DEFAULT 0;
+-- A hash of each request that only an older reader counted, so that no export brings it back.
+CREATE TABLE superseded_requests (hash TEXT PRIMARY KEY) WITHOUT ROWID;
