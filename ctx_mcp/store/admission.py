@@ -1,5 +1,7 @@
 """Keeps out what the user excluded or asked to forget. Call these inside a write."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -43,16 +45,22 @@ async def admit_session(db: Database, settings: Settings, session: Session) -> t
     return sessions[session.id], limits.of(session, places.get(session.project or ""))
 
 
+async def excluded_sessions(
+    db: Database, settings: Settings, sessions: Iterable[str]
+) -> dict[str, str | None]:
+    """Those of which the exclusions kept something out, with the folder if they began in one."""
+    sql = (
+        f"SELECT session, folder FROM excluded_sessions WHERE session IN {EACH} AND excluded_by = ?"
+    )
+    return dict(await db.rows(sql, [json_list(sessions), json_list(settings.exclude_projects)]))
+
+
 async def _without_excluded(
     db: Database, settings: Settings, packed: Packed, places: dict[str, Place]
 ) -> Admission:
     folders = {folder for folder, place in places.items() if is_excluded(settings, place)}
-    exclusions = json_list(settings.exclude_projects)
     # A session stays excluded, whatever has become of its folder since.
-    sql = (
-        f"SELECT session, folder FROM excluded_sessions WHERE session IN {EACH} AND excluded_by = ?"
-    )
-    earlier = dict(await db.rows(sql, [json_list(packed.sessions), exclusions]))
+    earlier = await excluded_sessions(db, settings, packed.sessions)
     whole = {
         id: each.project
         for id, each in packed.sessions.items()
@@ -62,6 +70,7 @@ async def _without_excluded(
     links = [link for link in packed.links if link[0] in whole or link[1] in there]
     requests = [r for r in packed.requests if r.session in whole or r.folder in folders]
     cut = whole.keys() | {link[0] for link in links} | {request.session for request in requests}
+    exclusions = json_list(settings.exclude_projects)
     await db.insert(
         "REPLACE INTO excluded_sessions {}", [(id, exclusions, whole.get(id)) for id in cut]
     )

@@ -10,9 +10,10 @@ from collections.abc import Mapping, Sequence
 from ctx_mcp.errors import CtxError
 from ctx_mcp.sources.codex import FORMAT
 from ctx_mcp.sources.codex.inventory import take_inventory
+from ctx_mcp.store.admission import excluded_sessions
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import load_texts
-from ctx_mcp.store.files import UNFINISHED, Cursor, excluded_sessions
+from ctx_mcp.store.files import UNFINISHED, Cursor
 from ctx_mcp.store.packing import Packed
 from ctx_mcp.store.save import Write
 from ctx_mcp.store.store import Store
@@ -48,7 +49,7 @@ async def set_aside(
     async def write(db: Database) -> None:
         for old in found:
             # What would take the place of an excluded session's records is not stored.
-            if not await excluded_sessions(db, store.settings, [old.session], ()):
+            if not await excluded_sessions(db, store.settings, [old.session]):
                 await supersede(db, old)
 
     return write
