@@ -6,7 +6,6 @@ The state stays in memory between steps, so a step's cost does not grow with the
 import asyncio
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import groupby
 from uuid import uuid4
 
 import msgspec
@@ -14,6 +13,7 @@ from msgspec import Struct, field
 
 from ctx_mcp.context.edits import AppliedEdit
 from ctx_mcp.context.plan import State
+from ctx_mcp.conversation.resent import resent_in
 from ctx_mcp.errors import CtxError, StoreError
 from ctx_mcp.recall.lookup import bare_id
 from ctx_mcp.records import Batch, Entry, Request, Session
@@ -168,7 +168,7 @@ class Conversation:
         new = [entry for entry in entries if entry.id not in self.stored]
         for entry in new:
             self._unsaved.entries.setdefault(entry.id, entry)
-        if resent := self.resent_in(new):
+        if resent := resent_in(new, self.forgotten_texts):
             self._refused |= resent
         elif self.forgotten_texts:
             self._unsaved.just_said.update(entry.id for entry in new)
@@ -178,35 +178,6 @@ class Conversation:
                 self.requests[request.id] = request
                 self._unsaved.requests.append(request)
         return new
-
-    def resent_in(self, entries: Sequence[Entry]) -> set[str]:
-        """The ids of the entries that repeat a forgotten exchange, in whatever place.
-
-        One message, or a prompt with no forgotten reply beside it, is being said anew.
-        """
-        starts = [at for at, entry in enumerate(entries) if not entry.continues]
-        if not self.forgotten_texts or len(starts) < 2:
-            return set()
-        is_asking = entries[-1].role == "user"
-        resent: set[str] = set()
-        for is_forgotten, group in groupby(
-            entries[: starts[-1] if is_asking else None], self._was_said
-        ):
-            run = list(group)
-            is_lone_reply = run[0] is not entries[0] and all(
-                each.role == "assistant" for each in run
-            )
-            if (
-                is_forgotten
-                and not is_lone_reply
-                and any(e.role == "assistant" and e.text for e in run)
-            ):
-                resent.update(entry.id for entry in run)
-        return resent
-
-    def _was_said(self, entry: Entry) -> bool:
-        text = entry.text.encode(errors="replace")
-        return not text or tombstones.text_hash(text) in self.forgotten_texts
 
     def add_edits(self, request: str, edits: Iterable[AppliedEdit]) -> None:
         self._unsaved.edits += [(request, edit) for edit in edits]

@@ -6,6 +6,7 @@ from itertools import islice, takewhile
 from msgspec import Struct, field
 
 from ctx_mcp.conversation.conversation import UNKNOWN_MODEL, Conversation
+from ctx_mcp.conversation.resent import resent_in
 from ctx_mcp.messages.lists import ParsedMessage, link_messages, parse_messages, read_messages
 from ctx_mcp.messages.reply_ids import Charge
 from ctx_mcp.messages.revisions import is_inserted
@@ -129,9 +130,8 @@ async def without_forgotten(
     if not conversation.forgotten_texts:
         return None
     whole = incoming.after(())
-    forgotten = conversation.resent_in(
-        [e for e in whole.entries if e.id not in conversation.stored]
-    )
+    unstored = [entry for entry in whole.entries if entry.id not in conversation.stored]
+    forgotten = resent_in(unstored, conversation.forgotten_texts)
     if not forgotten:
         return None
     forgotten |= await marked(conversation.store.db, (entry.id for entry in whole.entries))
