@@ -49,6 +49,12 @@ def write_history(home, sessions, calls):
     return sessions * calls
 
 
+def assert_succeeded(done):
+    """On a slow machine, a process in a crowd may say that it is waiting for its turn."""
+    complaints = [line for line in done.stderr.splitlines() if "waiting for another" not in line]
+    assert (done.returncode, complaints) == (0, [])
+
+
 def requests_stored():
     return cli_json("usage")["totals"]["requests"]
 
@@ -79,14 +85,14 @@ def test_sixteen_processes_start_on_one_new_store(home):
         ]
         command = [*COMMAND, "wrap", "--", sys.executable, "-c", BIG_SERVER]
         done = subprocess.run(command, input="".join(calls), capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, "")
+        assert_succeeded(done)
         answers = {json.loads(line)["id"]: line for line in done.stdout.splitlines()}
         return {stubbed_entry(answers[id]): word * 10_000 for id, word in enumerate(words)}
 
     def sync(_):
         for _ in range(2):
             done = subprocess.run([*COMMAND, "sync"], capture_output=True, text=True)
-            assert (done.returncode, done.stderr) == (0, "")
+            assert_succeeded(done)
         return {}
 
     jobs = [serve] * 5 + [wrap] * 6 + [sync] * 5
