@@ -122,7 +122,7 @@ class Usage(Struct, gc=False):
         return Usage(*map(add, astuple(self), astuple(other)))
 
 
-class Sighting(Struct, gc=False):
+class Sighting(Struct, array_like=True, gc=False):
     """Where a reader saw a request whose id may not be unique: relays give replies the same one."""
 
     marks: list[str]

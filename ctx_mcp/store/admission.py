@@ -25,9 +25,7 @@ class Admission(Struct):
 
 
 async def admit(db: Database, settings: Settings, packed: Packed) -> Admission:
-    named = {each.folder for each in packed.entries} | {each.folder for each in packed.requests}
-    visited = filter(None, named)
-    sessions, places = await with_projects(db, settings, packed.sessions.values(), visited)
+    sessions, places = await with_projects(db, settings, packed.sessions.values(), packed.folders)
     admission = Admission(replace(packed, sessions=sessions), set())
     if settings.exclude_projects:
         admission = await _without_excluded(db, settings, admission.packed, places)

@@ -22,7 +22,7 @@ _fields_of = attrgetter(*FIELDS)
 async def correct_entries(
     db: Database,
     pairs: Sequence[tuple[StoredEntry, Entry]],
-    versions: Mapping[str, int],
+    version: int | None,
     titles: Mapping[str, str],
 ) -> dict[str, bool]:
     """Correct the columns of each stored entry whose new record is from a later reader.
@@ -30,8 +30,8 @@ async def correct_entries(
     Returns, for each of those by id, whether its texts must be written again, by `corrected`.
     `titles` has the default title that the batch gives each session.
     """
-    pairs = [pair for pair in pairs if versions.get(pair[0].id, 0) > 1 and not outranks(*pair)]
-    if not pairs:
+    pairs = [pair for pair in pairs if not outranks(*pair)]
+    if not pairs or version is None or version == 1:
         return {}
     rows = await db.rows(
         f"""SELECT id, version,
@@ -39,7 +39,7 @@ async def correct_entries(
             FROM entries e WHERE n IN {EACH} AND version IS NOT NULL""",
         [json_list(old.n for old, _ in pairs)],
     )
-    block_bytes = {id: size for id, version, size in rows if version < versions[id]}
+    block_bytes = {id: size for id, stored, size in rows if stored < version}
     pairs = [pair for pair in pairs if pair[0].id in block_bytes]
     await _retitle(db, [pair for pair in pairs if pair[0].kind == "user"], titles)
     await _move_sessions(db, [(new.at, old.at, old.n) for old, new in pairs if new.at != old.at])
@@ -57,7 +57,7 @@ async def correct_entries(
     await db.each(f"UPDATE entries SET {assignments} WHERE n = ?", changes)
     await db.insert(
         "UPDATE entries SET version = new.column2 FROM ({}) new WHERE n = new.column1",
-        [(old.n, versions[old.id]) for old, _ in pairs],
+        [(old.n, version) for old, _ in pairs],
     )
     return rewritten
 

@@ -68,8 +68,8 @@ class Revisions(Struct):
     withdrawn: list[str] = field(default_factory=list)
     parents: dict[str, str] = field(default_factory=dict)
     """These two are as in a `Batch`."""
-    versions: dict[str, int] = field(default_factory=dict)
-    """By the id of each record that is from a file, the version of the file's reader."""
+    version: int | None = None
+    """That of the reader that gave the records. None if no file did."""
 
 
 class Packed(Struct):
@@ -81,7 +81,13 @@ class Packed(Struct):
     requests: list[Request]
     prompts: list[tuple[str, str, str]]
     """Session id, entry id and the start of what the user wrote. The first is the default title."""
+    folders: set[str]
+    """Every folder that the entries and requests name."""
     revisions: Revisions = field(default_factory=Revisions)
+
+    @property
+    def record_count(self) -> int:
+        return len(self.links) + len(self.requests)
 
     def without(self, links: list[Link], requests: list[Request], titles: Set[str]) -> "Packed":
         """`titles` names the sessions that lose theirs, as it may draw on what is left out."""
@@ -119,7 +125,9 @@ def pack(batch: Batch, *, portable: bool = False) -> Packed:
         if entry.kind == "user" and entry.text and not entry.copied
     ]
     requests, revisions = without_repeats(batch.requests), Revisions(batch.withdrawn, batch.parents)
-    return Packed(batch.sessions, entries, links, requests, prompts, revisions)
+    folders = {entry.folder for entry in unique.values() if entry.folder}
+    folders.update(request.folder for request in requests if request.folder)
+    return Packed(batch.sessions, entries, links, requests, prompts, folders, revisions)
 
 
 def pack_entry(entry: Entry, portable: bool = False) -> PackedEntry:

@@ -2,10 +2,10 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ctx_mcp.errors import StoreError
 from ctx_mcp.store.database import Database
@@ -31,7 +31,7 @@ async def connect_read_only(store: Path) -> AsyncIterator[Database]:
             return
     finally:
         await db.close()
-    with TemporaryDirectory(prefix="ctx-mcp-") as folder:
+    with tempfile.TemporaryDirectory(prefix="ctx-mcp-") as folder:
         try:
             for file in filter(Path.exists, (store, log)):
                 shutil.copyfile(file, Path(folder, file.name))

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -45,17 +45,18 @@ def _identity(request: Request) -> tuple[object, ...]:
 
 
 async def add_requests(
-    db: Database, requests: Sequence[Request], sessions: dict[str, int], versions: Mapping[str, int]
+    db: Database, requests: Sequence[Request], sessions: dict[str, int], version: int | None
 ) -> None:
-    """`versions` has the version of the reader that gave each request, by id."""
-    requests = await _without_superseded(db, requests, versions)
+    """`version` is that of the reader that gave the requests."""
+    if version == 1:
+        requests = await _without_superseded(db, requests)
     if not requests:
         return
     stored, owners = await _stored_as(db, requests)
     owners |= await _note_holders(db, stored)
     numbers, ledger = owners | sessions, Ledger(stored)
     for request in requests:
-        ledger.add(request, versions.get(request.id))
+        ledger.add(request, version)
     changed = set(owners.values())
     for id, kept in ledger.absorbed.items():
         moved = "UPDATE OR REPLACE request_claims SET request = ? WHERE request = ?"
@@ -72,10 +73,10 @@ async def add_requests(
     )
     claims = []
     for each in touched:
-        rivals = [numbers[session] for session in {each.request.session, *each.claimants}]
-        changed.update(rivals)
-        if len(rivals) > 1:
-            claims += [(each.request.id, n) for n in rivals]
+        each.claimants.add(each.request.session)
+        if len(each.claimants) > 1:
+            claims += [(each.request.id, numbers[session]) for session in each.claimants]
+    changed.update(numbers[id] for id in set().union(*(each.claimants for each in touched)))
     await db.insert("INSERT OR IGNORE INTO request_claims {}", claims)
     await sum_up(db, changed | await _settle_claims(db, changed))
 
@@ -101,13 +102,10 @@ async def remove_requests(db: Database, requests: Sequence[Request]) -> None:
     await sum_up(db, {*owners, *heirs, *await _settle_claims(db, set(heirs))})
 
 
-async def _without_superseded(
-    db: Database, requests: Sequence[Request], versions: Mapping[str, int]
-) -> Sequence[Request]:
+async def _without_superseded(db: Database, requests: Sequence[Request]) -> Sequence[Request]:
     """An export, whose version is always the first, may hold what a repair has removed."""
-    hashes = [_hash(each) for each in requests if versions.get(each.id) == 1]
     sql = f"SELECT hash FROM superseded_requests WHERE hash IN {EACH}"
-    removed = hashes and set(await db.column(sql, [json_list(hashes)]))
+    removed = set(await db.column(sql, [json_list(map(_hash, requests))]))
     return [each for each in requests if _hash(each) not in removed] if removed else requests
 
 
@@ -140,22 +138,16 @@ async def _stored_as(
     db: Database, requests: Sequence[Request]
 ) -> tuple[list[Known], dict[str, int]]:
     """The stored requests that these may be records of, and the numbers of their sessions."""
-    times: defaultdict[str, list[int]] = defaultdict(list)
-    for request in requests:
-        times[given_id(request.id)].append(request.at)
-    ranges = [
-        (suffixed(id, min(each) - _DAY_MS), suffixed(id, max(each) + _DAY_MS))
-        for id, each in times.items()
-    ]
+    ids = json_list({given_id(request.id) for request in requests})
+    times = [request.at for request in requests]
     rows = await db.rows(
         f"""SELECT {_SELECTED}, r.version, r.marks, r.copied, s.n
             FROM requests r JOIN sessions s ON s.n = r.session WHERE r.n IN (
                 SELECT n FROM requests WHERE id IN {EACH}
-                UNION SELECT n FROM json_each(?) span CROSS JOIN requests
-                WHERE requests.id BETWEEN json_extract(value, '$[0]')
-                                      AND json_extract(value, '$[1]'))
+                UNION SELECT n FROM json_each(?) CROSS JOIN requests
+                WHERE requests.id BETWEEN value || ? AND value || ?)
             ORDER BY r.n""",
-        [json_list(times), json_list(ranges)],
+        [ids, ids, suffixed("", min(times) - _DAY_MS), suffixed("", max(times) + _DAY_MS)],
     )
     stored = [
         Known(_request(row), version, set(marks.split()), bool(copied))

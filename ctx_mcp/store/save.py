@@ -42,14 +42,11 @@ async def save_packed(
         described = _described(kept, await titled_since(db, kept.sessions.values()))
         sessions = await add_sessions(db, described, _first_prompts(kept))
         entries = await _add_entries(db, kept)
-        is_whole = (len(kept.links), len(kept.requests)) == (
-            len(packed.links),
-            len(packed.requests),
-        )
+        is_whole = kept.record_count == packed.record_count
         if not is_whole:
             await _note_folders(db, packed)
         await _link(db, kept, sessions, entries)
-        await add_requests(db, kept.requests, sessions, packed.revisions.versions)
+        await add_requests(db, kept.requests, sessions, packed.revisions.version)
         await db.insert("INSERT OR IGNORE INTO tariffs {}", tariffs)
         await save_cursors(db, store.settings, cursors, admission.excluded)
         if also:
@@ -91,12 +88,12 @@ async def _add_entries(db: Database, packed: Packed) -> dict[str, int]:
         await _take_out(db, gone)
         unlink = f"DELETE FROM session_entries WHERE entry IN {EACH}"
         await db.rows(unlink, [json_list(each.n for each in gone)])
-    entries, versions = packed.entries, revisions.versions
+    entries, version = packed.entries, revisions.version
     if not entries:
         return {}
     stored = {old.id: old for old in await entries_by_id(db, (each.id for each in entries))}
     again = [(stored[each.id], each.unpacked()) for each in entries if each.id in stored]
-    stale = await correct_entries(db, again, versions, _first_prompts(packed) if again else {})
+    stale = await correct_entries(db, again, version, _first_prompts(packed) if again else {})
     moved = _behind_new_ones(entries, stored, stale) if stale else set()
     numbers = {id: old.n for id, old in stored.items()}
     last = await db.value("SELECT coalesce(max(n), 0) FROM entries")
@@ -104,21 +101,20 @@ async def _add_entries(db: Database, packed: Packed) -> dict[str, int]:
         if each.id not in stored or each.id in moved:
             numbers[each.id] = last = last + 1
     writes = [(numbers[each.id], each) for each in entries if each.id not in stored]
+    kept_versions: dict[str, int] = {}
     if improved := [
         (old, new)
         for old, new in again
         if stale.get(old.id) or old.id in moved or may_improve(old, new)
     ]:
         before = await _take_out(db, [old for old, _ in improved])
-        versions = versions | {
-            old.id: before[old.id] for old, new in improved if outranks(old, new)
-        }
+        kept_versions = {old.id: before[old.id] for old, new in improved if outranks(old, new)}
         for old, new in improved:
             joined = corrected(old, new) if stale.get(old.id) else merge(old, new)
             writes.append((numbers[old.id], pack_entry(joined)))
         moves = [(numbers[id], stored[id].n) for id in moved]
         await db.each("UPDATE session_entries SET entry = ? WHERE entry = ?", moves)
-    rows = [(n, *each.columns, versions.get(each.id)) for n, each in writes]
+    rows = [(n, *each.columns, kept_versions.get(each.id, version)) for n, each in writes]
     await db.insert(f"INSERT INTO entries ({', '.join(COLUMNS)}, version) {{}}", rows)
     await add_chunks(db, ((n, each.chunks()) for n, each in writes))
     await db.insert(
@@ -167,7 +163,7 @@ async def _link(
 ) -> None:
     links = [(sessions[session], entries[entry]) for session, entry, _ in packed.links]
     # A superseded entry is back in use if a rewritten file gives it, but not if an export does.
-    is_current = min(packed.revisions.versions.values(), default=1) > 1
+    is_current = (packed.revisions.version or 1) > 1
     await db.insert(
         f"""INSERT INTO session_entries (session, entry) {{}}
             ON CONFLICT DO UPDATE SET superseded = 0 WHERE superseded AND {is_current}""",

@@ -55,16 +55,11 @@ def parse(files: Files) -> _Parsed:
 
 def _parse_here(files: Files, portable: bool = False) -> _Parsed:
     progress, batch = Progress(), Batch()
-    versions: dict[str, int] = {}
-
-    def note_version(version: int, first_entry: int, first_request: int) -> None:
-        for records in (batch.entries[first_entry:], batch.requests[first_request:]):
-            versions.update((record.id, version) for record in records)
+    version: int | None = None
 
     def take() -> Packed:
         packed = pack(batch, portable=portable)
-        packed.revisions.versions = versions.copy()
-        versions.clear()
+        packed.revisions.version = version
         batch.sessions, batch.entries, batch.requests, batch.saved_bytes = {}, [], [], 0
         batch.withdrawn, batch.parents = [], {}
         return packed
@@ -77,8 +72,11 @@ def _parse_here(files: Files, portable: bool = False) -> _Parsed:
             continue
         # A read that goes on from an older reader's state is no better than that reader's.
         format = transcript.format
-        version = min(cursor.version or format.version, format.version)
-        entries, requests = len(batch.entries), len(batch.requests)
+        own_version = min(cursor.version or format.version, format.version)
+        if own_version != version and batch.sessions:
+            yield progress, take()
+            progress = Progress()
+        version = own_version
         try:
             for so_far, size in format.read(cursor, batch):
                 so_far.version, so_far.format = version, format.host
@@ -88,12 +86,10 @@ def _parse_here(files: Files, portable: bool = False) -> _Parsed:
                 progress.bad_lines += max(so_far.bad_lines - bad_before, 0)
                 bad_before = so_far.bad_lines
                 if progress.bytes_read + batch.saved_bytes > STEP_BYTES:
-                    note_version(version, entries, requests)
                     yield progress, take()
-                    progress, entries, requests = Progress(), 0, 0
+                    progress = Progress()
         except CtxError as error:
             progress.problems[path] = str(error)
-        note_version(version, entries, requests)
     yield progress, take()
 
 
