@@ -22,7 +22,7 @@ from ctx_mcp.text import layout
 MAX_LINE_BYTES = 128_000_000
 MAX_UNZIPPED_BYTES = 2_000_000_000
 MAX_BAD_LINES = 100_000
-STEP_BYTES = 7_000_000
+STEP_BYTES = 12_000_000
 """The bytes read per transaction. Fewer commits are quicker, but keep other writers waiting."""
 
 _BUFFER_BYTES = 1 << 18
