@@ -18,6 +18,7 @@ import signal
 import subprocess
 import termios
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -26,6 +27,8 @@ from ctx_mcp.capture.descendants import adopt_orphans, descendants
 _LET_GO = 0
 _KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
 _STOP_SIGNALS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+_HANDLER_SECONDS = 0.05
+"""Long enough for the main thread to note a signal that has arrived."""
 _REPORT = b"%6d"
 # A kill by name, as with `pkill -9`, hits the supervisor too. This shell then sees its pipe close.
 _WATCHDOG = 'read -r target && { read -r _; kill -s KILL -- "$target"; }'
@@ -184,9 +187,16 @@ class _Supervisor:
                 if not os.WIFSTOPPED(status):
                     self._status = os.waitstatus_to_exitcode(status)
                     self._report(self._status)
-                elif os.WSTOPSIG(status) in _STOP_SIGNALS and self._is_foreground():
+                elif self._stopped_alone(os.WSTOPSIG(status)) and self._is_foreground():
                     # A command may suspend itself alone, and the shell watches only the caller.
                     _send(self._caller, signal.SIGTSTP)
+
+    def _stopped_alone(self, number: int) -> bool:
+        """Ctrl-Z reaches this process too. Repeating it could stop a job that `fg` has resumed."""
+        time.sleep(_HANDLER_SECONDS)
+        is_alone = number in _STOP_SIGNALS and number not in self._received
+        self._received.discard(number)
+        return is_alone
 
     def _is_foreground(self) -> bool:
         return self._target > 0 and self._terminal is not None and self._terminal.is_ours()
