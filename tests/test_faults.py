@@ -20,6 +20,7 @@ from ctx_mcp.settings import load_settings
 from ctx_mcp.store.save import save
 from ctx_mcp.store.store import open_store
 from ctx_mcp.text.stub import stubbed_entry
+from tests.capture.commands import patched
 from tests.clients import COMMAND, cli, cli_json, connected_over_stdio
 from tests.stores import assert_intact, query, synced
 from tests.transcripts import ClaudeSession
@@ -83,7 +84,9 @@ def test_sixteen_processes_start_on_one_new_store(home):
             call % (id, f'{{"name":"say","arguments":{{"word":"{word}"}}}}')
             for id, word in enumerate(words)
         ]
-        command = [*COMMAND, "wrap", "--", sys.executable, "-c", BIG_SERVER]
+        # On a slow machine, a relay in this crowd would pass its result on whole.
+        patient = patched("capture.child", _STORE_SECONDS=120)
+        command = [*patient, "wrap", "--", sys.executable, "-c", BIG_SERVER]
         done = subprocess.run(command, input="".join(calls), capture_output=True, text=True)
         assert_succeeded(done)
         answers = {json.loads(line)["id"]: line for line in done.stdout.splitlines()}

@@ -18,6 +18,7 @@ else:
     from ctx_mcp.capture.supervisor import ProcessTree
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
+_STORE_SECONDS = 10
 _WANTS_TERMINAL = ("SIGTTIN", "SIGTTOU")
 
 
@@ -121,7 +122,7 @@ def call_later(seconds: float, action: Callable[[], object]) -> None:
 
 def seconds_to_wait(byte_count: int) -> float:
     """How long to wait for the store before doing without it, since the host is waiting too."""
-    return 10 + byte_count / 2_000_000
+    return _STORE_SECONDS + byte_count / 2_000_000
 
 
 def write_all(descriptor: int, data: bytes) -> None:

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -12,9 +13,12 @@ from ctx_mcp.errors import StoreBusyError, StoreError
 
 _FIRST_PAUSE_SECONDS = 0.0005
 _LONGEST_PAUSE_SECONDS = 0.01
+_CROWD_PAUSE_SECONDS = 0.04
 _BRIEF_SECONDS = 3.0
 """Longer than any turn, except one that rewrites the whole store."""
 _WHEN_STUCK_SECONDS = 0.05
+_BEHIND_A_QUEUE = 4
+"""How many times as long to wait while other writers keep committing."""
 
 _patience: ContextVar[float] = ContextVar("patience", default=300.0)
 
@@ -66,31 +70,44 @@ class Wait:
         if was_stuck and self._seconds <= _BRIEF_SECONDS:
             self._seconds = min(self._seconds, _WHEN_STUCK_SECONDS)
         self._announced = False
+        self._log: tuple[int, int] | None = None
+        self._moved = self._began
 
-    async def until(self, attempt: Callable[[], bool | Awaitable[bool]]) -> None:
+    async def until(
+        self, attempt: Callable[[], bool | Awaitable[bool]], *, in_a_crowd: bool = False
+    ) -> None:
+        """In a crowd everyone tries at one slow pace, or newcomers would keep passing the rest."""
         pause = _FIRST_PAUSE_SECONDS
         while not (done if isinstance(done := attempt(), bool) else await done):
-            waited = time.monotonic() - self._began
-            if waited >= self._seconds:
-                raise self._too_long()
-            if waited > _BRIEF_SECONDS and not self._announced:
+            self._check_patience()
+            if time.monotonic() - self._moved > _BRIEF_SECONDS and not self._announced:
                 self._announced = True
                 logger.warning("ctx-mcp: waiting for another process to let go of %s", self._store)
-            await asyncio.sleep(pause)
+            await asyncio.sleep(_CROWD_PAUSE_SECONDS if in_a_crowd else pause)
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
     async def for_lock(self, lock: asyncio.Lock) -> None:
-        try:
-            async with asyncio.timeout(self._seconds):
-                await lock.acquire()
-        except TimeoutError:
-            raise self._too_long() from None
+        while True:
+            if lock.locked():
+                self._check_patience()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._seconds):
+                    await lock.acquire()
+                    return
 
-    def _too_long(self) -> StoreBusyError:
-        return StoreBusyError(
-            f"Another process is holding the store {self._store}."
-            " Try again when it is done, or end it if it is stuck."
-        )
+    def _check_patience(self) -> None:
+        """A log that keeps changing shows a queue of writers, and not a stuck one."""
+        now = time.monotonic()
+        with suppress(OSError):
+            log = os.stat(f"{self._store}-wal")
+            before, self._log = self._log, (log.st_size, log.st_mtime_ns)
+            if before not in (None, self._log):
+                self._moved = now
+        if max(now - self._moved, (now - self._began) / _BEHIND_A_QUEUE) >= self._seconds:
+            raise StoreBusyError(
+                f"Another process is holding the store {self._store}."
+                " Try again when it is done, or end it if it is stuck."
+            )
 
 
 class WriteTurns:
@@ -109,7 +126,7 @@ class WriteTurns:
     async def take(self, wait: Wait) -> AsyncIterator[None]:
         await wait.for_lock(self._in_process)
         try:
-            await wait.until(self._next.try_acquire)
+            await wait.until(self._next.try_acquire, in_a_crowd=True)
             try:
                 await wait.until(self._writing.try_acquire)
             finally:

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -12,7 +13,7 @@ import pytest
 from ctx_mcp.errors import StoreError
 from ctx_mcp.records import Batch, Entry, Session
 from ctx_mcp.settings import load_settings, settings_path
-from ctx_mcp.store.locks import ProcessLock
+from ctx_mcp.store.locks import ProcessLock, Wait, waiting_at_most
 from ctx_mcp.store.save import save
 from ctx_mcp.store.store import open_store
 from ctx_mcp.text.stub import stubbed_entry
@@ -290,3 +291,19 @@ def test_doctor_reports_a_stuck_writer(home, monkeypatch):
     cli("sync")
     with our_writer():
         assert "holding the store" in cli("doctor", status=1).output
+
+
+@pytest.mark.anyio
+async def test_a_brief_wait_goes_on_while_other_writers_commit(tmp_path, monkeypatch):
+    seconds = iter(range(100))
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("ctx_mcp.store.locks.time", clock)
+
+    def another_commit():
+        clock.now = next(seconds)
+        (tmp_path / "store.db-wal").write_bytes(b"x" * clock.now)
+        return False
+
+    with waiting_at_most(3), pytest.raises(StoreError):
+        await Wait(tmp_path / "store.db").until(another_commit)
+    assert clock.now == 12
