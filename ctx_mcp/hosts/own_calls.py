@@ -2,10 +2,13 @@
 
 import re
 
-_OWN_TOOLS = "fetch_full_result|search_history|summarize_history|get_session_usage|list_sessions"
+_OWN_TOOLS = (
+    "fetch_full_result|search_history|summarize_history|get_session_usage|list_sessions"
+    "|read_session|file_history"
+)
 _OWN_TOOL = re.compile(rf"(?:^|[_./])(?:{_OWN_TOOLS})$")
 _OWN_COMMAND = re.compile(
-    r'\{"(?:command|cmd)":"(?:\S*/)?ctx-mcp (?:fetch|search|summarize|usage|sessions)\b'
+    r'\{"(?:command|cmd)":"(?:\S*/)?ctx-mcp (?:fetch|search|summarize|usage|sessions|read|file)\b'
     r'(?:\\[^n]|[^"\\;&])*"'
 )
 _OWN_TOOL_IN_SCRIPT = re.compile(rf"tools\.\w+_(?:{_OWN_TOOLS})\(")

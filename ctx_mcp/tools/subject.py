@@ -24,6 +24,8 @@ SessionArgument = Annotated[
 ]
 SessionName = Annotated[str, Meta(description="Your own name for the conversation")]
 SinceArgument = Annotated[str | None, Meta(description="2027-01-02, 6h, 7d or today")]
+UntilArgument = Annotated[str | None, Meta(description="As since; a date is included")]
+ProjectArgument = Annotated[str | None, Meta(description="A folder or its name")]
 
 EMPTY_STORE = (
     "The store is empty. ctx-mcp reads the transcripts of Claude Code, Codex and Gemini CLI by"
@@ -45,7 +47,11 @@ class Subject(Struct):
 
 
 async def find_subject(
-    call: Call, session: str | None, scope: ScopeName | None, default: ScopeName
+    call: Call,
+    session: str | None,
+    scope: ScopeName | None,
+    default: ScopeName,
+    project: str | None = None,
 ) -> Subject:
     """Bring the store up to date, and resolve a tool's `session` and `scope` arguments.
 
@@ -60,7 +66,7 @@ async def find_subject(
         return _of_project(named.repository if scope == "project" else None)
     if (scope or default) == "all":
         return _of_project(None)
-    project = await project_of(call)
+    project = project or await project_of(call)
     if (scope or default) == "session" and (scope or project or has_session(call)):
         return await _callers_session(call, project)
     return _of_project(project)

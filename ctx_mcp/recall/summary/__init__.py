@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from ctx_mcp.recall.summary.branch import current_branch
 from ctx_mcp.recall.summary.failures import open_failures
 from ctx_mcp.recall.summary.files import file_sections
 from ctx_mcp.recall.summary.focus import ON_TOPIC, favour, output_about
@@ -11,8 +10,9 @@ from ctx_mcp.recall.summary.page import Section, heading_size, size_of
 from ctx_mcp.recall.summary.progress import commits_in, last_call, notes_in, plan_in
 from ctx_mcp.recall.summary.prose import topic_of
 from ctx_mcp.recall.summary.requests import requests_in
-from ctx_mcp.recall.summary.steps import steps_in
 from ctx_mcp.recall.summary.typed import user_messages
+from ctx_mcp.recall.turns.actions import actions_in
+from ctx_mcp.recall.turns.branch import current_branch
 from ctx_mcp.records import Entry
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN
 
@@ -40,7 +40,7 @@ def briefing(
     Paths are given from `project`, where they are under it.
     """
     entries = current_branch(entries)
-    steps = steps_in(entries)
+    steps = actions_in(entries)
     topic = topic_of(focus)
     messages = user_messages(entries, steps)
     asked = requests_in(messages)
@@ -96,6 +96,6 @@ def briefing(
 def standing_instructions(entries: Sequence[Entry], room: int) -> str:
     """That section of a briefing alone, in `room` bytes."""
     entries = current_branch(entries)
-    rules = Section(_RULES, 1, requests_in(user_messages(entries, steps_in(entries))).rules)
+    rules = Section(_RULES, 1, requests_in(user_messages(entries, actions_in(entries))).rules)
     rules.fill(room)
     return rules.render()

@@ -8,7 +8,7 @@ from msgspec import Struct
 from ctx_mcp.recall.summary.page import Quote
 from ctx_mcp.recall.summary.prose import ends_of
 from ctx_mcp.recall.summary.runs import Run, runs_in
-from ctx_mcp.recall.summary.steps import RecordedAction
+from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.text.failures import FAILURE, failure_weight, has_verdict
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.paths import base_name

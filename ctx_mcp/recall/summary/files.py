@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from ctx_mcp.recall.summary.names import Name
 from ctx_mcp.recall.summary.page import heading_size, size_of, titled
-from ctx_mcp.recall.summary.steps import RecordedAction
+from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.paths import base_name
 

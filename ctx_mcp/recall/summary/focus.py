@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ctx_mcp.recall.summary.page import Quote
 from ctx_mcp.recall.summary.prose import is_about
-from ctx_mcp.recall.summary.steps import RecordedAction
+from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.text.masking import mask
 
 ON_TOPIC = 10

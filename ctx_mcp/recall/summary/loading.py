@@ -1,10 +1,8 @@
 """Reads from the store what a summary needs of a session, and no more."""
 
-from heapq import merge
-
+from ctx_mcp.recall.turns.stored import entries_in_order
 from ctx_mcp.store.database import Database
-from ctx_mcp.store.entries import StoredEntry, load_texts, session_entries
-from ctx_mcp.store.sessions import subagent_sessions
+from ctx_mcp.store.entries import StoredEntry, load_texts
 
 _ALL_BYTES = 6_000_000
 """Once the newer entries come to this, older ones are read only if they are small."""
@@ -14,9 +12,7 @@ _LARGEST_BYTES = 2_000_000
 
 async def load_session(db: Database, session: str) -> list[StoredEntry]:
     """Every entry, so that the chain is whole; those not worth reading have no text."""
-    entries = await session_entries(db, session)
-    delegated = await _work_of_subagents(db, session, {entry.id for entry in entries})
-    entries = list(merge(entries, *delegated, key=lambda entry: entry.at))
+    entries = await entries_in_order(db, session)
     seen, unseen, total = list[StoredEntry](), list[StoredEntry](), 0
     for entry in reversed(entries):
         if entry.kind == "system" or (entry.agent and entry.kind not in ("call", "result")):
@@ -31,18 +27,3 @@ async def load_session(db: Database, session: str) -> list[StoredEntry]:
     await load_texts(db, seen)
     await load_texts(db, unseen, "original")
     return entries
-
-
-async def _work_of_subagents(
-    db: Database, session: str, inherited: set[str]
-) -> list[list[StoredEntry]]:
-    """The calls and results of those that are sessions of their own, as if they were not."""
-    threads = []
-    for subagent in await subagent_sessions(db, session):
-        steps = await session_entries(db, subagent.id, ("call", "result"))
-        own = [entry for entry in steps if not entry.copied and entry.id not in inherited]
-        for entry in own:
-            entry.agent = subagent.id
-        inherited.update(entry.id for entry in own)
-        threads.append(own)
-    return threads

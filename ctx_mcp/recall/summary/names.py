@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.prose import ends_of, is_about
-from ctx_mcp.recall.summary.steps import RecordedAction
+from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.records import Entry
 from ctx_mcp.text.names import is_file_name
 from ctx_mcp.text.paths import base_name

@@ -8,7 +8,7 @@ from ctx_mcp.recall.summary import cues
 from ctx_mcp.recall.summary.failures import describe
 from ctx_mcp.recall.summary.page import Quote
 from ctx_mcp.recall.summary.prose import ends_of, novelty, sentences, terms, without_code
-from ctx_mcp.recall.summary.steps import RecordedAction
+from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.records import Entry
 
 _LONGEST_MESSAGE = 8000

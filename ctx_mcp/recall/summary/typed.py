@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.prose import ends_of, sentences, without_code
-from ctx_mcp.recall.summary.steps import RecordedAction
+from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.records import Entry
 from ctx_mcp.text.masking import mask
 

@@ -12,11 +12,11 @@ import msgspec
 from msgspec import Struct, field
 
 from ctx_mcp.hosts.boilerplate import own_words
-from ctx_mcp.recall.summary.branch import current_branch
 from ctx_mcp.recall.summary.model import Model, ModelError, connect
 from ctx_mcp.recall.summary.page import cut, size_of
 from ctx_mcp.recall.summary.prose import ends_of
-from ctx_mcp.recall.summary.steps import text_of
+from ctx_mcp.recall.turns.actions import text_of
+from ctx_mcp.recall.turns.branch import current_branch
 from ctx_mcp.records import Entry, Session, entry_id
 from ctx_mcp.store.conversations import load_state, save_state
 from ctx_mcp.store.store import Store

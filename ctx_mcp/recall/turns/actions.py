@@ -30,7 +30,7 @@ class RecordedAction(Action, kw_only=True, gc=False):
         return self.ending in ("done", "failed")
 
 
-def steps_in(entries: Sequence[Entry]) -> list[RecordedAction]:
+def actions_in(entries: Sequence[Entry]) -> list[RecordedAction]:
     """Calls to ctx-mcp itself are left out: their answers only repeat the past."""
     steps: list[RecordedAction] = []
     unanswered: dict[tuple[str, str | None], RecordedAction] = {}
