@@ -56,6 +56,9 @@ class Session(Struct, gc=False):
     """The project that the folder `project` belongs to. The store works it out."""
     project_hash: str | None = None
     """The SHA-256 of the folder, where the host records only that."""
+    branch: str | None = None
+    """The git branch that the host last recorded for the main thread. In a batch, None leaves the
+    stored one as it is, and "" clears it."""
 
 
 class Entry(Struct, gc=False):

@@ -200,7 +200,7 @@ async def _clear_sessions(db: Database, numbers: list[int]) -> int:
     await sum_up(db, numbers)
     await db.rows(f"DELETE FROM session_state WHERE session IN {EACH}", sessions)
     ids = await db.column(
-        f"UPDATE sessions SET title = NULL WHERE n IN {EACH} RETURNING id", sessions
+        f"UPDATE sessions SET title = NULL, branch = NULL WHERE n IN {EACH} RETURNING id", sessions
     )
     await tombstones.mark_sessions(db, dict.fromkeys(ids, 0))
     is_empty = " AND ".join(

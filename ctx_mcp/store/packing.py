@@ -90,7 +90,7 @@ class Packed(Struct):
         return len(self.links) + len(self.requests)
 
     def without(self, links: list[Link], requests: list[Request], titles: Set[str]) -> "Packed":
-        """`titles` names the sessions that lose theirs, as it may draw on what is left out."""
+        """The sessions in `titles` lose title and branch, which may come from what is left out."""
         if not (links or requests or titles):
             return self
         refused, unpaid = set(links), set(map(id, requests))
@@ -98,7 +98,7 @@ class Packed(Struct):
         pairs = {link[:2] for link in kept}
         ids = {entry for _, entry in pairs}
         untitled = {
-            name: replace(each, title=None)
+            name: replace(each, title=None, branch="")
             for name, each in self.sessions.items()
             if name in titles
         }

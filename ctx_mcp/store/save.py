@@ -67,6 +67,7 @@ def _described(packed: Packed, keep_titles: Container[str]) -> list[Session]:
         replace(
             each,
             title=None if id in keep_titles else each.title,
+            branch=None if id in keep_titles else each.branch,
             # An exported fork states its start, which is later than the entries that it inherits.
             started_at=each.started_at or min(times[id], default=None),
             last_at=max(times[id], default=None),

@@ -60,12 +60,13 @@ async def add_sessions(
         [astuple(session) for session in sessions if session.last_at is not None],
     )
     await db.insert(
-        """UPDATE sessions SET title = coalesce(given.column2, title, given.column3)
+        """UPDATE sessions SET title = coalesce(given.column2, title, given.column3),
+               branch = nullif(coalesce(given.column4, branch), '')
            FROM ({}) given WHERE id = given.column1""",
         [
-            (session.id, session.title, first_prompts.get(session.id))
+            (session.id, session.title, first_prompts.get(session.id), session.branch)
             for session in sessions
-            if session.title or session.id in first_prompts
+            if session.title or session.id in first_prompts or session.branch is not None
         ],
     )
     ids = json_list(session.id for session in sessions)

@@ -27,5 +27,5 @@ def _recognises(row: Json) -> bool:
 
 
 FORMAT = Format(
-    HOST, ClaudeCodeReader, _recognises, _folders, (".jsonl", ".jsonl.record"), version=2
+    HOST, ClaudeCodeReader, _recognises, _folders, (".jsonl", ".jsonl.record"), version=3
 )

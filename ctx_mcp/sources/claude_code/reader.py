@@ -89,6 +89,8 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
             self.parents[parent] = parent_project(path, parent)
         session = self._session_in(batch, self.session)
         agent = self._agent_of(row)
+        if isinstance(row.git_branch, str) and not agent:
+            session.branch = "" if row.git_branch == "HEAD" else row.git_branch
         if row.cwd:
             folder = row.cwd if self.past_copies else self._first_written_in(row, path)
             self.folder = None if folder == self.project else folder

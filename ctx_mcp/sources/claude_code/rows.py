@@ -1,6 +1,7 @@
 """The fields of Claude Code's rows that are read. The decoder skips the rest."""
 
 from datetime import datetime
+from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
@@ -107,6 +108,7 @@ class Row(_Place, rename="camel"):
     data: Progress | None = None
     ai_title: str | None = None
     custom_title: str | None = None
+    git_branch: Any = None
 
 
 class _Typed(Struct):

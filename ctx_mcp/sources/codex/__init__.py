@@ -24,5 +24,5 @@ def _recognises(row: Json) -> bool:
 
 
 FORMAT = Format(
-    HOST, CodexReader, _recognises, _folders, (".jsonl", ".jsonl.zst"), version=2, files=_indexes
+    HOST, CodexReader, _recognises, _folders, (".jsonl", ".jsonl.zst"), version=3, files=_indexes
 )

@@ -74,7 +74,10 @@ class CodexReader(Reader, omit_defaults=True):
         self.note_time(row.timestamp)
         payload = row.payload or Raw(line)
         if row.type == "session_meta" or (row.type is None and row.id):
-            self._read_header(decode(payload, type=rows.Header))
+            header = decode(payload, type=rows.Header)
+            self._read_header(header)
+            if header.id == self.session:
+                self._session_in(batch, path).branch = header.branch
         elif self.replay_ends_at is not None and row.ordinal is not None:
             self.replaying = row.ordinal < self.replay_ends_at
         elif self.written_at - previous_at > _REPLAY_GAP_MS:

@@ -46,6 +46,12 @@ class Header(Struct):
     parent_thread_id: str | None = None
     history_base: HistoryBase | None = None
     subagent_history_start_ordinal: Count = None
+    git: Any = None
+
+    @property
+    def branch(self) -> str:
+        branch = self.git.get("branch") if isinstance(self.git, dict) else None
+        return branch if isinstance(branch, str) and branch != "HEAD" else ""
 
     @property
     def parent_agent(self) -> str | None:
