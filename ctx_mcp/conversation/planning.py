@@ -9,11 +9,12 @@ from ctx_mcp.context.plan import Options, Plan, plan
 from ctx_mcp.conversation.conversation import Conversation
 from ctx_mcp.pricing import Tariff, tariff_key
 from ctx_mcp.recall.summary import briefing
+from ctx_mcp.recall.turns import turns_in
 from ctx_mcp.records import Entry, Json, Request, Usage
 from ctx_mcp.store.prices import tariff_for
 from ctx_mcp.store.store import Store
 
-_SUMMARY_TOKENS = 1_000
+_SUMMARY_BYTES = 3_500
 
 
 def asked_mode(mode: str | None, max_messages: int | None) -> str | None:
@@ -46,7 +47,7 @@ async def plan_step(
     def summarize(dropped: Sequence[Json]) -> str:
         summarized = list(chain.from_iterable(entries[: len(dropped)]))
         cited.update(entry.id for entry in summarized)
-        return briefing(summarized, _SUMMARY_TOKENS)
+        return briefing(turns_in(summarized), _SUMMARY_BYTES)
 
     managed = options.mode == "managed"
     planned = plan(

@@ -57,3 +57,15 @@ def fitting(data: bytes, room: int) -> bytes:
         if size <= room:
             return data[:end]
         end = end * room // size
+
+
+def size_of(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
+
+
+def cut(text: str, room: int) -> str:
+    """At most `room` bytes of it."""
+    if size_of(text) <= room:
+        return text
+    kept = text.encode(errors="replace")[: max(0, room - size_of("…"))].decode(errors="ignore")
+    return kept and kept + "…"

@@ -10,3 +10,10 @@ def path_names(path: str) -> list[str]:
 
 def base_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
+
+
+def relative_to(folder: str | None, path: str) -> str:
+    """The path from `folder` if it is under it, or else as it is."""
+    root = (folder or "").replace("\\", "/").rstrip("/") + "/"
+    is_under = root != "/" and path.replace("\\", "/").startswith(root)
+    return path[len(root) :] if is_under else path.removeprefix("./")

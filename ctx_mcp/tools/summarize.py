@@ -1,23 +1,34 @@
 """The tool `summarize_history`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
 
+from ctx_mcp.store.sessions import Scope
+from ctx_mcp.text import layout
+from ctx_mcp.text.lines import cut
 from ctx_mcp.text.terminal import without_controls
 from ctx_mcp.text.tokens import BYTES_PER_TOKEN
 from ctx_mcp.tools.captured import captured_summary
-from ctx_mcp.tools.subject import SessionArgument, find_subject
+from ctx_mcp.tools.subject import ProjectArgument, SessionArgument, find_subject, previous_session
 from ctx_mcp.tools.tool import MOST_BYTES, Answer, Arguments, Call, Tool
 
+if TYPE_CHECKING:
+    from ctx_mcp.recall.turns import Turn
+
+NAME = "summarize_history"
 DEFAULT_TOKENS = 2000
 LEAST_TOKENS = 50
+
+_FIRST_CALLS = 5
+"""A new session may look around before it asks for a briefing."""
 
 
 class SummarizeArguments(Arguments):
     session: SessionArgument = None
     max_tokens: Annotated[int, Meta(ge=LEAST_TOKENS)] = DEFAULT_TOKENS
     focus: Annotated[str | None, Meta(description="A topic, file or name to favour")] = None
+    project: ProjectArgument = None
 
     @property
     def room(self) -> int:
@@ -31,19 +42,40 @@ class Summary(Struct):
 
 async def summarize(call: Call, arguments: SummarizeArguments, *, offline: bool = False) -> Summary:
     """`offline` keeps it from calling a model, whatever the settings say."""
-    # Compiling the summary's patterns would add 50 ms to the server's start.
+    # Compiling the summary's patterns would slow the server's start.
     from ctx_mcp.recall.summary.answer import Question, session_summary
-    from ctx_mcp.recall.summary.page import cut
+    from ctx_mcp.recall.summary.loading import load_turns
 
-    if captured := await captured_summary(call, arguments.session, arguments.room):
-        return Summary(cut(without_controls(captured), arguments.room))
-    subject = await find_subject(call, arguments.session, "session", "session")
-    assert subject.session is not None
+    named, room = arguments.session, arguments.room
+    if not arguments.project and (captured := await captured_summary(call, named, room)):
+        return Summary(cut(without_controls(captured), room))
+    subject = await find_subject(call, named, "session", "session", arguments.project)
+    session, label = subject.session, subject.label
+    assert session is not None
+    model = None if offline else call.store.settings.summary_model
+    whole = bool(model or arguments.focus)
+    turns = await load_turns(call.store.db, session.id, whole=whole)
     notes = await call.notes_on(subject.scope)
-    asked = Question(
-        subject.session, subject.label, notes, arguments.room, arguments.focus, offline
-    )
-    return Summary(await session_summary(call.store, asked))
+    is_new = session.repository and not session.subagent_of and _has_just_begun(turns)
+    previous = await previous_session(call, session.repository, session.id) if is_new else None
+    if previous and (named or arguments.project):
+        other = layout.call(NAME, session=previous.id)
+        notes.append(f"It has done little. For the project's last work, call {other}.")
+    elif previous:
+        notes = [f"The current session, {session.id}, has only just begun."]
+        notes += await call.notes_on(Scope((previous.id,)))
+        session, label = previous, f"session {previous.id} (the project's previous one)"
+        turns = await load_turns(call.store.db, session.id, whole=whole)
+    asked = Question(session, label, notes, room, arguments.focus, model)
+    return Summary(await session_summary(call.store, asked, turns))
+
+
+def _has_just_begun(turns: "list[Turn]") -> bool:
+    actions = [action for turn in turns for action in turn.actions]
+    said = sum(len(each.text) for turn in turns for each in turn.own("assistant"))
+    is_continued = any(turn.own("summary") for turn in turns)
+    has_worked = len(actions) > _FIRST_CALLS or any(action.changed for action in actions)
+    return len(turns) <= 2 and said < 500 and not (has_worked or is_continued)
 
 
 async def _answer(call: Call, arguments: SummarizeArguments) -> Answer:
@@ -51,10 +83,9 @@ async def _answer(call: Call, arguments: SummarizeArguments) -> Answer:
 
 
 SUMMARIZE_HISTORY = Tool(
-    "summarize_history",
-    "A briefing to continue a session from, after compaction or in a new chat: the goal, the"
-    " user's standing instructions, decisions, files changed, open failures and the next step,"
-    " each with an id for fetch_full_result.",
+    NAME,
+    "A briefing to continue a session from, after compaction or in a new chat or host: the work,"
+    " the user's instructions, a timeline of turns and what is open.",
     SummarizeArguments,
     _answer,
 )

@@ -1,101 +1,113 @@
 """A briefing to continue a conversation from, made of quotations. It calls no model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
 
-from ctx_mcp.recall.summary.failures import open_failures
-from ctx_mcp.recall.summary.files import file_sections
-from ctx_mcp.recall.summary.focus import ON_TOPIC, favour, output_about
-from ctx_mcp.recall.summary.names import ranked_names
-from ctx_mcp.recall.summary.page import Section, heading_size, size_of
-from ctx_mcp.recall.summary.progress import commits_in, last_call, notes_in, plan_in
-from ctx_mcp.recall.summary.prose import topic_of
-from ctx_mcp.recall.summary.requests import requests_in
-from ctx_mcp.recall.summary.typed import user_messages
-from ctx_mcp.recall.turns.actions import actions_in
-from ctx_mcp.recall.turns.branch import current_branch
-from ctx_mcp.records import Entry
-from ctx_mcp.text.tokens import BYTES_PER_TOKEN
+from ctx_mcp.recall.summary.page import Page, Piece
+from ctx_mcp.recall.summary.requests import Request, requests_in
+from ctx_mcp.recall.summary.state import State
+from ctx_mcp.recall.summary.timeline import Timeline
+from ctx_mcp.recall.turns import Turn
+from ctx_mcp.records import Session
+from ctx_mcp.text.masking import mask, masked_line
+from ctx_mcp.text.prose import joined, terms
 
 __all__ = ["briefing", "standing_instructions"]
 
-_RULES = "The user's instructions (oldest first; a later one wins)"
-_WORTH_SAYING = 0.3
-"""A quotation worth less waits until the files have had their room."""
-_FIRM_RULE = 0.9
-_LEAST_SHARE = 150
-"""Bytes. On a small page, a few sections say something rather than all of them nothing."""
-_FILES_SHARE = 0.65
-"""More names would be found again more often, but the page would read as a list of words."""
+_LONGEST_FOCUS = 500
+_OUTPUTS_QUOTED = 30
+_MOST_FILES = 200
 
 
 def briefing(
-    entries: Sequence[Entry],
-    max_tokens: int,
-    focus: str | None = None,
-    *,
-    project: str | None = None,
+    turns: Sequence[Turn], room: int, focus: str | None = None, session: Session | None = None
 ) -> str:
-    """What matters now in `entries`, which are in order and have their texts. Never too long.
+    """At most `room` bytes. With no `session` to read on in, each message is given its id."""
+    if not turns:
+        return ""
+    page, topic = Page(room), _topic(focus)
+    requests = requests_in(turns)
+    prompts = [each for each in requests if each.is_prompt]
+    state = State(turns, session.project if session else None)
 
-    Paths are given from `project`, where they are under it.
-    """
-    entries = current_branch(entries)
-    steps = actions_in(entries)
-    topic = topic_of(focus)
-    messages = user_messages(entries, steps)
-    asked = requests_in(messages)
-    notes, closing = notes_in(entries, steps, topic)
-    failures, passed = open_failures(steps)
+    work = [*state.work(prompts), *_title(session, prompts)]
+    now = page.section("Now", [*work, *state.git(session), *state.checks()])
+    rules = _add_instructions(page, requests)
+    timeline = Timeline(page, len(turns), topic, cite_all=session is None)
+    asked = {number: list(group) for number, group in groupby(prompts, lambda each: each.turn)}
+    outlines = [
+        timeline.add(turn, asked.get(turn.number, []))
+        for turn in turns
+        if turn.number in asked or any(each.text and each.kind != "user" for each in turn.entries)
+    ]
+    outputs = page.section("Tool output on the focus", _outputs_about(turns, topic))
+    open_items = page.section("Open", state.open_items())
+    paths = state.files()
+    listed = (masked_line(path, 200) for path in paths[:_MOST_FILES])
+    files = page.section(f"Files changed ({len(paths):,}; the most changed first)", listed)
 
-    stop = closing + last_call(entries, steps)
-    is_answered = not asked.latest or any(each.place > asked.latest[0].place for each in stop)
-
-    goal = Section("Goal (the user's words)", 0.07, asked.goal)
-    rules = Section(_RULES, 0.4, asked.rules)
-    earlier = Section("The user also said", 0.12, asked.earlier)
-    latest = Section(
-        "The user's latest message" + ("" if is_answered else " (not yet answered)"),
-        0.06,
-        asked.latest,
-    )
-    decided = Section("Decisions and findings (the assistant's words)", 0.08, notes)
-    about = Section("Tool output on the focus", 0.1, output_about(steps, topic) if topic else [])
-    done = Section("Checks and commits", 0.04, passed + commits_in(steps))
-    failing = Section("Still failing (tool output)", 0.12, failures)
-    stopped = Section("Where the assistant stopped", 0.07, stop)
-    plan = Section(
-        "Next on its to-do list", 0.06, plan_in(steps, [each.place for each in messages])
-    )
-    by_need = [goal, rules, latest, failing, stopped, plan, about, earlier, decided, done]
-
-    left = room = int(max_tokens * BYTES_PER_TOKEN)
-    for section in by_need:
-        if topic:
-            favour(section.waiting, topic)
-        share = max(int(room * section.share), _LEAST_SHARE + heading_size(section.heading))
-        left -= section.fill(min(left, share), _FIRM_RULE if section is rules else _WORTH_SAYING)
-    left -= rules.fill(min(left, room // 20))
-    for section in (earlier, decided):
-        left -= section.fill(min(left, room // 6), ON_TOPIC / 2)
-
-    said = "\n".join(section.render() for section in by_need)
-    names = ranked_names(entries, steps, topic)
-    files = file_sections(steps, names, said, min(left, int(room * _FILES_SHARE)), project)
-    left -= sum(size_of(each) + 2 for each in files if each)
-    for part in (0.4, 1):
-        for section in (rules, goal, latest, failing, earlier, plan, stopped):
-            left -= section.fill(int(left * part))
-        left -= decided.fill(left, 0.1 if steps else 0)
-
-    past = [goal, rules, earlier, decided, about]
-    ending = [latest, stopped, plan] if is_answered else [stopped, plan, latest]
-    rendered = [*map(Section.render, past), *files, *map(Section.render, [done, failing, *ending])]
-    return "\n\n".join(filter(None, rendered))
+    first, *later = outlines or [[]]
+    for piece in now[:1]:
+        page.insist(piece)
+    page.show(rules, 0.35)
+    page.show(open_items, 0.2)
+    page.show(chain(*later[-1:], now, first), 0.3)
+    page.show(outputs, 0.1)
+    page.show(files, 0.1)
+    if not topic:
+        page.show(chain(*reversed(later)), 0.47)
+        page.show(reversed(timeline.commits), 0.12)
+    page.fill()
+    page.show(chain(rules, open_items, *reversed(later), now), 1)
+    return page.render()
 
 
-def standing_instructions(entries: Sequence[Entry], room: int) -> str:
-    """That section of a briefing alone, in `room` bytes."""
-    entries = current_branch(entries)
-    rules = Section(_RULES, 1, requests_in(user_messages(entries, actions_in(entries))).rules)
-    rules.fill(room)
-    return rules.render()
+def standing_instructions(turns: Sequence[Turn], room: int) -> str:
+    """That section of a briefing alone."""
+    page = Page(room)
+    page.show(_add_instructions(page, requests_in(turns)), 1)
+    return page.render()
+
+
+def _title(session: Session | None, prompts: Sequence[Request]) -> list[str]:
+    """Only a title that the host or the user gave. The default repeats the first prompt."""
+    title = masked_line(session.title or "", 120) if session else ""
+    opening = " ".join(said.text for request in prompts[:1] for said in request.sentences[:3])
+    is_default = title.endswith("…") or len(terms(title) - terms(opening)) < 2
+    return [] if is_default else [f"Title: {title}"]
+
+
+def _add_instructions(page: Page, requests: Sequence[Request]) -> list[Piece]:
+    """Returns them with the firmest first, and of those the newest."""
+    firmness: dict[str, tuple[float, int]] = {}
+    for request in requests:
+        if rules := [said for said in request.current if said.firmness]:
+            words = joined(said.text + said.remark for said in rules)
+            line = f"{words} {request.context}" if not request.is_prompt else words
+            firmness.pop(line, None)
+            firmness[line] = max(said.firmness for said in rules), request.turn
+    title = "The user's instructions and answers (a later one wins)"
+    pieces = page.section(title, (f"Turn {turn}: {line}" for line, (_, turn) in firmness.items()))
+    ranked = sorted(zip(firmness.values(), range(len(pieces)), strict=True), reverse=True)
+    return [pieces[at] for _, at in ranked]
+
+
+def _topic(focus: str | None) -> frozenset[str]:
+    """Its terms, without such as the "py" of a path, which nearly everything holds."""
+    given = (focus or "")[:_LONGEST_FOCUS].strip().casefold()
+    telling = [term for term in terms(given) if len(term) > 2 or not term.isascii()]
+    return frozenset(telling or filter(None, [given]))
+
+
+def _outputs_about(turns: Sequence[Turn], topic: frozenset[str]) -> Iterator[str]:
+    """From each of the latest results that have one, a line with most of the topic's terms."""
+
+    def is_about(text: str) -> bool:
+        return 2 * sum(map(text.casefold().__contains__, topic)) > len(topic)
+
+    actions = (action for turn in reversed(turns) for action in reversed(turn.actions) if topic)
+    found = (action for action in actions if is_about(action.output))
+    for action, _ in zip(found, range(_OUTPUTS_QUOTED), strict=False):
+        lines = (line for line in mask(action.output).splitlines() if is_about(line[:200]))
+        if line := next(lines, None):
+            yield f"[{action.id}] {masked_line(line, 200)}"

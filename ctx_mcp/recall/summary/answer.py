@@ -7,20 +7,19 @@ from msgspec import Struct
 
 from ctx_mcp.errors import StoreError
 from ctx_mcp.recall.summary import briefing, standing_instructions
-from ctx_mcp.recall.summary.loading import load_session
 from ctx_mcp.recall.summary.model import ModelError
-from ctx_mcp.recall.summary.page import cut, size_of
 from ctx_mcp.recall.summary.written import written_summary
-from ctx_mcp.records import Entry, Session
+from ctx_mcp.recall.turns import Turn
+from ctx_mcp.records import Session
 from ctx_mcp.store.store import Store
 from ctx_mcp.text import layout
+from ctx_mcp.text.lines import cut, size_of
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.terminal import without_controls
-from ctx_mcp.text.tokens import BYTES_PER_TOKEN
 
 _ROOMY_BYTES = 1000
 """In less room, the heading only names the session."""
-_IDS = "fetch_full_result reads any [id]."
+_READ_ON = "read_session gives any turn whole, and fetch_full_result any [id]."
 _NOTHING = "It holds no messages to summarize."
 
 
@@ -31,41 +30,32 @@ class Question(Struct):
     room: int
     """In bytes, for the whole answer."""
     focus: str | None
-    offline: bool
+    model: str | None
+    """The model that is to write it, if any."""
 
 
-async def session_summary(store: Store, asked: Question) -> str:
-    entries = await load_session(store.db, asked.session.id)
-    about = f": {_about(asked.session, entries)}" if asked.room >= _ROOMY_BYTES else ""
+async def session_summary(store: Store, asked: Question, turns: Sequence[Turn]) -> str:
+    about = f": {_about(asked.session, turns)}" if asked.room >= _ROOMY_BYTES else ""
     heading = [f"Summary of {asked.label}{about}.", *asked.notes]
-    if not any(entry.kind != "system" for entry in entries):
+    if not any(entry.kind != "system" for turn in turns for entry in turn.entries):
         return cut(without_controls("\n".join([*heading, _NOTHING])), asked.room)
 
-    if (model := store.settings.summary_model) and not asked.offline:
+    if asked.model:
         try:
-            return await _written(store, asked, entries, [*heading, f"Written by {model}; {_IDS}"])
+            top, room = _top([*heading, f"Written by {asked.model}; {_READ_ON}"], asked.room)
+            # The user's instructions are quoted, not left to the model to put in other words.
+            if rules := standing_instructions(turns, room // 4):
+                top, room = f"{top}{rules}\n\n", room - size_of(rules) - 2
+            return top + await written_summary(store, asked.session, turns, room, asked.focus)
         except (ModelError, StoreError) as error:
-            heading.append(
-                f"Made offline, since {model} wrote none: {masked_line(str(error), 160)}"
-            )
+            why = masked_line(str(error), 160)
+            heading.append(f"Made offline, since {asked.model} wrote none: {why}")
     if about:
-        heading.append(f"It quotes the record; {_IDS}")
+        heading.append(f"It quotes the record; {_READ_ON}")
     top, room = _top(heading, asked.room)
     # In a thread, so that a very long session does not hold up the server's other calls.
-    body = await asyncio.to_thread(
-        briefing, entries, int(room / BYTES_PER_TOKEN), asked.focus, project=asked.session.project
-    )
+    body = await asyncio.to_thread(briefing, turns, room, asked.focus, asked.session)
     return (top + body).rstrip()
-
-
-async def _written(
-    store: Store, asked: Question, entries: Sequence[Entry], heading: list[str]
-) -> str:
-    """The user's instructions are quoted, not left to the model to put in other words."""
-    top, room = _top(heading, asked.room)
-    if rules := standing_instructions(entries, room // 4):
-        top, room = f"{top}{rules}\n\n", room - size_of(rules) - 2
-    return top + await written_summary(store, asked.session, entries, room, asked.focus)
 
 
 def _top(heading: list[str], room: int) -> tuple[str, int]:
@@ -74,7 +64,7 @@ def _top(heading: list[str], room: int) -> tuple[str, int]:
     return top, room - size_of(top)
 
 
-def _about(session: Session, entries: Sequence[Entry]) -> str:
+def _about(session: Session, turns: Sequence[Turn]) -> str:
     place = f" in {masked_line(session.project, 200)}" if session.project else ""
-    until = f", up to {layout.moment(entries[-1].at)}" if entries else ""
+    until = f", up to {layout.moment(turns[-1].entries[-1].at)}" if turns else ""
     return session.host + place + until

@@ -1,96 +1,132 @@
-"""Fits quotations into sections, inside a number of bytes."""
+"""A page of quotations, of which the most informative that fit are shown, in order."""
 
+from collections import Counter
 from collections.abc import Iterable
-from itertools import groupby
+from heapq import heapify, heappop, heappush
+from math import log2
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from ctx_mcp.text.masking import masked_line
+from ctx_mcp.text.lines import cut, size_of
+from ctx_mcp.text.prose import STOPS
 
-_GAP = " … "
-_STOPS = tuple(".!?:;,…。！？")
-_SHORTEST_CUT = 60
-_MISSES = 20
-"""After so many quotations that do not fit, a section counts as full."""
+_GAP = " …"
+_SHORTEST_CUT = 30
+_HANDICAP = 25
+"""Bytes added to each quotation's price, so that the page does not fill with fragments."""
+_FADING = 0.4
+"""The share of its weight that a term keeps each time that it is shown."""
 
 
-class Quote(Struct, gc=False):
-    entry: str
-    place: tuple[int, int]
-    """Of its entry in the conversation, and of the sentence in its entry."""
+class Piece(Struct, gc=False, eq=False):
+    """A quotation, or else a label, which starts a line."""
+
     text: str
-    """Not yet masked or cut."""
+    needs: "Piece | None"
+    """It is never shown without this one, which may need another."""
     worth: float
-    remark: str = ""
-    longest: int = 280
+    terms: frozenset[str]
+    size: int
+    """With room for a gap before it."""
+    is_shown: bool = False
 
 
-class Section(Struct):
-    heading: str
-    share: float
-    """Of the page: what it may take before the others have had their turn."""
-    waiting: list[Quote]
-    taken: list[tuple[Quote, str]] = field(default_factory=list)
+class Page:
+    def __init__(self, room: int) -> None:
+        self._room = self._left = room
+        self._pieces: list[Piece] = []
 
-    def fill(self, room: int, least_worth: float = 0) -> int:
-        """Take the best quotations that fit, and return the bytes that they use."""
-        self.waiting.sort(key=lambda quote: (quote.worth, quote.place))
-        left, passed = room, list[Quote]()
-        texts = {text for _, text in self.taken}
-        entries = {quote.entry for quote, _ in self.taken}
-        while self.waiting and self.waiting[-1].worth >= least_worth and len(passed) < _MISSES:
-            quote = self.waiting.pop()
-            text = masked_line(quote.text, quote.longest)
-            frame = size_of(quote.remark) + size_of(
-                _GAP if quote.entry in entries else f"\n- [{quote.entry}] "
-            )
-            if not self.taken:
-                # A section's best quotation is shortened rather than left out.
-                frame += heading_size(self.heading)
-                text = cut(text, left - frame) if left - frame >= _SHORTEST_CUT else text
-            if text in texts:
+    def add(
+        self, text: str, needs: Piece | None, worth: float = 0, terms: frozenset[str] = frozenset()
+    ) -> Piece:
+        """One with no worth is shown only by `show`, or for another that needs it."""
+        size = size_of(text) + (0 if text.startswith("\n") else size_of(f":{_GAP} "))
+        self._pieces.append(piece := Piece(text, needs, worth, terms, size))
+        return piece
+
+    def section(self, title: str, lines: Iterable[str]) -> list[Piece]:
+        heading = self.add(f"\n\n## {title}", None)
+        return [self.add(f"\n- {line}", heading) for line in lines]
+
+    def show(self, pieces: Iterable[Piece], share: float) -> None:
+        """Show those that fit in a share of the page, in this order of need."""
+        reserved = max(self._left - int(self._room * share), 0)
+        for piece in pieces:
+            if _size(missing := _missing(piece)) <= self._left - reserved:
+                self._take(missing)
+
+    def insist(self, piece: Piece) -> None:
+        """Show it, shortened if it must be."""
+        kept = piece.size - max(_size(_missing(piece)) - self._left, 0)
+        if piece.size > kept >= _SHORTEST_CUT:
+            piece.text, piece.size = cut(piece.text, kept), kept
+        self.show([piece], 1)
+
+    def fill(self) -> None:
+        """Spend the rest on what says the most that is new, per byte."""
+        pieces, self._left = self._pieces, self._room - size_of(self.render())
+        # What a session comes back to matters more than what it mentions once.
+        counts = Counter(term for piece in pieces for term in piece.terms)
+        weights = {term: 1 + log2(min(count, 16)) / 4 for term, count in counts.items()}
+        shown = [piece for piece in pieces if piece.is_shown]
+        for term in (term for piece in shown for term in piece.terms):
+            weights[term] *= _FADING
+        texts = {piece.text.removeprefix("\n- ") for piece in shown}
+
+        def merit(missing: list[Piece]) -> float:
+            news = [
+                each.worth * sum(sorted(map(weights.__getitem__, each.terms))) for each in missing
+            ]
+            return sum(news) / (_size(missing) + _HANDICAP)
+
+        queue = [(-merit(_missing(each)), at) for at, each in enumerate(pieces) if each.worth]
+        heapify(queue)
+        while queue and self._left > _SHORTEST_CUT:
+            missing = _missing(pieces[at := heappop(queue)[1]])
+            if not missing or _size(missing) > self._left or missing[0].text in texts:
                 continue
-            if frame + size_of(text) > left:
-                passed.append(quote)
+            # Merit mostly falls as the page fills, so only the best needs to be worked out anew.
+            if queue and (fallen := -merit(missing)) > queue[0][0]:
+                heappush(queue, (fallen, at))
                 continue
-            left -= frame + size_of(text)
-            self.taken.append((quote, text))
-            texts.add(text)
-            entries.add(quote.entry)
-        self.waiting += passed
-        return room - left
+            self._take(missing)
+            texts.add(missing[0].text)
+            for term in (term for piece in missing for term in piece.terms):
+                weights[term] *= _FADING
 
     def render(self) -> str:
-        lines = []
-        in_order = sorted(self.taken, key=lambda taken: taken[0].place)
-        for entry, quotes in groupby(in_order, lambda taken: taken[0].entry):
-            line, last = f"- [{entry}]", None
-            for quote, text in quotes:
-                if last not in (None, quote.place[1] - 1):
-                    line += _GAP
-                else:
-                    line += " " if last is None or line.endswith(_STOPS) else "; "
-                line, last = line + text + quote.remark, quote.place[1]
-            lines.append(line)
-        return titled(self.heading, lines)
+        parts, last, skipped = [], None, False
+        for piece in self._pieces:
+            if piece.is_shown:
+                parts += [_joint(last, piece, skipped) if last else "", piece.text]
+                last = piece
+            skipped = not piece.is_shown
+        return "".join(parts).lstrip()
+
+    def _take(self, missing: list[Piece]) -> None:
+        self._left -= _size(missing)
+        for piece in missing:
+            piece.is_shown = True
 
 
-def titled(heading: str, lines: Iterable[str]) -> str:
-    body = "\n".join(lines)
-    return f"## {heading}\n{body}" if body else ""
+def _joint(before: Piece, piece: Piece, skipped: bool) -> str:
+    if piece.text.startswith("\n"):
+        return ""
+    if before.text.startswith("\n") or piece.text.startswith("("):
+        return " "
+    stop = (
+        "" if before.text.endswith(STOPS) else ":" if piece.needs is before else ";" * (not skipped)
+    )
+    return f"{stop}{_GAP * skipped} "
 
 
-def heading_size(heading: str) -> int:
-    return size_of(f"\n\n## {heading}")
+def _missing(piece: Piece | None) -> list[Piece]:
+    missing = []
+    while piece and not piece.is_shown:
+        missing.append(piece)
+        piece = piece.needs
+    return missing
 
 
-def size_of(text: str) -> int:
-    return len(text.encode(errors="replace"))
-
-
-def cut(text: str, room: int) -> str:
-    """At most `room` bytes of it."""
-    if size_of(text) <= room:
-        return text
-    kept = text.encode(errors="replace")[: max(0, room - size_of("…"))].decode(errors="ignore")
-    return kept and kept + "…"
+def _size(pieces: list[Piece]) -> int:
+    return sum([each.size for each in pieces])

@@ -1,147 +1,208 @@
-"""The goal, the standing instructions and the other requests, in the user's own words."""
+"""What the user asked and laid down, in their own words."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from ctx_mcp.recall.summary import cues
-from ctx_mcp.recall.summary.page import Quote
-from ctx_mcp.recall.summary.prose import novelty, terms
-from ctx_mcp.recall.summary.typed import UserMessage
+from ctx_mcp.hosts.boilerplate import own_words
+from ctx_mcp.recall.summary.cues import Cue, cues_in
+from ctx_mcp.recall.turns import Turn
+from ctx_mcp.recall.turns.wording import describe
+from ctx_mcp.text.failures import FAILURE, failure_weight
+from ctx_mcp.text.layout import one_line
+from ctx_mcp.text.masking import masked_line
+from ctx_mcp.text.pasted import typed_and_pasted
+from ctx_mcp.text.prose import ends_of, joined, outline, terms
 
+_LONGEST_MESSAGE = 20_000
+_LONGEST_SENTENCE = 400
 _LONG_MESSAGE = 12
 """Sentences. Past this, a message's middle is likely a document that the user passed on."""
-_GOAL_TERMS = 2
+_CLOSELY_READ = 600
+"""Of the prompts of older turns, only those that may hold an instruction are read."""
+_SHORT_ANSWER = 60
+_LONGEST_RULE = 300
+_GIST = 240
 _RULES_PER_TERM = 12
 _CLAUSE_JOINS = (" and ", " or ", ", ", "; ", "，", "、")
+_BINDING: set[Cue] = {"rule", "choice", "change of mind", "permission"}
+_LAST_CLAUSE = re.compile(r"(?:^|,| but )(?:(?!,| but ).)*$")
+_READS_AS_PROSE = re.compile(r"^(?!\W*(?i:error|warn|fatal)).{0,30}(?:[^\W\d_]+,? ){5}")
+_OPTION = re.compile(r"(?<![\w.#/-])(?:\d{1,2}|[A-F](?! [a-z]))(?![\w/-]|\.\w)")
 
 
-class Requests(Struct):
-    goal: list[Quote]
-    rules: list[Quote]
-    earlier: list[Quote]
-    latest: list[Quote]
+class Said(Struct, gc=False):
+    """One of the user's sentences."""
 
-
-class _Sentence(Struct, gc=False):
-    quote: Quote
-    lower: str
+    turn: int
+    entry: str
+    text: str
     terms: frozenset[str]
-    buried: bool
-    is_rule: bool = False
-    replaced: bool = False
+    cues: frozenset[Cue]
+    is_buried: bool
+    firmness: float = 0
+    """How surely it lays something down; 0 if it does not."""
+    remark: str = ""
+    is_replaced: bool = False
 
 
-def requests_in(messages: Sequence[UserMessage]) -> Requests:
-    said = [sentence for message in messages for sentence in _sentences(message)]
-    found = Requests([], [], [], [])
-    if not said:
-        return found
-    for rank, new in enumerate(novelty([each.terms for each in said])):
-        _weigh(said[rank], new, rank / len(said))
-    _apply_changes_of_mind(said)
-    # A greeting is no goal.
-    first = next((each for each in said if len(each.terms) >= _GOAL_TERMS), said[0]).quote.entry
-    for sentence in said:
-        quote = sentence.quote
-        opening = 3 / (1 + quote.place[1])
-        if sentence.replaced:
-            continue
-        if sentence.is_rule and (quote.entry, quote.place[1]) != (first, 0):
-            found.rules.append(quote)
-        elif quote.entry == first:
-            quote.worth += opening
-            found.goal.append(quote)
-        elif quote.entry == messages[-1].entry:
-            quote.worth += opening
-            found.latest.append(quote)
-        elif sentence.terms and not (quote.text.isascii() and quote.text.strip(".!").isalpha()):
-            # A lone word, such as "continue", means nothing away from its place.
-            found.earlier.append(quote)
-    # "Good. Always use tabs." is among the rules, and "Good." alone would mislead.
-    if found.rules and found.rules[-1].entry == messages[-1].entry:
-        found.latest = [each for each in found.latest if len(terms(each.text)) >= _GOAL_TERMS]
-    return found
+class Request(Struct, gc=False):
+    """A prompt, an answer to a question, or a reason for refusing a call."""
+
+    turn: int
+    entry: str
+    sentences: list[Said]
+    terms: frozenset[str]
+    """What it is about, by its opening."""
+    context: str = ""
+    """What it answers, or the gist of what was pasted."""
+    has_paste: bool = False
+    is_prompt: bool = True
+
+    @property
+    def current(self) -> list[Said]:
+        return [said for said in self.sentences if not said.is_replaced]
+
+    @property
+    def is_question(self) -> bool:
+        return bool(self.sentences) and all(_asks(said.text) for said in self.sentences)
+
+    def gist(self) -> str:
+        """Its first sentences, and its context."""
+        texts = [said.text + said.remark for said in self.current]
+        while len(texts) > 1 and sum(map(len, texts)) > _GIST:
+            texts.pop()
+        return f"{joined(texts)} {self.context}".strip()
 
 
-def _sentences(message: UserMessage) -> list[_Sentence]:
-    texts = message.sentences or [message.pasted]
-    remark = message.remark.rstrip() if message.sentences else " (pasted)"
-    lists_rules = bool(cues.RULES_FOLLOW.search(texts[0].lower()))
-    found = []
+def requests_in(turns: Sequence[Turn]) -> list[Request]:
+    requests = []
+    for before, turn in zip([None, *turns], turns, strict=False):
+        is_old = 1 < turn.number <= len(turns) - _CLOSELY_READ
+        for entry in turn.own("user"):
+            if is_old and _BINDING.isdisjoint(cues_in(entry.text[:_LONGEST_MESSAGE])):
+                continue
+            requests.append(request := _request(turn.number, entry.id, own_words(entry.text)))
+            if before and request.sentences and not request.context:
+                meant, is_option = _what_it_answers(request, before)
+                request.context = meant and f"(in reply to “{one_line(meant, 240)}”)"
+                request.terms |= terms(meant) if is_option else frozenset()
+            before = None
+        requests += _answers(turn)
+    _apply_changes_of_mind([said for request in requests for said in request.sentences])
+    for request in requests:
+        if request.sentences and not request.current:
+            request.context = "(an instruction that was later replaced)"
+    return [request for request in requests if request.sentences or request.context]
+
+
+def _request(turn: int, entry: str, words: str) -> Request:
+    typed, pasted = typed_and_pasted(ends_of(words, _LONGEST_MESSAGE))
+    texts = [one_line(each.text, _LONGEST_SENTENCE) for each in outline(typed)]
+    is_document = len(texts) > _LONG_MESSAGE and "rules follow" not in cues_in(texts[0])
+    sentences = []
     for at, text in enumerate(texts):
-        quote = Quote(message.entry, (message.place, at), text, 0, "" if at else remark, 400)
-        buried = len(texts) > _LONG_MESSAGE and 3 <= at < len(texts) - 2 and not lists_rules
-        sentence = _Sentence(quote, text[:1000].lower(), terms(text[:1000]), buried)
-        is_question = text.endswith(("?", "？")) and not sentence.lower.startswith(("can", "could"))
-        if message.sentences and sentence.terms and not is_question:
-            quote.worth = _firmness(sentence.lower, bool(message.remark), buried)
-            sentence.is_rule = quote.worth > 0
-        found.append(sentence)
-    return found
+        is_buried = is_document and 3 <= at < len(texts) - 2
+        said = Said(turn, entry, text, terms(text), cues_in(text), is_buried)
+        said.firmness = _firmness(said)
+        sentences.append(said)
+    gist = pasted and _gist(pasted)
+    about = terms(gist).union(*(said.terms for said in sentences[:3]))
+    return Request(turn, entry, sentences, about, gist and f"(pasted: “{gist}”)", bool(gist))
 
 
-def _firmness(lower: str, is_answer: bool, buried: bool) -> float:
-    """How surely the sentence lays something down; 0 if it does not."""
-    if buried:
-        return 2.6 if cues.COMMAND.match(lower) else 0
-    if rule := cues.RULE.search(lower):
-        return 1 if rule.start() else 1.5
-    return 0.8 if is_answer or cues.CHOICE.search(lower) else 0
+def _firmness(said: Said) -> float:
+    # A question lays nothing down, but a clause before it may.
+    cues = cues_in(_LAST_CLAUSE.sub("", said.text)) if _asks(said.text) else said.cues
+    if said.is_buried or not said.terms or len(said.text) > _LONGEST_RULE:
+        return 0.7 * ("command" in cues and bool(said.terms))
+    return 2 if "command" in cues else 1.5 if "rule" in cues else "choice" in cues
 
 
-def _weigh(sentence: _Sentence, new: float, lateness: float) -> None:
-    """A rule does not fade with age. Another request does, since it was likely carried out."""
-    quote = sentence.quote
-    fading = 1.0 if sentence.is_rule else 0.7 + 0.3 * lateness**2
-    if not sentence.is_rule and cues.ERRAND.search(sentence.lower):
-        fading *= 0.7
-    quote.worth = (quote.worth + new + 0.01) * fading * (0.3 if sentence.buried else 1)
+def _asks(text: str) -> bool:
+    """ "Can you fix it?" is no question."""
+    return text.endswith(("?", "？")) and not text.lower().startswith(("can ", "could "))
 
 
-def _apply_changes_of_mind(said: list[_Sentence]) -> None:
-    """Mark the rules that later sentences contradict.
+def _gist(pasted: str) -> str:
+    """The first line of a text, or the line of a log that says what failed."""
+    lines = [one_line(line, 2000) for line in pasted.splitlines()[:400]]
+    lines = [line for line in lines if len(terms(line[:200])) > 1] or [one_line(pasted, 2000)]
+    line = next((each for each in lines[:3] if re.match(r"#{1,4} \w", each)), lines[0])
+    if not _READS_AS_PROSE.search(line):
+        weights = [failure_weight(each[:300].encode(errors="replace")) for each in lines]
+        line = lines[weights.index(max(weights))] if max(weights) >= FAILURE else line
+    line = line.strip("#=>❯$* ")
+    return line if len(line) <= 170 else f"{one_line(line, 100)} {line[-60:].partition(' ')[2]}"
 
-    Only one that is plainly and wholly reversed is left out. In doubt both stay, linked.
+
+def _answers(turn: Turn) -> Iterator[Request]:
+    for action in turn.actions:
+        for answer in action.answers:
+            assert action.result
+            request = _request(turn.number, action.result.id, answer.text)
+            request.is_prompt, request.context = False, f"(on refusing {describe(action)})"
+            if answer.question is not None:
+                request.context = f"(asked: “{masked_line(answer.question, 160)}”)"
+            for said in request.sentences[:3]:
+                said.firmness = max(said.firmness, 0.9)
+            yield request
+
+
+def _what_it_answers(request: Request, before: Turn) -> tuple[str, bool]:
+    """For a prompt such as "fix 3" or "yes": the option that it picks, or the offer that it takes.
+
+    The flag says that it is an option.
     """
-    rules: dict[str, list[_Sentence]] = {}
-    for before, later in zip([None, *said], said, strict=False):
-        # "Scratch that. Use spaces." says so in one sentence, and what in the next.
-        lead = before.lower if before and before.quote.entry == later.quote.entry else ""
-        asks = later.lower.endswith(("?", "？"))
-        if rules and not later.buried and not asks:
-            changed = bool(
-                cues.CHANGE_OF_MIND.search(later.lower)
-                or (len(lead) < 40 and cues.CHANGE_OF_MIND.search(lead))
-            )
-            if changed or later.is_rule or cues.PERMISSION.search(later.lower):
-                related = {
-                    rule.quote.place: rule
-                    for term in later.terms
-                    for rule in rules.get(term, [])[-_RULES_PER_TERM:]
-                    if rule.quote.entry != later.quote.entry and not rule.replaced
-                }
-                for place in sorted(related):
-                    _compare(related[place], later, changed)
-        if later.is_rule:
-            for term in later.terms:
-                rules.setdefault(term, []).append(later)
+    first = request.sentences[0]
+    is_short = len(request.sentences) == 1 and len(first.text) <= _SHORT_ANSWER
+    names = _OPTION.findall(first.text.upper() if len(first.text) < 3 else first.text) * is_short
+    is_bare = len(first.terms) < 2 and not (first.text.startswith("/") or _asks(first.text))
+    if not (names or is_bare):
+        return "", False
+    replies = before.replies()[1][-1:]
+    offered = [each.text for reply in replies for each in outline(ends_of(reply.text, 8000))]
+    labels = (re.compile(rf"(?:\w+ )?\(?{name}(?:[.):] |\)?$)") for name in names[:3])
+    if options := [each for label in labels for each in list(filter(label.match, offered))[-1:]]:
+        return joined(options), True
+    places = [at for at in range(len(offered))[-3:] if "offer" in cues_in(offered[at])]
+    if not is_bare or not (places or (is_short and "assent" in first.cues and offered)):
+        return "", False
+    at = places[-1] if places else len(offered) - 1
+    # "Shall I add that?" needs the sentence before it.
+    return joined(offered[max(at - (len(terms(offered[at])) < 3 or not places), 0) : at + 1]), False
 
 
-def _compare(rule: _Sentence, later: _Sentence, changed: bool) -> None:
+def _apply_changes_of_mind(sentences: list[Said]) -> None:
+    """Mark the rules that later sentences contradict."""
+    rules: dict[str, list[Said]] = {}
+    for before, later in zip([None, *sentences], sentences, strict=False):
+        if rules and not (later.is_buried or later.text.endswith(("?", "？"))):
+            # "Scratch that. Use spaces." says so in one sentence, and what in the next.
+            leads = before and before.entry == later.entry and len(before.text) < 40
+            changed = "change of mind" in later.cues.union(before.cues if before and leads else ())
+            if changed or later.firmness or "permission" in later.cues:
+                related = (each for term in sorted(later.terms) for each in rules.get(term, ()))
+                for rule in {id(each): each for each in related if not each.is_replaced}.values():
+                    _compare(rule, later, changed)
+        for term in later.terms if later.firmness else ():
+            rules[term] = [*rules.get(term, [])[-_RULES_PER_TERM:], later]
+
+
+def _compare(rule: Said, later: Said, changed: bool) -> None:
+    """Only a rule that is plainly and wholly reversed is left out. In doubt both stay, linked."""
     shared = len(rule.terms & later.terms)
-    if shared * 8 <= len(later.terms):
+    covered = shared / len(rule.terms) if shared * 8 > len(later.terms) else 0
+    opposed = ("negation" in rule.cues) != ("negation" in later.cues)
+    if rule.entry == later.entry or not (
+        covered >= 0.25 if changed else opposed and covered >= 0.5
+    ):
         return
-    covered = shared / len(rule.terms)
-    if covered < (0.25 if changed else 0.5):
-        return
-    opposed = bool(cues.NEGATION.search(rule.lower)) != bool(cues.NEGATION.search(later.lower))
-    later.is_rule = later.is_rule or changed or opposed
     # Whatever the room, the earlier is never shown without the later.
-    later.quote.worth = max(later.quote.worth, rule.quote.worth + 0.01)
-    one_clause = not any(join in rule.lower[12:] for join in _CLAUSE_JOINS)
-    if changed and covered > 0.6 and one_clause:
-        rule.replaced = True
-        later.quote.remark = f" (replaces [{rule.quote.entry}])"
-    elif changed or opposed:
-        rule.quote.remark = f" (but see the later [{later.quote.entry}])"
+    later.firmness = max(later.firmness, rule.firmness + 0.01)
+    if changed and covered > 0.6 and not any(join in rule.text[12:] for join in _CLAUSE_JOINS):
+        rule.is_replaced = True
+        later.remark = f" (replaces an instruction of turn {rule.turn})"
+    else:
+        rule.remark = f" (but see turn {later.turn})"

@@ -3,11 +3,65 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from ctx_mcp.records import Entry
+from msgspec import Struct
+
+from ctx_mcp.hosts.git import Commit
+from ctx_mcp.recall.turns.actions import RecordedAction, actions_in
+from ctx_mcp.records import Entry, Kind
 
 E = TypeVar("E", bound=Entry)
 
 _ANSWERING = ("assistant", "thinking", "call")
+
+
+class Turn(Struct, gc=False):
+    number: int
+    """From 1."""
+    entries: Sequence[Entry]
+    """Those of its subagents are among them."""
+    actions: list[RecordedAction]
+    """Without calls to ctx-mcp itself, whose answers only repeat the past."""
+
+    def own(self, kind: Kind) -> list[Entry]:
+        """The main thread's entries of this kind whose texts are loaded."""
+        return [each for each in self.entries if each.kind == kind and each.text and not each.agent]
+
+    def commits(self) -> list[Commit]:
+        made: list[Commit] = []
+        for work in (action.git for action in self.actions if action.git and action.git.commits):
+            made[len(made) - work.amends :] = work.commits
+        return list({(each.hash, each.subject): each for each in made}.values())
+
+    def replies(self) -> tuple[list[Entry], list[Entry]]:
+        """The assistant's remarks between calls, and the messages with which it stopped.
+
+        It can stop several times in a turn, when a background job's end wakes it.
+        """
+        remarks, closing, latest = list[Entry](), list[Entry](), list[Entry]()
+        for entry in self.entries:
+            if entry.agent:
+                continue
+            if entry.kind == "assistant" and entry.text.strip():
+                latest.append(entry)
+            elif latest and entry.role != "assistant":
+                closing, latest = closing + latest, []
+            elif latest and entry.kind == "call":
+                remarks += latest
+                latest = []
+        return remarks, closing + latest
+
+
+def turns_in(entries: Sequence[Entry]) -> list[Turn]:
+    """`entries` are a session's current branch."""
+    turns, actions = [], [each for each in actions_in(entries) if each.call.searchable]
+    end = first = last = 0
+    for number, its_entries in enumerate(split_turns(entries), 1):
+        end += len(its_entries)
+        first = last
+        while last < len(actions) and actions[last].place < end:
+            last += 1
+        turns.append(Turn(number, its_entries, actions[first:last]))
+    return turns
 
 
 def split_turns(entries: Sequence[E]) -> list[list[E]]:

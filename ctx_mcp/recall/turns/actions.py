@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from ctx_mcp.hosts.actions import Action, arguments_of
+from ctx_mcp.hosts.answers import Answer, answers_in
+from ctx_mcp.hosts.git import GitWork, git_work
 from ctx_mcp.records import Entry
 from ctx_mcp.text.json_values import strings
 from ctx_mcp.text.masking import MASK, mask
@@ -14,6 +16,12 @@ class RecordedAction(Action, kw_only=True, gc=False):
     call: Entry
     place: int
     result: Entry | None = None
+    git: GitWork | None = None
+
+    @property
+    def id(self) -> str:
+        """That of its result, if it has one. Fetching the result names the call."""
+        return (self.result or self.call).id
 
     @property
     def output(self) -> str:
@@ -26,35 +34,45 @@ class RecordedAction(Action, kw_only=True, gc=False):
         return "\n".join(strings(arguments_of(masked))) if MASK in masked else self.input
 
     @property
+    def answers(self) -> list[Answer]:
+        """What the user said in its result."""
+        if self.result is None or self.call.agent:
+            return []
+        return answers_in(self, self.result.text, self.result.failed)
+
+    @property
     def finished(self) -> bool:
         return self.ending in ("done", "failed")
 
 
 def actions_in(entries: Sequence[Entry]) -> list[RecordedAction]:
-    """Calls to ctx-mcp itself are left out: their answers only repeat the past."""
-    steps: list[RecordedAction] = []
+    """Calls whose texts are not loaded are left out."""
+    actions: list[RecordedAction] = []
     unanswered: dict[tuple[str, str | None], RecordedAction] = {}
     commands_by_job: dict[str | None, str] = {}
     scripts: dict[str, RecordedAction] = {}
     for place, entry in enumerate(entries):
+        if entry.call_id is None and entry.kind != "call":
+            continue
         key = entry.agent, entry.call_id
-        if entry.kind == "call" and entry.searchable:
-            step = RecordedAction(
+        if entry.kind == "call" and (entry.text or entry.original):
+            action = RecordedAction(
                 entry.tool or "", arguments_of(text_of(entry)), call=entry, place=place
             )
-            unanswered[key] = step
-            steps.append(step)
+            unanswered[key] = action
+            actions.append(action)
             if entry.text:
-                scripts[entry.agent] = step
+                scripts[entry.agent] = action
             elif script := scripts.get(entry.agent):
                 # The calls that a script made say more exactly what it ran.
                 script.command = ""
         elif entry.kind == "result" and key in unanswered:
-            step = unanswered.pop(key)
-            step.result, step.command = entry, commands_by_job.get(step.job, step.command)
-            if step.end(entry.text, entry.failed) == "running" and step.job:
-                commands_by_job.setdefault(step.job, step.command)
-    return steps
+            action = unanswered.pop(key)
+            action.result, action.command = entry, commands_by_job.get(action.job, action.command)
+            if action.end(entry.text, entry.failed) == "running" and action.job:
+                commands_by_job.setdefault(action.job, action.command)
+            action.git = git_work(action, action.output)
+    return actions
 
 
 def text_of(entry: Entry) -> str:

@@ -1,4 +1,4 @@
-"""Leaves out what the user rewound."""
+"""Puts a session in the order that it happened, without what the user rewound."""
 
 from collections.abc import Sequence
 from typing import TypeVar
@@ -37,7 +37,25 @@ def current_branch(entries: Sequence[E]) -> list[E]:
             keeping = entry.id in current
         if keeping:
             kept.append(entry)
-    return kept
+    return _parents_first(kept)
+
+
+def _parents_first(entries: list[E]) -> list[E]:
+    """Times can mislead: on a resume, some hosts date the old replies anew, but not the prompts."""
+    unplaced = {entry.id for entry in entries}
+    waiting: dict[str | None, list[E]] = {}
+    ordered = []
+    for entry in entries:
+        if entry.parent in unplaced:
+            waiting.setdefault(entry.parent, []).append(entry)
+            continue
+        ready = [entry]
+        for each in ready:
+            unplaced.discard(each.id)
+            if waiting:
+                ready += waiting.pop(each.id, ())
+        ordered += ready
+    return ordered + [entry for entries in waiting.values() for entry in entries]
 
 
 def _leading_to(last: str | None, entries: Sequence[E]) -> list[E]:

@@ -1,11 +1,12 @@
 """A stored session's entries, as its turns are numbered."""
 
+from collections.abc import Sequence
 from heapq import merge
 
 from ctx_mcp.recall.turns import split_turns
 from ctx_mcp.recall.turns.branch import current_branch
 from ctx_mcp.store.database import Database
-from ctx_mcp.store.entries import StoredEntry, session_entries
+from ctx_mcp.store.entries import StoredEntry, load_texts, session_entries
 from ctx_mcp.store.sessions import subagent_sessions
 
 
@@ -20,6 +21,13 @@ async def turn_numbers(db: Database, session: str) -> dict[str, int]:
     """By entry id. An entry that the user rewound is in no turn."""
     turns = split_turns(current_branch(await entries_in_order(db, session)))
     return {entry.id: number for number, turn in enumerate(turns, 1) for entry in turn}
+
+
+async def load_as_recorded(db: Database, entries: Sequence[StoredEntry]) -> None:
+    """Load what the model saw of each or, if it saw nothing, the original."""
+    await load_texts(db, [entry for entry in entries if entry.seen_bytes])
+    if unseen := [entry for entry in entries if entry.has_original and not entry.seen_bytes]:
+        await load_texts(db, unseen, "original")
 
 
 async def _work_of_subagents(

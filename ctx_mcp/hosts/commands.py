@@ -12,6 +12,7 @@ _TOKEN = re.compile(
 )
 _SEPARATORS = ("&&", "||", ";", "|", "&", "\n", "(", ")")
 _PREFIX = re.compile(r"\w+=.*|-.*|\d+[sm]?|do|then|else|if|!|env|time|timeout|sudo|nice|run|exec")
+_VARIABLE = re.compile(r"[A-Z_]+=")
 _LAUNCHERS = re.compile(r"python[\d.]*|uvx?|poetry|npx|bunx|bundle|bash|sh|node|ctx-mcp")
 _LOOKS = """
     [ [[ awk cat cd command cut diff done du echo exit export false fi file find for grep head jq
@@ -25,7 +26,7 @@ _WITH_SUBCOMMANDS = re.compile(
     r"|ruff|biome|pip3?|rake|swift|terraform"
 )
 _PURPOSES = {
-    "test": re.compile(r"test|spec\b|\b(?:jest|mocha|tox|nox|phpunit)\b"),
+    "test": re.compile(r"(?<!la)test|spec\b|\b(?:jest|mocha|tox|nox|phpunit)\b"),
     "lint": re.compile(r"lint|\b(?:ruff check|biome|clippy|credo|flake8|vet|rubocop)\b"),
     "types": re.compile(r"type-?check|\b(?:tsc|mypy|pyright)\b"),
     "build": re.compile(r"build|compile|cargo check|^(?:make|gcc|clang|javac|rustc)$"),
@@ -46,6 +47,8 @@ class Run(Struct, frozen=True):
     """Empty for everything."""
     purpose: str = ""
     """What it checks, if it is a check: "test", "lint" and so on."""
+    text: str = ""
+    """Its words, without quotes, variables or redirections."""
 
     def does_the_work_of(self, other: "Run") -> bool:
         """`make test` stands for `pytest`, and the other way round; `npm test` does not."""
@@ -102,6 +105,7 @@ def runs_in(command: str) -> list[Run]:
 
 
 def _run(words: list[str]) -> Run | None:
+    typed = [word for word in words if word != "env" and not _VARIABLE.match(word)]
     while words and (_PREFIX.fullmatch(words[0]) or _LAUNCHERS.fullmatch(_program(words[0]))):
         if words[0] in ("-c", "-e", "-"):
             return None
@@ -124,7 +128,8 @@ def _run(words: list[str]) -> Run | None:
     places = [each.removesuffix("...").removeprefix("./").rstrip("/") for each in plain[depth:]]
     targets = frozenset([*(each for each in places if each not in ("", ".")), *selected])
     purposes = (each for each, sign in _PURPOSES.items() if sign.search(" ".join(program)))
-    return Run(program, targets, "" if name in ("git", "gh") else next(purposes, ""))
+    purpose = "" if name in ("git", "gh") else next(purposes, "")
+    return Run(program, targets, purpose, " ".join(typed))
 
 
 def _program(path: str) -> str:

@@ -1,0 +1,140 @@
+"""The story of a session: each request, and what came of it.
+
+The worths here were set by reading briefings. Halving or doubling one moves the measured share of
+facts by about a point.
+"""
+
+from collections.abc import Sequence
+from math import log2
+
+from ctx_mcp.recall.summary.cues import cues_in
+from ctx_mcp.recall.summary.page import Page, Piece
+from ctx_mcp.recall.summary.requests import Request
+from ctx_mcp.recall.turns import Turn
+from ctx_mcp.recall.turns.accounts import accounts_in
+from ctx_mcp.records import Entry
+from ctx_mcp.text.layout import count, one_line
+from ctx_mcp.text.masking import masked_line
+from ctx_mcp.text.prose import Sentence, ends_of, outline, terms
+
+# What a sentence is worth by where it stands, against 1 for one in a closing reply.
+_PROMPT, _REST_OF_PROMPT, _INSIDE_DOCUMENT = 2.0, 1.2, 0.35
+_COMMIT, _COMMIT_BODY, _REMARK, _RETOLD = 1.6, 0.45, 0.6, 0.2
+_ON_TOPIC = 8
+_LONGEST_SENTENCE = 400
+_LONGEST_MESSAGE = 12_000
+_SHORT_PROMPT = 300
+_TELLING_TERMS = 5
+_REMARKS_READ = 40
+
+
+class Timeline:
+    """Puts turns on a page, where their sentences compete for room."""
+
+    def __init__(self, page: Page, turns: int, topic: frozenset[str], cite_all: bool) -> None:
+        self._page, self._turns, self._topic, self._cite_all = page, turns, topic, cite_all
+        self._heading = page.add(f"\n\n## Timeline ({count(turns, 'turn')})", None)
+        self.commits: list[Piece] = []
+
+    def add(self, turn: Turn, requests: Sequence[Request]) -> list[Piece]:
+        """Returns its outline: the requests, and the opening of the reply."""
+        age = self._turns - turn.number
+        # The latest turns count for most, and so do those in which much was done.
+        weight = (0.55 + 0.45 * 0.7**age if age else 1.7) * (1 + log2(1 + len(turn.actions)) / 10)
+        number = f"\n{turn.number}." + " (no prompt)" * (not turn.own("user"))
+        opening = self._page.add(number, self._heading)
+        main: list[Piece] = []
+        for request in requests:
+            main.append(self._add_request(request, opening, "\n   " * bool(main)))
+            opening = main[0]
+        for account in accounts_in(turn, is_latest=not age):
+            label = self._page.add(f"\n   {account.source} [{account.entry}]:", opening)
+            self._add_text(account.text, label, weight * (_RETOLD if account.is_retold else 1))
+        remarks, closing = turn.replies()
+        speaker = "Assistant" if closing else "Assistant, in mid-work"
+        remarks, closing = (remarks, closing) if closing else (remarks[:-1], remarks[-1:])
+        reported = sum(len(each.text) for each in closing)
+        # The fuller the closing report, the less the remarks before it add.
+        unreported = min(1, 12 * len(turn.actions) / (1 + reported)) ** 0.5
+        self._add_remarks(remarks, opening, weight * _REMARK * unreported)
+        self._add_commits(turn, opening, weight)
+        for entry in closing:
+            cited = f" [{entry.id}]" * (self._cite_all or not age)
+            label = self._page.add(f"\n   {speaker}{cited}:", opening)
+            is_main = len(entry.text) * 3 > reported or (not age and entry is closing[-1])
+            pieces = self._add_text(entry.text, label, weight if is_main else weight / 3)
+            main += _lead_with_opening(pieces, label) if is_main else []
+        return main
+
+    def _add_request(self, request: Request, needs: Piece, start: str) -> Piece:
+        """Returns the piece that brings a short request whole, or else its opening."""
+        cited = f" [{request.entry}]" * (self._cite_all or request.has_paste)
+        lead = self._page.add(f"{start}User{cited}:", needs)
+        is_short = sum(len(said.text) for said in request.current) <= _SHORT_PROMPT
+        for at, said in enumerate(request.current):
+            worth = _INSIDE_DOCUMENT if said.is_buried else _REST_OF_PROMPT if at else _PROMPT
+            piece = self._quote(said.text + said.remark, lead, worth, said.terms)
+            lead = piece if is_short or not at or (at < 3 and len(lead.terms) < 4) else lead
+        if request.context:
+            lead = self._quote(request.context, lead, _PROMPT, terms(request.context))
+        return lead
+
+    def _add_remarks(self, remarks: Sequence[Entry], needs: Piece, worth: float) -> None:
+        """Most only announce the next call. Those that give a finding stand on their own."""
+        label = self._page.add("\n   Along the way:", needs)
+        for age, entry in zip(range(len(remarks), 0, -1), remarks, strict=True):
+            if age > _REMARKS_READ and not (self._topic or "decision" in cues_in(entry.text)):
+                continue
+            for sentence in outline(ends_of(entry.text, 1200)):
+                cues, its_terms = cues_in(sentence.text), terms(sentence.text)
+                leads_on = "narration" in cues or sentence.text.endswith(":")
+                stands = not (leads_on or sentence.refers_back or len(its_terms) < _TELLING_TERMS)
+                share = 2 if "decision" in cues else 0.5 + 1 / (1 + age / 5)
+                self._quote(sentence.text, label, worth * share * stands, its_terms)
+
+    def _add_commits(self, turn: Turn, needs: Piece, weight: float) -> None:
+        for commit in turn.commits():
+            label = self._page.add(f"\n   Commit {commit.hash}".rstrip() + ":", needs)
+            subject = masked_line(commit.subject, 140)
+            self.commits.append(self._quote(subject, label, weight * _COMMIT, terms(subject)))
+            self._add_text(commit.body, self.commits[-1], weight * _COMMIT_BODY, most=4)
+
+    def _add_text(self, text: str, label: Piece, worth: float, most: int = 200) -> list[Piece]:
+        pieces: list[Piece] = []
+        for at, sentence in enumerate(outline(ends_of(text, _LONGEST_MESSAGE))[:most]):
+            needs = label if sentence.under is None else pieces[sentence.under]
+            its_terms = terms(sentence.text)
+            # A message says the most at its start.
+            share = _share(sentence, its_terms, needs.text) * (1 + 1.5 / (1 + at)) / (1 + at / 50)
+            pieces.append(self._quote(sentence.text, needs, worth * share, its_terms))
+        return pieces
+
+    def _quote(self, text: str, needs: Piece, worth: float, its_terms: frozenset[str]) -> Piece:
+        if self._topic:
+            held = sum(map(text.casefold().__contains__, self._topic))
+            worth += _ON_TOPIC * held / len(self._topic)
+        text = one_line(text, _LONGEST_SENTENCE) if len(text) > _LONGEST_SENTENCE + 100 else text
+        return self._page.add(text, needs, worth, its_terms)
+
+
+def _share(sentence: Sentence, its_terms: frozenset[str], lead: str) -> float:
+    """How much a sentence counts, by its place in its paragraph and by its wording."""
+    cues = cues_in(sentence.text)
+    if sentence.is_lead and (sentence.text.endswith(":") or len(its_terms) < 4 or "open" in cues):
+        return 0  # It only labels what follows.
+    share = 0.65 if sentence.rank else 1
+    share *= 1.2 if "decision" in cues else 0.3 if "narration" in cues or "offer" in cues else 1
+    return share * 1.4 if "open" in cues or "open" in cues_in(lead) else share
+
+
+def _lead_with_opening(pieces: list[Piece], label: Piece) -> list[Piece]:
+    """A reply's opening, which the rest of it is then never shown without.
+
+    "Perfect!" is passed over. "No." is the answer, but says little, so more is shown with it.
+    """
+    said = [each for each in pieces if each.worth and (len(each.terms) > 1 or each.text[-1] != "!")]
+    if not said:
+        return []
+    for piece in pieces[pieces.index(said[0]) + 1 :]:
+        piece.needs = said[0] if piece.needs is label else piece.needs
+    return [said[0], max(said[:4], key=lambda each: min(len(each.terms), _TELLING_TERMS))]

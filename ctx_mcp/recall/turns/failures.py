@@ -1,0 +1,107 @@
+"""Which failures are still open: those that no later run has put right."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ctx_mcp.hosts.commands import Run, runs_in
+from ctx_mcp.recall.turns.actions import RecordedAction
+from ctx_mcp.recall.turns.wording import failure_lines
+from ctx_mcp.text.failures import has_verdict
+
+_PASSING_ACTIONS = 3
+"""A slip, such as a bad path or an edit that did not apply, matters for only so many actions."""
+_STALE_ACTIONS = 40
+"""The same for a command that is not a test, a build or a linter."""
+_MOST_OPEN = 50
+_MISTYPED = re.compile(r"(?:parse|syntax) error near|unexpected EOF while looking")
+_FAILED_TEST = re.compile(r"FAIL|[1-9]\d* fail")
+
+
+class _Failure(Struct, gc=False):
+    action: RecordedAction
+    number: int
+    runs: list[Run]
+    causes: list[str] | None = None
+
+    def reasons(self) -> list[str]:
+        if self.causes is None:
+            self.causes = failure_lines(self.action)
+        return self.causes
+
+
+def open_failures(
+    actions: Sequence[RecordedAction],
+) -> tuple[list[RecordedAction], list[tuple[Run, RecordedAction]]]:
+    """The failures that stand, and the latest checks that passed."""
+    failing: list[_Failure] = []
+    passed: dict[tuple[str, ...], tuple[Run, RecordedAction]] = {}
+    number = 0
+    for action in actions:
+        number += not action.call.agent
+        if not action.finished:
+            continue
+        runs = runs_in(action.command) if action.command else [_as_run(action)]
+        checks = [run for run in runs if run.purpose]
+        # A pipe into `tail` hides a check's exit code, but not the runner's verdict.
+        failed = action.ending == "failed" or (bool(checks) and has_verdict(action.output[-3000:]))
+        if failed and checks:
+            runs = _culprits(checks, action)
+        if failing:
+            failing = [each for each in failing[-_MOST_OPEN:] if not _settled(each, runs, failed)]
+        for run in checks:
+            passed.pop(run.program, None)
+            if not failed:
+                passed[run.program] = run, action
+        if failed and not (action.call.agent or action.kind == "read"):
+            failing.append(_Failure(action, number, runs))
+
+    standing = [each.action for each in failing if number - each.number < _lifetime(each)]
+    return standing, list(passed.values())
+
+
+def _as_run(action: RecordedAction) -> Run:
+    """An edit that failed is often made again with another of the host's tools."""
+    return Run(("edit" if action.edits else action.tool,), frozenset())
+
+
+def _culprits(checks: list[Run], action: RecordedAction) -> list[Run]:
+    """Of several checks in one command, those that may be the one that failed."""
+    tests = [run for run in checks if run.purpose == "test"]
+    return tests if tests and _FAILED_TEST.search(action.output[-3000:]) else checks
+
+
+def _settled(failure: _Failure, later: list[Run], failed: bool) -> bool:
+    """Whether these runs repeat it. If they failed too, theirs is the failure to show."""
+    if not failure.runs:
+        return False
+    repeated = [
+        any(_repeats(run, earlier, failure, failed) for run in later) for earlier in failure.runs
+    ]
+    if all(repeated):
+        return True
+    if not failed:
+        failure.runs = [run for run, done in zip(failure.runs, repeated, strict=True) if not done]
+    return False
+
+
+def _repeats(run: Run, earlier: Run, failure: _Failure, failed: bool) -> bool:
+    if not run.does_the_work_of(earlier):
+        return False
+    if not earlier.purpose or run.covers(earlier):
+        return True
+    # A narrower run settles it if it is aimed at all that failed.
+    named = [line for line in failure.reasons() if "FAIL" in line] or failure.reasons()[:1]
+    return not failed and bool(named) and all(map(run.aims_at, named))
+
+
+def _lifetime(failure: _Failure) -> float:
+    if _MISTYPED.search(failure.action.output[:200]):
+        return _PASSING_ACTIONS
+    if any(run.purpose for run in failure.runs):
+        return float("inf")
+    if not (failure.runs or failure.reasons()):
+        return 0  # A search that found nothing.
+    lasting = failure.action.command or failure.action.tool.startswith("mcp__")
+    return _STALE_ACTIONS if lasting and failure.runs else _PASSING_ACTIONS
