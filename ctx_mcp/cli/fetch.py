@@ -17,10 +17,11 @@ from ctx_mcp.cli.options import (
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.entries import media_blocks
 from ctx_mcp.recall.fetch import open_text, read
+from ctx_mcp.recall.lookup import FoundEntry
 from ctx_mcp.settings import Settings
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text.lines import as_text
-from ctx_mcp.tools.fetch import PARTIAL, FetchArguments, find
+from ctx_mcp.tools.fetch import PARTIAL, FetchArguments, find, remarks_on
 from ctx_mcp.tools.tool import Call
 
 _DESCRIBED = ("id", "session", "kind", "tool", "call_id", "failed", "partial")
@@ -54,11 +55,12 @@ def fetch_command(
     arguments = FetchArguments(**options)
     collected: list[bytes] = []
 
-    async def fetch(call: Call, write: Write) -> StoredEntry:
-        entry = (await find(call, arguments)).entry
+    async def fetch(call: Call, write: Write) -> FoundEntry:
+        found = await find(call, arguments)
+        entry = found.entry
         if attachment:
             write(_attachment(entry, attachment))
-            return entry
+            return found
         selection = arguments.selection()
         room = limit or sys.maxsize
         text = await open_text(call.store.db, entry, selection)
@@ -68,15 +70,20 @@ def fetch_command(
                 room -= len(piece.data)
                 if room <= 0:
                     break
-        return entry
+        return found
 
     with nullcontext(collected.append) if as_json else exact_output() as write:
-        entry = ask(settings, lambda call: fetch(call, write))
+        found = ask(settings, lambda call: fetch(call, write))
+    entry = found.entry
+    remarks = [] if attachment else remarks_on(found, seen=arguments.seen)
     attachments = len(media_blocks(entry))
     if as_json:
         about = {name: getattr(entry, name) for name in _DESCRIBED}
+        about |= {"result": found.result and found.result.id, "notes": remarks}
         print_json({**about, "attachments": attachments, "text": as_text(b"".join(collected))})
         return
+    for remark in remarks:
+        print_text("\n" * bool(entry.whole_bytes) + remark, err=True)
     if entry.partial:
         print_text(f"\n{PARTIAL}", err=True)
     if attachments and not attachment:

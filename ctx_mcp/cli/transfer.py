@@ -1,5 +1,6 @@
 import asyncio
 import os
+from functools import partial
 from pathlib import Path
 
 import click
@@ -19,7 +20,6 @@ from ctx_mcp.text import layout
 from ctx_mcp.tools.subject import EMPTY_STORE, ScopeName, find_subject, with_subagents
 from ctx_mcp.tools.tool import Call
 
-_WRITERS = {"jsonl": archive_lines, "markdown": markdown_pages}
 _NO_LIMIT = -1
 
 
@@ -71,8 +71,11 @@ def import_command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -
 @scope_option
 @click.option(
     "--format",
-    type=click.Choice(list(_WRITERS)),
+    type=click.Choice(["jsonl", "markdown"]),
     help="jsonl imports back whole. Default: that, or markdown if FILE ends in .md.",
+)
+@click.option(
+    "--no-tool-output", is_flag=True, help="In Markdown, only the dialogue and a line per call."
 )
 @click.option("-o", "--output", metavar="FILE", type=UserPath(), help="Default: standard output.")
 @with_settings
@@ -81,6 +84,7 @@ def export_command(
     session: str | None,
     scope: ScopeName | None,
     format: str | None,
+    no_tool_output: bool,
     output: Path | None,
 ) -> None:
     """Write out a session with its subagents, or with no SESSION the whole store."""
@@ -88,7 +92,12 @@ def export_command(
     if output and os.path.realpath(output) == os.path.realpath(settings.store_path):
         raise CtxError(f"{output} is the store itself. Name another file.")
     is_markdown = output is not None and output.suffix.lower() in (".md", ".markdown")
-    writer = _WRITERS[format or ("markdown" if is_markdown else "jsonl")]
+    is_markdown = format == "markdown" if format else is_markdown
+    if no_tool_output and not is_markdown:
+        raise click.UsageError("--no-tool-output needs --format markdown: jsonl is always whole.")
+    writer = (
+        partial(markdown_pages, tool_output=not no_tool_output) if is_markdown else archive_lines
+    )
 
     async def export(call: Call) -> int:
         subject = await find_subject(call, session, scope, "all")

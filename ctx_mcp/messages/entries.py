@@ -9,6 +9,7 @@ from zlib import crc32
 import msgspec
 
 from ctx_mcp.hosts.boilerplate import own_words
+from ctx_mcp.hosts.reports import REPORT, subagent_report
 from ctx_mcp.messages.blocks import NOTE
 from ctx_mcp.messages.revisions import INSERTED, Inserted
 from ctx_mcp.records import Entry, Json, Kind, Role, entry_id
@@ -61,6 +62,13 @@ def entry_from_block(block: Json, role: Role, key: str, session: str, at: int) -
     content = entry.call_id if entry.kind == "call" and entry.call_id else entry.text
     entry.id = entry_id(key, crc32(content.encode(errors="replace")))
     return entry
+
+
+def mark_if_report(entry: Entry) -> None:
+    """Make a result of host text that is a subagent's report. Its block stays a text block."""
+    block = entry.block or {"type": "text"}
+    if entry.role == "user" and block.get("type") == "text" and subagent_report(entry.text):
+        entry.kind, entry.tool, entry.block = "result", REPORT, block
 
 
 def block_from_entry(entry: Entry) -> Json:

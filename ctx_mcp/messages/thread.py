@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from ctx_mcp.hosts.own_calls import is_own_call
+from ctx_mcp.messages.entries import mark_if_report
 from ctx_mcp.messages.revisions import is_inserted
 from ctx_mcp.records import Entry, Role
 from ctx_mcp.text.stub import stubbed_entry
@@ -45,6 +46,9 @@ class Thread(Struct, omit_defaults=True):
                 entry.tool, entry.searchable = self.open_calls.pop(entry.call_id)
             if entry.searchable:
                 entry.stub_of = stubbed_entry(entry.text)
+        elif entry.kind == "system":
+            # Only now is it settled who wrote the text, and readers make a result's id otherwise.
+            mark_if_report(entry)
         return entry
 
     def restart(self, after: str | None = None) -> None:

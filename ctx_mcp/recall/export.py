@@ -6,12 +6,15 @@ from collections.abc import AsyncIterator
 import msgspec
 from msgspec.structs import asdict
 
+from ctx_mcp.hosts.actions import Action, arguments_of
+from ctx_mcp.hosts.reports import REPORT, subagent_report
 from ctx_mcp.messages.entries import media_blocks
+from ctx_mcp.recall.turns.actions import text_of
 from ctx_mcp.records import Entry, Json, Kind, Session
 from ctx_mcp.sources.archive import VERSION, ExportRow, OriginalPiece
 from ctx_mcp.store.chunks import read_pieces
 from ctx_mcp.store.database import Database
-from ctx_mcp.store.entries import StoredEntry, entries_with_texts
+from ctx_mcp.store.entries import StoredEntry, entries_with_texts, session_entries
 from ctx_mcp.store.requests import session_requests
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import mask, masked_line
@@ -27,17 +30,22 @@ _HEADINGS: dict[Kind, str] = {
 }
 _MARKUP = re.compile(r"[\\`*\[\]<>&#|~$!]|(?<![^\W_])_|_(?![^\W_])")
 _LARGEST_UNSEEN_BYTES = 100_000
+_CALL_SHOWN = 100
 _PIECE_BYTES = 4_000_000
 _encode = msgspec.json.Encoder().encode
 _DEFAULTS = asdict(Entry("", "", -1, "user", "user")) | {"role": None, "kind": None}
 
 
-async def markdown_pages(db: Database, sessions: list[Session]) -> AsyncIterator[bytes]:
+async def markdown_pages(
+    db: Database, sessions: list[Session], *, tool_output: bool = True
+) -> AsyncIterator[bytes]:
     for session in sessions:
         facts = filter(None, (f"Session {session.id}", session.host, session.project))
         yield f"# {_plain(session.title or 'Untitled')}\n\n{_plain(' · '.join(facts))}\n\n".encode()
+        results = {} if tool_output else await _results_by_call(db, session.id)
         async for entry in entries_with_texts(db, session.id, _LARGEST_UNSEEN_BYTES):
-            if section := _section(entry):
+            is_brief = not tool_output and entry.kind in ("call", "result", "system")
+            if section := _in_brief(entry, results.get(entry.id)) if is_brief else _section(entry):
                 yield section.encode()
 
 
@@ -62,8 +70,36 @@ async def archive_lines(db: Database, sessions: list[Session]) -> AsyncIterator[
     yield _line(ExportRow(end=True))
 
 
+async def _results_by_call(db: Database, session: str) -> dict[str, StoredEntry]:
+    """By the call's entry id, since logs reuse call ids."""
+    results, unanswered = {}, {}
+    for entry in await session_entries(db, session, ("call", "result")):
+        if entry.kind == "call":
+            unanswered[entry.agent, entry.call_id] = entry.id
+        elif call := unanswered.pop((entry.agent, entry.call_id), None):
+            results[call] = entry
+    return results
+
+
+def _in_brief(entry: StoredEntry, result: StoredEntry | None) -> str:
+    """One line for a call with its result, or for a subagent's report. Else nothing."""
+    if entry.kind == "call":
+        # Masked first: an argument's name may be all that marks a password.
+        text = mask(text_of(entry))
+        about = Action(entry.tool or "", arguments_of(text)).subject or text
+        ending = f"{'failed ' * result.failed}result {result.id}" if result else "no result"
+        ids = f"call {entry.id} · {ending}"
+    elif entry.tool == REPORT and (report := subagent_report(entry.text)):
+        about, ids = report.title, f"result {entry.id}"
+    else:
+        return ""
+    what = ": ".join(filter(None, (entry.tool, masked_line(about, _CALL_SHOWN))))
+    facts = (what, ids, entry.agent and f"subagent {entry.agent}")
+    return f"- {_plain(' · '.join(filter(None, facts)))}\n\n"
+
+
 def _section(entry: StoredEntry) -> str:
-    text = entry.text or (entry.original or b"")[:].decode(errors="replace")
+    text = text_of(entry)
     media = len(media_blocks(entry))
     if not (text or media or entry.kind == "result" or entry.has_original):
         return ""

@@ -10,6 +10,7 @@ from ctx_mcp.store.entries import (
     entries_by_id,
     entries_named,
     load_texts,
+    result_of,
     stubs_of,
 )
 from ctx_mcp.text import layout
@@ -30,6 +31,8 @@ class FoundEntry(Struct):
     """For a result, the call that produced it, with its texts loaded."""
     stub: str | None = None
     """The entry that was asked for, where it only led to this one."""
+    result: StoredEntry | None = None
+    """For a call, its result."""
 
 
 def bare_id(name: str) -> str:
@@ -59,7 +62,9 @@ async def look_up(db: Database, name: str, *, follow_stubs: bool = True) -> Foun
         if entry.stub_of and not (entry.saved_as and entry.has_original):
             entry = next(iter(await entries_by_id(db, [entry.stub_of])), entry)
     await load_texts(db, [entry], "block")
-    return FoundEntry(entry, await _producer(db, asked), None if entry is asked else asked.id)
+    result = await result_of(db, entry) if entry.kind == "call" else None
+    stub = None if entry is asked else asked.id
+    return FoundEntry(entry, await _producer(db, asked), stub, result)
 
 
 async def _same_text(db: Database, entries: list[StoredEntry]) -> bool:

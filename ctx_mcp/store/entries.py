@@ -75,6 +75,35 @@ async def call_of(db: Database, result: StoredEntry) -> StoredEntry | None:
     return calls[0] if calls else None
 
 
+async def result_of(db: Database, call: StoredEntry) -> StoredEntry | None:
+    """The first result with the call's id in one of its sessions that answers no other call."""
+    results = await select_entries(
+        db,
+        """WHERE e.call_id = ? AND e.kind = 'result' AND EXISTS (
+               SELECT 1 FROM session_entries a JOIN session_entries b USING (session)
+               WHERE a.entry = e.n AND b.entry = ? AND NOT a.superseded)
+           ORDER BY e.n < ?, e.n LIMIT 1""",
+        [call.call_id, call.n, call.n],
+    )
+    answered = await call_of(db, results[0]) if results else None
+    return results[0] if answered and answered.n == call.n else None
+
+
+async def last_replies(db: Database, sessions: Iterable[str], until: int) -> dict[str, StoredEntry]:
+    """By session, the main thread's last reply before `until`, with its text."""
+    pairs = await db.rows(
+        f"""SELECT s.id, (
+                SELECT e.id FROM session_entries l CROSS JOIN entries e ON e.n = l.entry
+                WHERE l.session = s.n AND e.kind = 'assistant' AND e.agent = '' AND e.at < ?
+                AND e.seen_bytes > 2 AND NOT l.superseded ORDER BY l.entry DESC LIMIT 1)
+            FROM sessions s WHERE s.id IN {EACH}""",
+        [until, json_list(sessions)],
+    )
+    replies = {each.id: each for each in await entries_by_id(db, (id for _, id in pairs))}
+    await load_texts(db, list(replies.values()))
+    return {session: replies[id] for session, id in pairs if id in replies}
+
+
 async def stubs_of(db: Database, whole: StoredEntry) -> list[StoredEntry]:
     return await select_entries(db, "WHERE e.stub_of = ? ORDER BY e.at, e.n", [whole.id])
 

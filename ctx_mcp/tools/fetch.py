@@ -5,7 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from ctx_mcp.hosts.reports import REPORT
 from ctx_mcp.messages.entries import media_blocks
+from ctx_mcp.recall.emptiness import why_empty
 from ctx_mcp.recall.fetch import Selection, StoredText, open_text, read
 from ctx_mcp.recall.lookup import FoundEntry, UnknownIdError, look_up
 from ctx_mcp.records import Json
@@ -76,7 +78,7 @@ async def find(call: Call, arguments: FetchArguments) -> FoundEntry:
 
 def origin_of(entry: StoredEntry) -> str:
     """What an entry is, so that recalled text is never taken for a new instruction."""
-    tool = layout.one_line(entry.tool or "a tool", 80)
+    tool = f"a {REPORT}" if entry.tool == REPORT else layout.one_line(entry.tool or "a tool", 80)
     what = {
         "result": f"{'failed ' if entry.failed else ''}result of {tool}",
         "call": f"call to {tool}",
@@ -87,6 +89,17 @@ def origin_of(entry: StoredEntry) -> str:
     return f"{what} in a subagent" if entry.agent else what
 
 
+def remarks_on(found: FoundEntry, *, seen: bool) -> list[str]:
+    """What the text does not tell: where a call's result is, and why there is no text."""
+    remarks = [why_empty(found.entry, seen=seen)]
+    if result := found.result:
+        facts = ("failed, " if result.failed else "") + layout.size(result.whole_bytes)
+        remarks.append(f"Its result: {result.id} ({facts})")
+    elif found.entry.kind == "call":
+        remarks.append("No result is stored for this call.")
+    return list(filter(None, remarks))
+
+
 async def _answer(call: Call, arguments: FetchArguments) -> Answer:
     found = await find(call, arguments)
     selection = arguments.selection()
@@ -95,6 +108,10 @@ async def _answer(call: Call, arguments: FetchArguments) -> Answer:
     first_page = not arguments.offset
     images, left_out = _images(found.entry) if first_page else ([], [])
     heading = _heading(found, with_call=first_page and budget >= 1000) + left_out
+    if first_page:
+        heading += [
+            f"[{without_controls(each)}]" for each in remarks_on(found, seen=selection.seen)
+        ]
 
     def next_call(offset: int) -> str:
         return f"[More: {call_again(NAME, arguments, id=found.entry.id, offset=offset)}]"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ctx_mcp.context.breakpoints import LIFETIME_MS
 from ctx_mcp.hosts.catalog import ActionKind, kind_of
+from ctx_mcp.hosts.reports import REPORT
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.usage.attribution import CarriedEntry, Charge, SessionBill
@@ -71,9 +72,8 @@ def _remedy(carried: CarriedEntry) -> str:
     if tool.startswith("mcp__") and not tool.endswith("fetch_full_result"):
         server = tool_name(tool.split("__")[1])
         return f"Start the MCP server {server} with `ctx-mcp wrap --threshold 8000`, for digests."
-    return _REMEDIES.get(
-        kind_of(tool), f"Have {tool_name(tool)} return less, or call it in a subagent."
-    )
+    kind = "delegate" if tool == REPORT else kind_of(tool)
+    return _REMEDIES.get(kind, f"Have {tool_name(tool)} return less, or call it in a subagent.")
 
 
 def _paid_steps(bills: Sequence[SessionBill]) -> list[tuple[Step, Charge]]:
