@@ -1,19 +1,24 @@
 """Runs a command's question against an up-to-date store."""
 
 import asyncio
+import os
 import sys
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import click
 
+from ctx_mcp.cli.options import terminal
 from ctx_mcp.errors import StoreError
+from ctx_mcp.hosts.catalog import COMMAND_LINE
 from ctx_mcp.settings import Settings, working_project
+from ctx_mcp.store.listing import telling_lengths
 from ctx_mcp.store.locks import waiting_at_most
 from ctx_mcp.store.store import open_store
 from ctx_mcp.sync.parsing import Progress
 from ctx_mcp.sync.sync import Sync
+from ctx_mcp.text.tables import Screen
 from ctx_mcp.tools.tool import Call, Caller
 
 T = TypeVar("T")
@@ -25,7 +30,11 @@ _REPAIR_SECONDS = 5.0
 scope_option = click.option(
     "--scope", type=click.Choice(["session", "project", "all"]), help="Which sessions to cover."
 )
-since_option = click.option("--since", metavar="TIME", help="2027-01-02, 6h, 7d, today and so on.")
+project_option = click.option("--project", metavar="NAME", help="A project's name or folder.")
+since_option = click.option("--since", metavar="TIME", help="2027-01-02, 2027-01, 6h, 7d or today.")
+until_option = click.option(
+    "--until", metavar="TIME", help="As --since. A day or month is included."
+)
 
 
 def ask(settings: Settings, question: Callable[[Call], Awaitable[T]]) -> T:
@@ -37,9 +46,31 @@ def ask(settings: Settings, question: Callable[[Call], Awaitable[T]]) -> T:
                 with suppress(StoreError):
                     await read_everything(sync)
                     await _repair_briefly(sync)
-                return await question(Call(store, sync, Caller(folder=working_project())))
+                return await question(Call(store, sync, _caller()))
 
     return asyncio.run(synced_and_asked())
+
+
+async def screen_for(call: Call, sessions: Iterable[str]) -> Screen | None:
+    """The terminal, if there is one, with a start of each session's id that names only it."""
+    if (screen := terminal()) is None:
+        return None
+    lengths = await telling_lengths(call.store.db, sessions)
+    return Screen(screen.width, {id: _start_of(id, least) for id, least in lengths.items()})
+
+
+def _start_of(id: str, least: int) -> str:
+    if not (len(id) == 36 and id.count("-") == 4):
+        return id[: max(least, 23)]
+    # A UUID of version 7 begins with the time, so the next session may share eight characters.
+    ends = (13, 18, 23, 36) if id[14] == "7" else (8, 13, 18, 23, 36)
+    return id[: next((end for end in ends if end >= least), None)]
+
+
+def _caller() -> Caller:
+    """Codex and Claude Code tell the commands that they run which session runs them."""
+    session = os.environ.get("CODEX_THREAD_ID") or os.environ.get("CLAUDE_CODE_SESSION_ID")
+    return Caller(folder=working_project(), hint=session, client=COMMAND_LINE)
 
 
 async def read_everything(sync: Sync, on_progress: OnProgress = lambda _: None) -> None:

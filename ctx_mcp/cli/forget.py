@@ -16,13 +16,13 @@ from ctx_mcp.store.forget import (
     scrub,
     session_was_forgotten,
 )
-from ctx_mcp.store.sessions import Scope, sessions_named
+from ctx_mcp.store.sessions import Scope, sessions_by_id, sessions_named
 from ctx_mcp.store.store import open_store
 from ctx_mcp.sync.sync import Sync
 from ctx_mcp.text import layout
 from ctx_mcp.text.terminal import visible
 from ctx_mcp.text.times import parse_time
-from ctx_mcp.tools.subject import find_subject, with_subagents
+from ctx_mcp.tools.subject import LAST, find_subject, with_subagents
 from ctx_mcp.tools.tool import Call
 
 
@@ -30,7 +30,7 @@ from ctx_mcp.tools.tool import Call
 @click.argument("session", required=False)
 @click.option("--session", "session_option", hidden=True)
 @click.option("--project", metavar="FOLDER", help="All that was done in or under this folder.")
-@click.option("--before", metavar="TIME", help="Only what is older: 2027-01-02, 90d and so on.")
+@click.option("--before", metavar="TIME", help="Only what is older: 90d, or the start of 2027-01.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @json_option
 @with_settings
@@ -96,6 +96,8 @@ async def _scope(call: Call, session: str | None, project: str | None) -> tuple[
     if session:
         if not await sessions_named(db, session, 1) and await session_was_forgotten(db, session):
             return None
+        if session == LAST and not await sessions_by_id(db, [LAST]):
+            raise CtxError("forget takes a session's id, not `last`. `ctx-mcp sessions` has ids.")
         subject = await find_subject(call, session, "session", "session")
         return await with_subagents(call, subject), subject.label
     if not project:
@@ -109,6 +111,6 @@ async def _scope(call: Call, session: str | None, project: str | None) -> tuple[
     if await project_was_forgotten(db, folders):
         return None
     raise CtxError(
-        f"No session is in or under {project}."
+        f"No session is in or under {project}. forget takes a folder, not a project's name."
         " `ctx-mcp usage --group-by project` lists the projects."
     )

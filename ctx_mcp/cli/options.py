@@ -1,9 +1,10 @@
 """Options and output that commands share."""
 
 import codecs
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,9 +15,12 @@ import msgspec
 from ctx_mcp import places
 from ctx_mcp.errors import CtxError
 from ctx_mcp.settings import Settings, load_settings
+from ctx_mcp.text.tables import Screen
 from ctx_mcp.text.terminal import CONTROL_CHARACTERS, visible
 
 Write = Callable[[bytes], object]
+
+_LEAST_COLUMNS = 40
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 db_option = click.option("--db", metavar="FILE", help="The store to use.")
@@ -44,6 +48,17 @@ def chosen_settings(db: str | None, config: str | None) -> Settings:
         relocate(lambda note: print_text(f"ctx-mcp: {note}", err=True))
     earlier = context.find_root().params
     return load_settings(db or earlier.get("db"), config or earlier.get("config"))
+
+
+def terminal() -> Screen | None:
+    """What tables must fit. None for a pipe or file, unless COLUMNS is set."""
+    columns = 0
+    with suppress(ValueError):
+        columns = int(os.environ.get("COLUMNS", ""))
+    if columns <= 0 and sys.stdout and sys.stdout.isatty():
+        with suppress(OSError, ValueError):
+            columns = os.get_terminal_size(sys.stdout.fileno()).columns or 80
+    return Screen(max(columns, _LEAST_COLUMNS)) if columns > 0 else None
 
 
 def print_text(text: str, *, err: bool = False) -> None:

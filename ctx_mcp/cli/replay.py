@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
+from ctx_mcp.cli.options import json_option, print_json, print_text, terminal, with_settings
 from ctx_mcp.cli.paths import expand_existing_paths
 from ctx_mcp.settings import Settings
 
@@ -42,4 +42,4 @@ def replay_command(
     if as_json:
         print_json(report)
     else:
-        print_text(render(report, each))
+        print_text(render(report, each, terminal()))

@@ -2,7 +2,7 @@ from typing import Any, get_args
 
 import click
 
-from ctx_mcp.cli.asking import ask, scope_option, since_option
+from ctx_mcp.cli.asking import ask, project_option, scope_option, since_option, until_option
 from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
 from ctx_mcp.settings import Settings
 from ctx_mcp.tools.search import (
@@ -17,11 +17,13 @@ from ctx_mcp.tools.search import (
 # What looks like an option but is none of ours, such as --no-verify, is something to search for.
 @click.command("search", context_settings={"ignore_unknown_options": True})
 @click.argument("query", nargs=-1)
-@click.option("--session", metavar="ID", help="Only this session: its id, or the start of it.")
+@click.option("--session", metavar="ID", help="Only this session: its id, its start, or last.")
 @scope_option
+@project_option
 @click.option("--kind", type=click.Choice(get_args(KindArgument)), help="Only entries of a kind.")
 @click.option("--tool", metavar="NAME", help="Only this tool's calls and results.")
 @since_option
+@until_option
 @click.option("--limit", type=click.IntRange(1, MOST_HITS), default=10, show_default=True)
 @click.option("--offset", type=click.IntRange(0, 10 * MOST_HITS), default=0, help="Hits to skip.")
 @json_option

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ctx_mcp.cli.options import json_option, print_json, print_text, with_settings
+from ctx_mcp.cli.options import json_option, print_json, print_text, terminal, with_settings
 from ctx_mcp.settings import Settings
 from ctx_mcp.setup import launch
 from ctx_mcp.setup.catalog import SETUPS
@@ -94,7 +94,7 @@ def doctor_command(settings: Settings, as_json: bool) -> None:
             rows.append([finding.status, finding.subject, finding.text])
             if finding.mend:
                 rows.append(["", "", finding.mend])
-        print_text("\n".join(layout.table(rows[0], rows[1:], "<<<")))
+        print_text("\n".join(layout.table(rows[0], rows[1:], "<<<", terminal())))
     sys.exit(any(finding.status == "problem" for finding in findings))
 
 

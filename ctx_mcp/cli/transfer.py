@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from ctx_mcp.cli.asking import ask, progress_bar, scope_option
+from ctx_mcp.cli.asking import ask, progress_bar, project_option, scope_option
 from ctx_mcp.cli.options import exact_output, json_option, print_text, with_settings
 from ctx_mcp.cli.paths import UserPath, expand_paths
 from ctx_mcp.cli.sync import Reading
@@ -17,7 +17,7 @@ from ctx_mcp.store.store import open_store
 from ctx_mcp.sync.importing import find_transcripts, import_found
 from ctx_mcp.sync.parsing import Progress
 from ctx_mcp.text import layout
-from ctx_mcp.tools.subject import EMPTY_STORE, ScopeName, find_subject, with_subagents
+from ctx_mcp.tools.subject import EMPTY_STORE, LAST, ScopeName, find_subject, with_subagents
 from ctx_mcp.tools.tool import Call
 
 _NO_LIMIT = -1
@@ -69,6 +69,7 @@ def import_command(settings: Settings, paths: tuple[Path, ...], as_json: bool) -
 @click.command("export")
 @click.argument("session", required=False)
 @scope_option
+@project_option
 @click.option(
     "--format",
     type=click.Choice(["jsonl", "markdown"]),
@@ -83,26 +84,31 @@ def export_command(
     settings: Settings,
     session: str | None,
     scope: ScopeName | None,
+    project: str | None,
     format: str | None,
     no_tool_output: bool,
     output: Path | None,
 ) -> None:
-    """Write out a session with its subagents, or with no SESSION the whole store."""
+    """Write out SESSION (an id, or last) with its subagents, a project or the whole store."""
     output = None if output == Path("-") else output
     if output and os.path.realpath(output) == os.path.realpath(settings.store_path):
         raise CtxError(f"{output} is the store itself. Name another file.")
     is_markdown = output is not None and output.suffix.lower() in (".md", ".markdown")
     is_markdown = format == "markdown" if format else is_markdown
+    if project == "":
+        raise click.UsageError("--project is empty. Leaving it out would export everything.")
     if no_tool_output and not is_markdown:
         raise click.UsageError("--no-tool-output needs --format markdown: jsonl is always whole.")
     writer = (
         partial(markdown_pages, tool_output=not no_tool_output) if is_markdown else archive_lines
     )
 
-    async def export(call: Call) -> int:
-        subject = await find_subject(call, session, scope, "all")
+    async def export(call: Call) -> None:
+        subject = await find_subject(call, session, scope, "all", project)
         if scope == "project" and subject.scope.project is None:
-            raise CtxError("No project is known here. Name a session, or use --scope all.")
+            raise CtxError(
+                "No project is known here. Name a session or a --project, or use --scope all."
+            )
         covered = await with_subagents(call, subject)
         sessions = await latest_sessions(call.store.db, covered, _NO_LIMIT)
         if not sessions:
@@ -111,10 +117,12 @@ def export_command(
         with exact_output(output) as write:
             async for data in writer(call.store.db, sessions):
                 write(data)
-        for note in await call.notes_on(covered):
+        for note in (*subject.notes, *await call.notes_on(covered)):
             print_text(note, err=True)
-        return len(sessions)
+        # A name, unlike an id, does not tell what it turned out to mean.
+        if project or session == LAST:
+            print_text(f"This covers {subject.label}.", err=True)
+        if output:
+            print_text(f"Wrote {layout.count(len(sessions), 'session')} to {output}.", err=True)
 
-    written = ask(settings, export)
-    if output:
-        print_text(f"Wrote {layout.count(written, 'session')} to {output}.", err=True)
+    ask(settings, export)

@@ -11,6 +11,12 @@ ActionKind = Literal["run", "read", "change", "delegate", "ask", "propose", "oth
 DESKTOP_CHAT = "claude-ai"
 """The MCP client name of Claude Desktop's chat, which keeps no transcript."""
 
+COMMAND_LINE = "ctx-mcp command"
+"""Stands for the client's name where a command asks."""
+
+TOOL_SEARCHES = ("ToolSearch", "tool_search")
+"""The tools that hosts have for loading other tools' definitions."""
+
 
 class Host(Struct, frozen=True):
     """One host's conventions. Tuples hold literal prefixes, unless the field says patterns."""

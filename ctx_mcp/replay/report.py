@@ -7,6 +7,7 @@ from msgspec import Struct, field
 from ctx_mcp.records import Usage
 from ctx_mcp.replay.simulate import SimulatedBill
 from ctx_mcp.text import layout
+from ctx_mcp.text.tables import Screen, fitted
 
 _BASELINE = "pinned"
 _CLOSE = 0.05
@@ -85,7 +86,7 @@ class Replay(Struct, kw_only=True):
             totals.relative_cost = _ratio(totals.input_cost_usd, baseline)
 
 
-def render(report: Replay, each_conversation: bool = False) -> str:
+def render(report: Replay, each_conversation: bool = False, screen: Screen | None = None) -> str:
     system = "as recorded" if report.system_tokens is None else f"{report.system_tokens:,} tokens"
     rows = [
         [
@@ -104,10 +105,10 @@ def render(report: Replay, each_conversation: bool = False) -> str:
         f"System prompt and tools: {system}. Model: {report.model or 'as recorded'}.",
         "",
         *layout.table(
-            ["Mode", "Input cost", "vs pinned", "Worst", "Recoveries", ""], rows, "<>>>><"
+            ["Mode", "Input cost", "vs pinned", "Worst", "Recoveries", ""], rows, "<>>>><", screen
         ),
         "",
-        *(_conversation_table(report) if each_conversation else ()),
+        *(_conversation_table(report, screen) if each_conversation else ()),
         "List prices, recoveries included. Worst is the dearest conversation against pinned.",
         "A recovery fetches a removed path or identifier that the next action uses"
         + (", or the lines that it edits." if report.strict else ". --strict adds edited lines."),
@@ -117,17 +118,17 @@ def render(report: Replay, each_conversation: bool = False) -> str:
     skipped = [f"Skipped {name}: {why}" for name, why in report.skipped.items()]
     if len(skipped) > _SKIPPED_SHOWN:
         skipped[_SKIPPED_SHOWN:] = [f"Skipped {len(skipped) - _SKIPPED_SHOWN} more: see --json."]
-    return "\n".join(lines + skipped)
+    return "\n".join(fitted(lines + skipped, screen))
 
 
-def _conversation_table(report: Replay) -> list[str]:
+def _conversation_table(report: Replay, screen: Screen | None) -> list[str]:
     rows = []
     for each in sorted(report.conversations, key=lambda each: -each.input_cost_usd[_BASELINE]):
         pinned, managed = each.input_cost_usd[_BASELINE], each.input_cost_usd["managed"]
         costs = [layout.dollars(pinned), layout.dollars(managed), f"{_ratio(managed, pinned):.2f}"]
         rows.append([each.name, f"{each.requests:,}", *costs])
     header = ["Conversation", "Requests", "pinned", "managed", "vs pinned"]
-    return [*layout.table(header, rows, "<>>>>"), ""]
+    return [*layout.table(header, rows, "<>>>>", screen), ""]
 
 
 def _fit(fit: Fit) -> str:

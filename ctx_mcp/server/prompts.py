@@ -12,12 +12,13 @@ from ctx_mcp.server.resources import recent_sessions
 from ctx_mcp.server.service import Service
 from ctx_mcp.store.captures import RUN, WRAP
 from ctx_mcp.text.terminal import visible
-from ctx_mcp.tools.subject import EMPTY_STORE
+from ctx_mcp.tools.subject import EMPTY_STORE, find_subject
 from ctx_mcp.tools.summarize import SUMMARIZE_HISTORY
 from ctx_mcp.tools.tool import Call, Tool
 from ctx_mcp.tools.usage import GET_SESSION_USAGE
 
 _SESSION = {"session": "A session's id, or its start. Default: the latest"}
+_PROJECT = {"project": "A project's name or folder, for its latest session"}
 
 
 class _Prompt(NamedTuple):
@@ -33,7 +34,7 @@ class _Prompt(NamedTuple):
 _PROMPTS = {
     "resume_session": _Prompt(
         "Resume a session",
-        {**_SESSION, "focus": "A topic, file or name to favour"},
+        {**_SESSION, "focus": "A topic, file or name to favour", **_PROJECT},
         SUMMARIZE_HISTORY,
         {},
         "I want to resume the session summarized below. Tell me which it is, where it stands and"
@@ -41,7 +42,7 @@ _PROMPTS = {
     ),
     "review_cost": _Prompt(
         "Review a session's cost",
-        _SESSION,
+        _SESSION | _PROJECT,
         GET_SESSION_USAGE,
         {"explain": True},
         "Review the cost of the session below. Tell me which it is, what it cost, the main causes,"
@@ -63,10 +64,12 @@ async def get_prompt(
     if params.name not in _PROMPTS:
         message = f"Unknown prompt {params.name!r}. There are: {', '.join(_PROMPTS)}."
         raise MCPError(types.INVALID_PARAMS, message)
-    prompt, given = _PROMPTS[params.name], params.arguments or {}
+    prompt, given = _PROMPTS[params.name], dict(params.arguments or {})
     try:
         call = await service.call(ctx.meta)
-        session = given.get("session", "").strip() or await _latest(call)
+        session = await _chosen(
+            call, given.get("session", "").strip(), given.pop("project", "").strip()
+        )
         answer = await prompt.tool.run(call, {**given, **prompt.fixed, "session": session})
     except CtxError as error:
         raise MCPError(types.INVALID_PARAMS, visible(str(error))) from error
@@ -74,6 +77,14 @@ async def get_prompt(
     return types.GetPromptResult(
         description=prompt.title, messages=[types.PromptMessage(role="user", content=content)]
     )
+
+
+async def _chosen(call: Call, named: str, project: str) -> str:
+    if project:
+        subject = await find_subject(call, named or None, "session", "session", project)
+        assert subject.session is not None
+        return subject.session.id
+    return named or await _latest(call)
 
 
 async def _latest(call: Call) -> str:

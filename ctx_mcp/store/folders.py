@@ -2,6 +2,7 @@
 
 import glob
 from collections.abc import Collection, Iterable, Mapping
+from typing import Literal
 from unicodedata import normalize
 
 from msgspec.structs import replace
@@ -89,14 +90,27 @@ async def place_stored_sessions(db: Database) -> None:
     )
 
 
-async def nearest_project(db: Database, keys: list[str]) -> str | None:
-    """The project of the first of these folders in which, or in whose worktree, a session began."""
+async def nearest_project(
+    db: Database, keys: list[str], by: Literal["main_key", "key"] = "main_key"
+) -> str | None:
+    """The project of the first of these folders in which, or in whose worktree, a session began.
+
+    By `key`, the folders may be worktrees themselves, also removed ones.
+    """
     rows = await db.rows(
-        f"""SELECT main_key, repository FROM folders f WHERE main_key IN {EACH} AND EXISTS (
+        f"""SELECT {by}, repository FROM folders f WHERE {by} IN {EACH} AND EXISTS (
                 SELECT 1 FROM sessions s WHERE s.repository = f.repository) ORDER BY rowid""",
         [json_list(keys)],
     )
     return next(filter(None, map(dict(rows).get, keys)), None)
+
+
+async def session_folders(db: Database) -> list[tuple[str, str]]:
+    """Each folder in which a session began, with its project; the last used first."""
+    return await db.rows(
+        """SELECT project, repository FROM sessions WHERE repository NOT NULL AND project NOT NULL
+           GROUP BY repository, project ORDER BY max(last_at) DESC"""
+    )
 
 
 def _stated(folder: str, project: str | None) -> Place | None:

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from ctx_mcp.records import NEVER
 from ctx_mcp.store.chunks import KEYS_PER_ENTRY, STRETCH_BYTES, stretch_of, unpack
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import StoredEntry, select_entries
@@ -34,6 +35,7 @@ class Filter(Struct, frozen=True):
     tool: str | None = None
     """Any part of the tool's name, in any case."""
     since: int | None = None
+    until: int = NEVER
 
 
 class SearchArea(Struct):
@@ -58,6 +60,8 @@ class SearchArea(Struct):
             clauses["instr(lower(e.tool), lower(?))"] = [wanted.tool]
         if wanted.since is not None:
             clauses["+e.at >= ?"] = [wanted.since]
+        if wanted.until != NEVER:
+            clauses["+e.at < ?"] = [wanted.until]
         if self.entries is None and wanted.scope != Scope():
             in_scope, parameters = wanted.scope.condition()
             linked = f"""EXISTS (SELECT 1 FROM session_entries l WHERE l.entry = e.n
@@ -196,9 +200,9 @@ async def newest_first(area: SearchArea) -> AsyncIterator[list[int]]:
     while page := numbers(
         await area.db.value(
             """SELECT json_group_array(n) FROM (
-                   SELECT n FROM entries WHERE at >= ?
+                   SELECT n FROM entries WHERE at >= ? AND at < ?
                    ORDER BY at DESC, n DESC LIMIT ? OFFSET ?)""",
-            [since, size, skipped],
+            [since, area.filter.until, size, skipped],
         )
     ):
         yield page

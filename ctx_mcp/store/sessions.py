@@ -15,11 +15,17 @@ _SELECTED = ", ".join(f"s.{column}" for column in Session.__struct_fields__)
 
 
 class Scope(Struct, frozen=True):
-    """Which sessions a question is about. With neither field, all of them."""
+    """Which sessions a question is about. With no field, all of them."""
 
     sessions: tuple[str, ...] | None = None
     project: str | None = None
     """A folder. Its subfolders are included, and their twins in worktrees."""
+    more_projects: tuple[str, ...] = ()
+    """Further folders, where a name belongs to several checkouts."""
+
+    @property
+    def projects(self) -> tuple[str, ...]:
+        return () if self.project is None else (self.project, *self.more_projects)
 
     def condition(self) -> tuple[str, list[Any]]:
         """SQL that is true for these sessions, `s`, and its parameters."""
@@ -28,18 +34,18 @@ class Scope(Struct, frozen=True):
         if self.project is not None:
             folders, keys = self.folders()
             began_there = f"(s.repository, s.project) IN (SELECT repository, path {folders})"
-            return f"({began_there} OR s.project_hash = ?)", [*keys, project_hash(self.project)]
+            hashes = json_list(map(project_hash, self.projects))
+            return f"({began_there} OR s.project_hash IN {EACH})", [*keys, hashes]
         return "1", []
 
     def folders(self) -> tuple[str, list[str]]:
         """The FROM clause that gives the project's folders, and its parameters."""
-        if self.project is None:
-            return "FROM folders WHERE 0", []
-        key = path_key(self.project)
-        bounds = [key, key[:-1] + "0"]  # A key ends with "/", and "0" is the next character.
+        # A key ends with "/", and "0" is the next character.
         return (
-            "FROM folders WHERE key >= ? AND key < ? OR main_key >= ? AND main_key < ?",
-            bounds * 2,
+            """FROM (SELECT value AS low, substr(value, 1, length(value) - 1) || '0' AS high
+                     FROM json_each(?)) CROSS JOIN folders
+               WHERE key >= low AND key < high OR main_key >= low AND main_key < high""",
+            [json_list(map(path_key, self.projects))],
         )
 
 
@@ -118,18 +124,18 @@ async def share_with_forks(db: Database, changed: Iterable[str]) -> None:
 
 async def sessions_named(db: Database, name: str, limit: int) -> list[Session]:
     """The session with this id, or else those whose ids start with it."""
-    if exact := await _select(db, "WHERE s.id = ?", [name]):
+    if exact := await select_sessions(db, "WHERE s.id = ?", [name]):
         return exact
     by_prefix = "WHERE s.id > ? AND s.id < ? ORDER BY s.last_at DESC LIMIT ?"
-    return await _select(db, by_prefix, [name, name + "\U0010ffff", limit])
+    return await select_sessions(db, by_prefix, [name, name + "\U0010ffff", limit])
 
 
 async def sessions_by_id(db: Database, ids: Iterable[str]) -> list[Session]:
-    return await _select(db, f"WHERE s.id IN {EACH}", [json_list(ids)])
+    return await select_sessions(db, f"WHERE s.id IN {EACH}", [json_list(ids)])
 
 
 async def sessions_with_call(db: Database, call_id: str) -> list[Session]:
-    return await _select(
+    return await select_sessions(
         db,
         """WHERE s.n IN (SELECT l.session FROM entries e JOIN session_entries l ON l.entry = e.n
                          WHERE e.call_id = ?) ORDER BY s.last_at DESC""",
@@ -139,7 +145,7 @@ async def sessions_with_call(db: Database, call_id: str) -> list[Session]:
 
 async def subagent_sessions(db: Database, session: str) -> list[Session]:
     """The session's subagents, at any depth, that are stored as sessions of their own."""
-    return await _select(
+    return await select_sessions(
         db,
         """WHERE s.id != ? AND s.id IN (
                WITH RECURSIVE family (id) AS (
@@ -150,32 +156,28 @@ async def subagent_sessions(db: Database, session: str) -> list[Session]:
     )
 
 
-async def latest_sessions(
-    db: Database, scope: Scope, limit: int, since: int = 0, skip: int = 0
-) -> list[Session]:
+async def latest_sessions(db: Database, scope: Scope, limit: int) -> list[Session]:
     condition, parameters = scope.condition()
-    return await _select(
-        db,
-        f"WHERE {condition} AND s.last_at >= ? ORDER BY s.last_at DESC, s.id LIMIT ? OFFSET ?",
-        [*parameters, since, limit, skip],
+    return await select_sessions(
+        db, f"WHERE {condition} ORDER BY s.last_at DESC, s.id LIMIT ?", [*parameters, limit]
     )
 
 
-async def count_sessions(db: Database, scope: Scope, since: int = 0) -> int:
+async def count_sessions(db: Database, scope: Scope) -> int:
     condition, parameters = scope.condition()
-    sql = f"SELECT count(*) FROM sessions s WHERE {condition} AND s.last_at >= ?"
-    return int(await db.value(sql, [*parameters, since]))
+    return int(await db.value(f"SELECT count(*) FROM sessions s WHERE {condition}", parameters))
 
 
 async def sessions_written_since(db: Database, scope: Scope, since: int) -> list[Session]:
     condition, parameters = scope.condition()
-    return await _select(
+    return await select_sessions(
         db,
         f"WHERE {condition} AND coalesce(s.written_at, s.last_at) >= ? ORDER BY s.last_at DESC",
         [*parameters, since],
     )
 
 
-async def _select(db: Database, clauses: str, parameters: Sequence[Any]) -> list[Session]:
+async def select_sessions(db: Database, clauses: str, parameters: Sequence[Any]) -> list[Session]:
+    """For this package's modules: the sessions `s` that `clauses` pick."""
     rows = await db.rows(f"SELECT {_SELECTED} FROM sessions s {clauses}", parameters)
     return [Session(*row) for row in rows]

@@ -1,9 +1,9 @@
 """Numbers, times and tables as people read them."""
 
 import json
-from collections.abc import Sequence
 from datetime import datetime
-from unicodedata import east_asian_width
+
+from ctx_mcp.text.tables import table as table  # Most callers need only this.
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -44,20 +44,3 @@ def call(tool: str, **arguments: object) -> str:
         if value is not None
     ]
     return f"{tool}({', '.join(given)})"
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]], align: str) -> list[str]:
-    """Lines of aligned columns. `align` has a "<" or ">" for each column."""
-    widths = [max(map(_width, column)) for column in zip(header, *rows, strict=True)]
-
-    def pad(cell: str, width: int, side: str) -> str:
-        padding = " " * (width - _width(cell))
-        return cell + padding if side == "<" else padding + cell
-
-    return ["  ".join(map(pad, row, widths, align)).rstrip() for row in (header, *rows)]
-
-
-def _width(cell: str) -> int:
-    if cell.isascii():
-        return len(cell)
-    return sum(2 if east_asian_width(character) in "WF" else 1 for character in cell)

@@ -3,7 +3,7 @@
 All that is known there is what passed through `ctx-mcp wrap`.
 """
 
-from ctx_mcp.hosts.catalog import DESKTOP_CHAT, TRANSCRIBING_CLIENTS
+from ctx_mcp.hosts.catalog import COMMAND_LINE, DESKTOP_CHAT, TRANSCRIBING_CLIENTS
 from ctx_mcp.records import NEVER
 from ctx_mcp.store.captures import WRAP, ToolTally, latest_captures, tally_calls
 from ctx_mcp.store.entries import load_texts
@@ -65,7 +65,7 @@ async def _covered(call: Call, session: str | None) -> Scope | None:
     if session:
         named = await sessions_named(call.store.db, session, 2)
         return Scope((named[0].id,)) if [each.host for each in named] == [WRAP] else None
-    if has_session(call) or call.caller.client in (None, *TRANSCRIBING_CLIENTS):
+    if has_session(call) or call.caller.client in (None, COMMAND_LINE, *TRANSCRIBING_CLIENTS):
         return None
     if call.caller.client != DESKTOP_CHAT:
         await call.freshen()

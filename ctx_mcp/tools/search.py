@@ -14,12 +14,14 @@ from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.terminal import without_controls
-from ctx_mcp.text.times import parse_time
+from ctx_mcp.text.times import parse_span
 from ctx_mcp.tools.fetch import origin_of
 from ctx_mcp.tools.subject import (
     EMPTY_STORE,
+    ProjectArgument,
     ScopeName,
     SinceArgument,
+    UntilArgument,
     find_subject,
     with_subagents,
 )
@@ -42,6 +44,7 @@ KindArgument = Literal[
 
 _QUERY_SHOWN = 200
 _ENDING_BYTES = 400
+_NARROWING = ("kind", "tool", "since", "until", "offset")
 _REMARKS = {"exact": "exact", "nearby": "next to a match"}
 
 
@@ -49,13 +52,15 @@ class SearchArguments(Arguments):
     query: Annotated[
         str | int, Meta(description='Words, a question or exact text; "quoted" for exact only')
     ] = ""
-    session: Annotated[str | None, Meta(description="Only this session: its id or start")] = None
+    session: Annotated[str | None, Meta(description="Id, its start, or last")] = None
     scope: Annotated[ScopeName | None, Meta(description="Default: this project")] = None
+    project: ProjectArgument = None
     kind: KindArgument | None = None
-    tool: Annotated[str | None, Meta(description="Only this tool's calls and results")] = None
+    tool: Annotated[str | None, Meta(description="Part of a tool's name")] = None
     since: SinceArgument = None
+    until: UntilArgument = None
     limit: Annotated[int, Meta(ge=1, le=MOST_HITS)] = 10
-    offset: Annotated[int, Meta(ge=0, le=10 * MOST_HITS, description="Hits to skip")] = 0
+    offset: Annotated[int, Meta(ge=0, le=10 * MOST_HITS)] = 0
 
 
 class Hit(Struct):
@@ -90,19 +95,22 @@ class Hits(Struct):
 async def search_history(call: Call, arguments: SearchArguments) -> Hits:
     db = call.store.db
     query = str(arguments.query).strip().encode(errors="replace").decode()
-    since = parse_time(arguments.since) if arguments.since else None
-    subject = await find_subject(call, arguments.session, arguments.scope, "project")
+    since, until = parse_span(arguments.since, arguments.until)
+    subject = await find_subject(
+        call, arguments.session, arguments.scope, "project", arguments.project
+    )
     scope = await with_subagents(call, subject)
     kinds = MESSAGES if arguments.kind == "message" else tuple(filter(None, [arguments.kind]))
     end = arguments.offset + arguments.limit
-    matches = await search(db, query, Filter(scope, kinds, arguments.tool, since), end + 1)
+    wanted = Filter(scope, kinds, arguments.tool, since or None, until)
+    matches = await search(db, query, wanted, end + 1)
     hits = await _described(db, matches[arguments.offset : end], scope)
     notes = await call.notes_on(scope)
     if not hits and not notes:
         stored = await count_sessions(db, Scope())
         notes.append(_next_step(arguments, scope) if stored else EMPTY_STORE)
     echo = masked_line(query, _QUERY_SHOWN)
-    return Hits(echo, subject.label, hits, len(matches) > end, notes)
+    return Hits(echo, subject.label, hits, len(matches) > end, [*subject.notes, *notes])
 
 
 async def _described(db: Database, matches: list[Match], scope: Scope) -> list[Hit]:
@@ -140,8 +148,8 @@ async def _hit(db: Database, match: Match, entry: StoredEntry) -> Hit:
 def _next_step(arguments: SearchArguments, scope: Scope) -> str:
     steps = ["other words, or a shorter part"] if arguments.query else []
     if scope != Scope():
-        steps.append('scope "all"')
-    narrowing = [name for name in ("kind", "tool", "since", "offset") if getattr(arguments, name)]
+        steps.append('scope "all"' + " in place of project" * bool(arguments.project))
+    narrowing = [name for name in _NARROWING if getattr(arguments, name)]
     if narrowing:
         steps.append(f"without {' and '.join(narrowing)}")
     return f"Try {'; or '.join(steps or ['again later'])}."
@@ -180,7 +188,8 @@ async def _answer(call: Call, arguments: SearchArguments) -> Answer:
     heading, rows = render_hits(found)
 
     # The ending repeats the query and the filters.
-    frame = "\n".join([*heading, json.dumps([found.query, arguments.tool], ensure_ascii=False)])
+    echoed = [found.query, arguments.tool, arguments.project]
+    frame = "\n".join([*heading, json.dumps(echoed, ensure_ascii=False)])
     kept = rows_that_fit(rows, DEFAULT_BYTES - len(frame.encode(errors="replace")) - _ENDING_BYTES)
     lines = [*heading, *rows[:kept]]
     if found.more or kept < len(rows):
@@ -196,8 +205,8 @@ async def _answer(call: Call, arguments: SearchArguments) -> Answer:
 SEARCH_HISTORY = Tool(
     NAME,
     "Search past messages, tool inputs and whole tool results, also truncated or compacted ones."
-    " Exact matches come first. Each hit has an id and line for fetch_full_result."
-    " With no query, lists the newest entries.",
+    " Exact matches first. A hit's id works in fetch_full_result, and as read_session's `around`."
+    " No query lists the newest.",
     SearchArguments,
     _answer,
 )

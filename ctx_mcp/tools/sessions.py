@@ -6,13 +6,27 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from ctx_mcp.records import Session
+from ctx_mcp.store import listing
+from ctx_mcp.store.entries import last_replies
 from ctx_mcp.store.prices import keep_prices_current
-from ctx_mcp.store.sessions import Scope, count_sessions, latest_sessions
+from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.store.totals import Sum, sum_by
 from ctx_mcp.text import layout
+from ctx_mcp.text.masking import masked_line
+from ctx_mcp.text.paths import base_name
+from ctx_mcp.text.tables import Screen, fitted, shortened, table_rows
 from ctx_mcp.text.terminal import without_controls
-from ctx_mcp.text.times import parse_time
-from ctx_mcp.tools.subject import EMPTY_STORE, ScopeName, SinceArgument, find_subject, title_of
+from ctx_mcp.text.times import parse_span, span_in_words
+from ctx_mcp.tools.subject import (
+    EMPTY_STORE,
+    ProjectArgument,
+    ScopeName,
+    SinceArgument,
+    UntilArgument,
+    find_subject,
+    own_session,
+    title_of,
+)
 from ctx_mcp.tools.tool import (
     DEFAULT_BYTES,
     Answer,
@@ -26,13 +40,29 @@ from ctx_mcp.tools.tool import (
 NAME = "list_sessions"
 
 _PROJECT_SHOWN = 32
+_NAME_SHOWN = 18
+_TITLE_SHOWN = 80
+_REPLY_SHOWN = 200
+_NARROWING = ("project", "since", "until", "host", "title", "offset")
+_MARK_SECONDS = 0.25
+"""How long the caller's session is waited for. A mark is not worth a longer wait."""
 
 
 class SessionsArguments(Arguments):
     scope: Annotated[ScopeName | None, Meta(description="Default: this project")] = None
+    project: ProjectArgument = None
     since: SinceArgument = None
+    until: UntilArgument = None
+    host: Annotated[str | None, Meta(description="Such as codex")] = None
+    title: Annotated[str | None, Meta(description="Words in it")] = None
     limit: Annotated[int, Meta(ge=1, le=10**9)] = 20
-    offset: Annotated[int, Meta(ge=0, le=10**9, description="Sessions to skip")] = 0
+    offset: Annotated[int, Meta(ge=0, le=10**9)] = 0
+
+
+class Reply(Struct):
+    id: str
+    text: str
+    """Its start."""
 
 
 class ListedSession(Struct):
@@ -49,6 +79,9 @@ class ListedSession(Struct):
     unpriced_requests: int
     subagent_of: str | None
     forked_from: str | None
+    is_caller: bool = False
+    last_reply: Reply | None = None
+    """Given where a span of time was asked about: the last one in it."""
 
 
 class SessionList(Struct):
@@ -56,36 +89,89 @@ class SessionList(Struct):
     total: int
     sessions: list[ListedSession]
     notes: list[str]
+    folded: dict[str, int]
+    """By a session's id, how many of its subagent sessions were found and not listed."""
 
 
-async def list_sessions(call: Call, arguments: SessionsArguments) -> SessionList:
+async def list_sessions(
+    call: Call, arguments: SessionsArguments, *, fold: bool = True
+) -> SessionList:
+    """With `fold`, a subagent session whose parent is found too is only counted."""
     db = call.store.db
-    since = parse_time(arguments.since) if arguments.since else 0
-    subject = await find_subject(call, None, arguments.scope, "project")
+    since, until = parse_span(arguments.since, arguments.until)
+    subject = await find_subject(call, None, arguments.scope, "project", arguments.project)
+    own = await own_session(call, _MARK_SECONDS)
     await keep_prices_current(call.store)
-    sessions = await latest_sessions(db, subject.scope, arguments.limit, since, arguments.offset)
-    sums = await sum_by(db, "session", Scope(tuple(session.id for session in sessions)))
+    wanted = listing.SessionFilter(subject.scope, since, until, arguments.host, arguments.title)
+    sessions = await listing.sessions_matching(
+        db, wanted, arguments.limit, arguments.offset, fold=fold
+    )
+    ids = tuple(session.id for session in sessions)
+    sums = await sum_by(db, "session", Scope(ids))
+    # A title tells only how a session began, which may have been long before the span.
+    replies = await last_replies(db, ids, until) if arguments.since or arguments.until else {}
     listed = [_listed(session, sums.get(session.id, Sum())) for session in sessions]
+    for each in listed:
+        each.is_caller = each.id == own
+        if (reply := replies.get(each.id)) and reply.at >= since:
+            each.last_reply = Reply(reply.id, masked_line(reply.text, _REPLY_SHOWN))
+    folded = await listing.folded_subagents(db, wanted) if fold else {}
+    total = await listing.count_matching(db, wanted) - sum(folded.values())
     notes = call.notes()
     if not listed and not notes:
-        stored = await count_sessions(db, Scope())
-        notes.append('None found. Try scope "all", or an earlier since.' if stored else EMPTY_STORE)
-    return SessionList(subject.label, await count_sessions(db, subject.scope, since), listed, notes)
+        notes.append(await _next_step(call, arguments, subject.scope))
+    return SessionList(subject.label, total, listed, [*subject.notes, *notes], folded)
 
 
-def render_sessions(found: SessionList) -> list[str]:
+def render_sessions(
+    found: SessionList, arguments: SessionsArguments, screen: Screen | None = None
+) -> tuple[list[str], list[str]]:
+    """The heading's lines, and a row for each session. A row may have several lines."""
     where = "all projects" if found.covers == "all sessions" else found.covers
+    where += span_in_words(*parse_span(arguments.since, arguments.until))
+    for name, value in (("host", arguments.host), ("title", arguments.title)):
+        where += f", {name} {masked_line(value, _TITLE_SHOWN)!r}" if value else ""
     lines = [f"{layout.count(found.total, 'session')} in {where}, newest first", *found.notes]
+    if found.folded:
+        folded = layout.count(sum(found.folded.values()), "subagent session")
+        lines.append(f"Not listed: {folded}. Usage by subagent has their ids and cost.")
     if not found.sessions:
-        return lines
-    header = ("id", "last activity", "host", "project", "cost", "title")
-    return [*lines, "", *layout.table(header, list(map(_row, found.sessions)), "<<<<><")]
+        return fitted(lines, screen), []
+    cells = [["id", "last activity", "host", "project", "cost", "title"]]
+    cells += [_row(each, found.folded.get(each.id, 0)) for each in found.sessions]
+    align = "<<<<><"
+    if screen and all(found.covers == f"project {each.project}" for each in found.sessions):
+        cells, align = [row[:3] + row[4:] for row in cells], "<<<><"
+    elif screen:
+        names = {row[3]: shortened(base_name(row[3]), _NAME_SHOWN) for row in cells}
+        screen = Screen(screen.width, {**names, **screen.short})
+    header, *rows = table_rows(cells[0], cells[1:], align, screen, cut=True)
+    for row, session in zip(rows, found.sessions, strict=True):
+        if reply := session.last_reply:
+            line = f"  last reply [{reply.id}]: {reply.text}"
+            row.append(shortened(line, screen.width) if screen else line)
+    return [*fitted(lines, screen), "", *header], list(map("\n".join, rows))
+
+
+async def _next_step(call: Call, arguments: SessionsArguments, scope: Scope) -> str:
+    db = call.store.db
+    if not await count_sessions(db, Scope()):
+        return EMPTY_STORE
+    if arguments.host and not await listing.count_matching(
+        db, listing.SessionFilter(Scope(), host=arguments.host)
+    ):
+        hosts = layout.one_line(", ".join(await listing.stored_hosts(db)), 300)
+        return f"None found. The stored hosts are: {hosts}."
+    narrowing = [name for name in _NARROWING if getattr(arguments, name)]
+    steps = ['scope "all"'] * (scope != Scope() and not arguments.project)
+    steps += [f"without {' or '.join(narrowing)}"] * bool(narrowing)
+    return f"None found. Try {', or '.join(steps)}."
 
 
 def _listed(session: Session, total: Sum) -> ListedSession:
     return ListedSession(
         session.id,
-        title_of(session, 80),
+        title_of(session, _TITLE_SHOWN),
         session.host,
         session.repository,
         session.project,
@@ -98,26 +184,28 @@ def _listed(session: Session, total: Sum) -> ListedSession:
     )
 
 
-def _row(session: ListedSession) -> tuple[str, ...]:
+def _row(session: ListedSession, subagents: int) -> list[str]:
     project = layout.one_line(session.project or "-", 1000)
     cost = layout.dollars(session.cost_usd) if session.requests else "no usage"
     kin = "subagent: " if session.subagent_of else "fork: " if session.forked_from else ""
-    return (
+    folded = f" (+{layout.count(subagents, 'subagent')})" * bool(subagents)
+    return [
         session.id,
         layout.moment(round(session.last_activity.timestamp() * 1000)),
         session.host,
         project if len(project) <= _PROJECT_SHOWN else "…" + project[1 - _PROJECT_SHOWN :],
         cost + "+" * bool(session.cost_usd and session.unpriced_requests),
-        layout.one_line(kin + session.title, 60),
-    )
+        "(this one) " * session.is_caller + kin + session.title + folded,
+    ]
 
 
 async def _answer(call: Call, arguments: SessionsArguments) -> Answer:
     found = await list_sessions(call, arguments)
-    lines = render_sessions(found)
-    kept = rows_that_fit(lines, DEFAULT_BYTES - 500)
-    shown = arguments.offset + len(found.sessions) - (len(lines) - kept)
-    lines = lines[:kept]
+    heading, rows = render_sessions(found, arguments)
+    # The ending repeats the arguments.
+    frame = "\n".join([*heading, call_again(NAME, arguments)])
+    kept = rows_that_fit(rows, DEFAULT_BYTES - len(frame.encode(errors="replace")) - 100)
+    lines, shown = [*heading, *rows[:kept]], arguments.offset + kept
     if shown < found.total:
         lines.append(f"[{found.total - shown:,} more: {call_again(NAME, arguments, offset=shown)}]")
     return Answer(without_controls("\n".join(lines)))
@@ -125,7 +213,7 @@ async def _answer(call: Call, arguments: SessionsArguments) -> Answer:
 
 LIST_SESSIONS = Tool(
     NAME,
-    "List stored sessions, newest first: id, title, host, project, last activity and cost.",
+    "List sessions, newest first, with title and cost. since and until pick those active then.",
     SessionsArguments,
     _answer,
 )

@@ -7,25 +7,30 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.hosts.catalog import COMMAND_LINE, HOSTS
 from ctx_mcp.projects import holds_home, is_excluded, keys_upwards, path_key, place_of
 from ctx_mcp.records import Session, now
 from ctx_mcp.store import sessions as stored
 from ctx_mcp.store.captures import RUN, WRAP
 from ctx_mcp.store.folders import nearest_project
+from ctx_mcp.store.listing import last_conversation
 from ctx_mcp.store.sessions import Scope
 from ctx_mcp.sync.sync import RECENT_MS
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
+from ctx_mcp.tools.project_names import Projects, find_projects
 from ctx_mcp.tools.tool import Call
 
 ScopeName = Literal["session", "project", "all"]
 SessionArgument = Annotated[
-    str | None, Meta(description="Session id or its start. Default: this one")
+    str | None, Meta(description="Id, its start, or last. Default: this one")
 ]
 SessionName = Annotated[str, Meta(description="Your own name for the conversation")]
-SinceArgument = Annotated[str | None, Meta(description="2027-01-02, 6h, 7d or today")]
-UntilArgument = Annotated[str | None, Meta(description="As since; a date is included")]
+SinceArgument = Annotated[str | None, Meta(description="2027-01-02, 2027-01, 7d, today")]
+UntilArgument = Annotated[str | None, Meta(description="As since; inclusive")]
 ProjectArgument = Annotated[str | None, Meta(description="A folder or its name")]
+
+LAST = "last"
 
 EMPTY_STORE = (
     "The store is empty. ctx-mcp reads the transcripts of Claude Code, Codex and Gemini CLI by"
@@ -44,6 +49,8 @@ class Subject(Struct):
     label: str
     """Says what an answer covers: "session 1a2b…", "project /work/shop", "all sessions"."""
     session: Session | None = None
+    notes: tuple[str, ...] = ()
+    """What the caller may have meant, and the answer does not cover."""
 
 
 async def find_subject(
@@ -53,23 +60,63 @@ async def find_subject(
     default: ScopeName,
     project: str | None = None,
 ) -> Subject:
-    """Bring the store up to date, and resolve a tool's `session` and `scope` arguments.
+    """Bring the store up to date, and resolve a tool's `session`, `scope` and `project`.
 
     A caller with no project or session of its own, such as Claude Desktop's chat, gets everything
-    unless it asks for a session.
+    unless it asks for a session. A `project` outranks a wider scope, and with the scope "session"
+    it gives its latest one.
     """
     await call.freshen(session)
-    if session is not None:
-        named = await _named(call, session)
-        if scope in (None, "session"):
-            return _of_session(named)
-        return _of_project(named.repository if scope == "project" else None)
+    is_last = session == LAST and not await stored.sessions_by_id(call.store.db, [LAST])
+    if session is not None and not is_last:
+        return _widened(_of_session(await _named(call, session)), scope)
+    if is_last:
+        projects = (
+            await find_projects(call, project) if project else Projects.at(await project_of(call))
+        )
+        return _widened(await _newest(call, projects, "last", await own_session(call)), scope)
+    if project:
+        projects = await find_projects(call, project)
+        if scope == "session":
+            return await _newest(call, projects, "latest", None)
+        return _of_projects(projects)
     if (scope or default) == "all":
         return _of_project(None)
-    project = project or await project_of(call)
+    project = await project_of(call)
     if (scope or default) == "session" and (scope or project or has_session(call)):
         return await _callers_session(call, project)
     return _of_project(project)
+
+
+async def previous_session(
+    call: Call, project: str | None, other_than: str | None
+) -> Session | None:
+    """The newest conversation that did some work, in the project with this folder or in any."""
+    return await last_conversation(
+        call.store.db, Scope(project=project), other_than, with_work=True
+    )
+
+
+async def own_session(call: Call, wait: float | None = None) -> str | None:
+    """The id of the caller's conversation, if that can be told. For a subagent, its parent's."""
+    caller, db = call.caller, call.store.db
+    # A host sets its variable afresh for each command, but only once for a server.
+    told = caller.hint if caller.client == COMMAND_LINE else caller.session
+    if told:
+        found = await stored.sessions_by_id(db, [told])
+        return (found[0].subagent_of if found else None) or told
+    if caller.call_id and len(found := await stored.sessions_with_call(db, caller.call_id)) == 1:
+        return found[0].id
+    hosts = [host.name for host in HOSTS if host.client and host.client == caller.client]
+    project = await project_of(call) if hosts else None
+    conversations = await active_conversations(call, project) if project else []
+    active = [each.id for each in conversations if each.host in hosts]
+    if not caller.call_id:
+        return active[0] if len(active) == 1 and not call.notes() else None
+    # The call may reach its transcript late. A hint that agrees with the activity saves the wait.
+    if active != [caller.hint] and (own := await _await_own_session(call, wait)):
+        return own.id
+    return caller.hint if active[:1] == [caller.hint] else None
 
 
 def has_session(call: Call) -> bool:
@@ -119,7 +166,33 @@ def _of_session(session: Session, how: str = "") -> Subject:
 
 
 def _of_project(project: str | None) -> Subject:
-    return Subject(Scope(project=project), f"project {project}" if project else "all sessions")
+    return _of_projects(Projects.at(project))
+
+
+def _of_projects(projects: Projects) -> Subject:
+    return Subject(projects.scope, projects.label, notes=projects.notes)
+
+
+def _widened(subject: Subject, scope: ScopeName | None) -> Subject:
+    if subject.session is None or scope in (None, "session"):
+        return subject
+    return _of_project(subject.session.repository if scope == "project" else None)
+
+
+async def _newest(call: Call, projects: Projects, word: str, own: str | None) -> Subject:
+    """The newest conversation other than `own`. One that did no work is the last resort."""
+    where = projects.label if projects.scope.project else "any project"
+    for with_work in (True, False):
+        if found := await last_conversation(
+            call.store.db, projects.scope, own, with_work=with_work
+        ):
+            so_far = " read so far" * bool(call.sync and call.sync.unread)
+            await call.freshen(found.id)
+            place = f"project {found.repository}" if projects.scope.more_projects else where
+            return _of_session(found, f" (the {word}{so_far} in {place})")
+    missing = f"There is no {'other ' * bool(own)}conversation in {where}. See list_sessions."
+    is_empty = not await stored.count_sessions(call.store.db, Scope())
+    raise CtxError(" ".join([EMPTY_STORE if is_empty else missing, *call.notes()]))
 
 
 async def _named(call: Call, name: str) -> Session:
@@ -156,8 +229,8 @@ async def _callers_session(call: Call, project: str | None) -> Subject:
     raise CtxError(_choice("Cannot tell which session is meant.", candidates))
 
 
-async def _await_own_session(call: Call) -> Session | None:
-    caller, deadline = call.caller, time.monotonic() + _WAIT_SECONDS
+async def _await_own_session(call: Call, wait: float | None = None) -> Session | None:
+    caller, deadline = call.caller, time.monotonic() + (wait or _WAIT_SECONDS)
     pause = _POLL_SECONDS
     while True:
         if caller.session:

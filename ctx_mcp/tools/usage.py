@@ -7,15 +7,18 @@ from msgspec.structs import asdict, replace
 
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
+from ctx_mcp.text.tables import Screen, fitted
 from ctx_mcp.text.terminal import without_controls
-from ctx_mcp.text.times import parse_span
+from ctx_mcp.text.times import parse_span, span_in_words
 from ctx_mcp.tools.captured import captured_usage
 from ctx_mcp.tools.explain import render_explanation
 from ctx_mcp.tools.subject import (
     EMPTY_STORE,
+    ProjectArgument,
     ScopeName,
     SessionArgument,
     SinceArgument,
+    UntilArgument,
     find_subject,
     with_subagents,
 )
@@ -44,8 +47,9 @@ _ACROSS_SESSIONS = ("session", "project")
 class UsageArguments(Arguments):
     session: SessionArgument = None
     scope: ScopeName | None = None
+    project: ProjectArgument = None
     since: SinceArgument = None
-    until: Annotated[str | None, Meta(description="As since; a date is included")] = None
+    until: UntilArgument = None
     group_by: Grouping = "model"
     explain: Annotated[
         bool, Meta(description="Add why: costliest results, cache rebuilds, what would save most")
@@ -63,13 +67,13 @@ class UsageReport(UsageTotals):
 async def report_usage(call: Call, arguments: UsageArguments) -> UsageReport:
     since, until = parse_span(arguments.since, arguments.until)
     default: ScopeName = "project" if arguments.group_by in _ACROSS_SESSIONS else "session"
-    subject = await find_subject(call, arguments.session, arguments.scope, default)
+    subject = await find_subject(
+        call, arguments.session, arguments.scope, default, arguments.project
+    )
     totals = await total_usage(
         call.store, subject.scope, subject.session, arguments.group_by, since, until
     )
-    covers = subject.label
-    covers += f", from {layout.moment(max(since, 0))}" if arguments.since else ""
-    covers += f", before {layout.moment(max(until, 0))}" if arguments.until else ""
+    covers = subject.label + span_in_words(since, until)
     notes = await call.notes_on(await with_subagents(call, subject))
     report = UsageReport(**asdict(totals), covers=covers, notes=notes)
     report.session = subject.session.id if subject.session else None
@@ -82,6 +86,7 @@ async def report_usage(call: Call, arguments: UsageArguments) -> UsageReport:
             source = f"Its source, {subject.session.host}," if subject.session else "Their sources"
             report.notes.append(f"{source} recorded no usage, so the cost is not known.")
             report.totals.cost_usd = None
+    report.notes += subject.notes
     if totals.unpriced_models:
         report.notes.append(
             f"No price is known for {layout.one_line(', '.join(totals.unpriced_models), 300)}"
@@ -99,12 +104,14 @@ async def report_usage(call: Call, arguments: UsageArguments) -> UsageReport:
     return report
 
 
-def render_usage(report: UsageReport, rows: slice, rebuilds: slice) -> list[str]:
+def render_usage(
+    report: UsageReport, rows: slice, rebuilds: slice, screen: Screen | None = None
+) -> list[str]:
     """`rows` picks the groups and the costliest entries to show, and `rebuilds` the rebuilds."""
     totals = report.totals
     lines = [f"Usage of {report.covers}", *report.notes]
     if not totals.requests:
-        return lines
+        return fitted(lines, screen)
     cost = f"Cost: {_cost(totals)} for {layout.count(totals.requests, 'request')}"
     lines += ["", ", ".join(filter(None, (cost, basis(totals))))]
     lines.append(
@@ -127,13 +134,15 @@ def render_usage(report: UsageReport, rows: slice, rebuilds: slice) -> list[str]
             size += f" of {context.window:,} ({context.tokens / context.window:.0%})"
         lines.append(f"Context: {size} at the last request, to {context.model}")
     if groups := report.groups[rows]:
-        lines += ["", *_table(report.group_by, groups)]
+        lines += ["", *_table(report.group_by, groups, screen)]
     if report.explanation:
-        lines += render_explanation(report.explanation, report.session is None, rows, rebuilds)
-    return lines
+        lines += render_explanation(
+            report.explanation, report.session is None, rows, rebuilds, screen
+        )
+    return fitted(lines, screen)
 
 
-def _table(group_by: str, groups: list[Group]) -> list[str]:
+def _table(group_by: str, groups: list[Group], screen: Screen | None) -> list[str]:
     header = (group_by, "requests", "uncached", "cache read", "cache write", "output", "cost", "")
     rows = []
     for group in groups:
@@ -142,7 +151,7 @@ def _table(group_by: str, groups: list[Group]) -> list[str]:
         numbers = [f"{count:,}" for count in (*counts, each.output_tokens)]
         key = layout.one_line(group.key or "(none)", 100)
         rows.append((key, *numbers, _cost(each), group.label))
-    return layout.table(header, rows, "<>>>>>><")
+    return layout.table(header, rows, "<>>>>>><", screen, cut=True)
 
 
 def _cost(totals: Totals) -> str:
@@ -158,7 +167,7 @@ def _in_brief(totals: Totals) -> str:
 
 async def _answer(call: Call, arguments: UsageArguments) -> Answer:
     captured = []
-    if arguments.scope in (None, "session", "all"):
+    if arguments.scope != "project" and (arguments.session or not arguments.project):
         captured = await captured_usage(call, arguments.session, arguments.since, arguments.until)
     if captured and (arguments.session or arguments.scope == "session"):
         return Answer(without_controls("\n".join(captured)))
@@ -189,8 +198,8 @@ def _rows_after(report: UsageReport, shown: int) -> int:
 
 GET_SESSION_USAGE = Tool(
     NAME,
-    "Tokens, cache split, dollars and context size, from the host's own records. Covers this"
-    " session unless given another, or a wider scope.",
+    "Tokens, cache split, dollars and context size, from the host's records. Default: this"
+    " session.",
     UsageArguments,
     _answer,
 )

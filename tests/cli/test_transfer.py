@@ -124,3 +124,18 @@ def test_export_refuses_a_place_that_it_must_not_or_cannot_write(home):
     ClaudeSession(home).user("hi")
     assert "store itself" in cli("export", "-o", load_settings().store_path, status=1).stderr
     assert "Cannot write" in cli("export", "-o", home / "no" / "out", status=1).stderr
+
+
+def test_markdown_without_tool_output_has_a_line_for_each_call(home):
+    session = ClaudeSession(home)
+    session.user("Run the tests.")
+    call_id = session.bash("pytest\n-x", "walrus failed", failed=True)
+    session.call("Login", {"user": "ann", "password": "hunter2hunter2"})
+    session.assistant("One fails.")
+    result = cli_json("fetch", call_id)["id"]
+    page = cli("export", "--format", "markdown", "--no-tool-output").stdout
+    bash, login = (line for line in page.splitlines() if line.startswith("- "))
+    assert bash.startswith("- Bash: pytest -x · call ") and bash.endswith(f"failed result {result}")
+    assert login.endswith("no result") and "hunter2" not in page and "walrus" not in page
+    assert "Run the tests." in page and "One fails." in page
+    assert "needs --format markdown" in cli("export", "--no-tool-output", status=2).output
