@@ -25,6 +25,7 @@ COMMANDS = {
     "fetch": "fetch",
     "search": "search",
     "summarize": "summarize",
+    "read": "read",
     "usage": "usage",
     "sessions": "sessions",
     "wrap": "capture",

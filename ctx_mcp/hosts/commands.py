@@ -32,6 +32,10 @@ _PURPOSES = {
     "build": re.compile(r"build|compile|cargo check|^(?:make|gcc|clang|javac|rustc)$"),
     "other checks": re.compile(r"check|verify"),
 }
+_ANY_PURPOSE = re.compile(
+    "|".join(sign.pattern for sign in _PURPOSES.values()).replace("^", r"\b").replace("$", r"\b")
+)
+_LOOKING_PART = re.compile(r"^(?:cat|sed|rg|grep|nl|ls|git|find) [^;&|\n]*")
 _TASK_RUNNERS = ("make", "mise", "just", "task", "tox", "nox")
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 _JAVASCRIPT_TOOLS = (*_SCRIPT_RUNNERS, "jest", "vitest", "mocha", "tsc", "eslint", "biome")
@@ -84,6 +88,11 @@ class Run(Struct, frozen=True):
         selected = [each[1:] for each in self.targets if each.startswith("=")]
         names = [name for each in selected for name in re.findall(r"\w{4,}", each)]
         return any(name in line for name in names or self.targets)
+
+
+def may_check(command: str) -> bool:
+    """False if no part of it is a check. This is far quicker than taking it apart."""
+    return bool(_ANY_PURPOSE.search(_LOOKING_PART.sub("", command[:4000])))
 
 
 def runs_in(command: str) -> list[Run]:

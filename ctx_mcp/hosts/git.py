@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from ctx_mcp.hosts.actions import Action
 from ctx_mcp.hosts.commands import runs_in
 
-_MENTIONS_GIT = re.compile(r"\b(?:git|gh|glab) ")
+_OF_INTEREST = re.compile(r"git [^|;&\n]*\b(?:commit|push|switch|checkout)\b")
 _COMMITTED = re.compile(r"^\[([^\s\]]+)(?: [^\]\n]+)? ([0-9a-f]{7,12})\] (.+)", re.M)
 _MESSAGE = re.compile(
     r"""\bcommit\b[^\n]*?(?:<<-? ?['"]?(\w+)['"]?[^\n]*\n(?P<document>.*?)\n\s*\1\b"""
@@ -44,11 +44,11 @@ class GitWork(Struct, gc=False):
 
 def git_work(action: Action, output: str) -> GitWork | None:
     """None if the call has nothing to do with git."""
-    work = GitWork()
-    if _OPENS_PULL_REQUEST.search(action.command or action.tool):
-        work.pull_request = next(iter(_PULL_REQUEST.findall(output)), None)
-    elif not _MENTIONS_GIT.search(action.command):
+    named = action.command or action.tool
+    opens = "create" in named and _OPENS_PULL_REQUEST.search(named)
+    if not (opens or _OF_INTEREST.search(action.command)):
         return None
+    work = GitWork(pull_request=next(iter(_PULL_REQUEST.findall(output)), None) if opens else None)
     ran = {run.program[-1] for run in runs_in(action.command) if run.program[0] == "git"}
     # A pipe hides the exit code, but not git's complaint.
     went_well = action.ending == "done" and not _NOT_DONE.search(output)

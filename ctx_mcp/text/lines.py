@@ -6,24 +6,29 @@ from ctx_mcp.errors import CtxError
 from ctx_mcp.text import layout
 
 _RANGE = re.compile(r"(\d{1,12})?\s*([-:])?\s*(\d{1,12})?")
+_WORDING = {
+    "line": ("text", '"120-180", "120", "120-"', '"-50" for the last fifty'),
+    "turn": ("session", '"12-15", "12", "12-"', '"-3" for the last three'),
+}
 
 
-def parse_range(written: str, total: int) -> tuple[int, int]:
-    """The first and last line of "120-180", "120", "120-" or "-50" (the last fifty)."""
+def parse_range(written: str, total: int, unit: str = "line") -> tuple[int, int]:
+    """The first and last line, or turn, of "120-180", "120", "120-" or "-50" (the last fifty)."""
     found = _RANGE.fullmatch(written.strip())
     start, dash, end = found.groups() if found else (None, None, None)
     if start is None and end is not None and int(end):
         return max(total - int(end) + 1, 1), total
     first, last = int(start or 0), int(end or (total if dash else start or 0))
+    whole, examples, tail = _WORDING[unit]
     if first < 1 or (end is not None and (last < first or not dash)):
         raise CtxError(
-            f'Cannot read the line range {written[:60]!r}. Lines count from 1: write "120-180",'
-            ' "120", "120-", or "-50" for the last fifty.'
+            f"Cannot read the {unit} range {written[:60]!r}. {unit.title()}s count from 1:"
+            f" write {examples}, or {tail}."
         )
     if first > total:
         raise CtxError(
-            f"Line {first:,} is past the end: the text has {layout.count(total, 'line')}."
-            ' Ask for an earlier range, or "-50" for the last fifty.'
+            f"{unit.title()} {first:,} is past the end: the {whole} has {layout.count(total, unit)}."
+            f" Ask for an earlier range, or {tail}."
         )
     return first, min(last, total)
 

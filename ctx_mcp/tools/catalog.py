@@ -2,6 +2,7 @@
 
 from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
 from ctx_mcp.tools.prepare import PREPARE_CONTEXT
+from ctx_mcp.tools.read import READ_SESSION
 from ctx_mcp.tools.record import RECORD_MESSAGES
 from ctx_mcp.tools.search import SEARCH_HISTORY
 from ctx_mcp.tools.sessions import LIST_SESSIONS
@@ -13,6 +14,7 @@ TOOLS: tuple[Tool, ...] = (
     FETCH_FULL_RESULT,
     SEARCH_HISTORY,
     SUMMARIZE_HISTORY,
+    READ_SESSION,
     GET_SESSION_USAGE,
     LIST_SESSIONS,
 )

@@ -6,8 +6,6 @@ A sentence with no cue, or in another language, still competes on how much it sa
 from functools import cache
 from typing import Any, Literal
 
-import re2
-
 Cue = Literal[
     "rule", "command", "rules follow", "choice", "change of mind", "negation", "permission",
     "decision", "open", "next", "offer", "narration", "assent",
@@ -112,6 +110,8 @@ def _named(numbers: tuple[int, ...]) -> frozenset[Cue]:
 @cache
 def _automaton() -> Any:
     """It finds all the cues in one pass."""
+    import re2
+
     patterns = re2.Set.SearchSet()
     for pattern in _PATTERNS.values():
         patterns.Add(pattern.encode())
