@@ -12,7 +12,7 @@ REPORT = "background subagent"
 # Each pattern must match the whole text. With other words around it, a report is only quoted.
 _CLAUDE_CODE = re.compile(
     r"<task-notification>\s*(?P<facts>(?><(?!result>)(?P<tag>[\w-]+)>.*?</(?P=tag)>\s*)*)"
-    r"<result>(?P<text>.*)</result>\s*(?><(?P<after>[\w-]+)>.*?</(?P=after)>\s*)*"
+    r"<result>(?>(?P<text>.*)</result>)\s*(?><(?P<after>[\w-]+)>.*?</(?P=after)>\s*)*"
     r"</task-notification>(?:\s*(?:Full transcript available at|Read the output file)[^\n]*)?",
     re.S,
 )

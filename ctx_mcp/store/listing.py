@@ -12,7 +12,6 @@ from ctx_mcp.store.captures import RUN, WRAP
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.sessions import Scope, select_sessions
 
-_LONGEST_TITLE = 200
 _ENTRIES = "FROM session_entries l CROSS JOIN entries e ON e.n = l.entry WHERE l.session = s.n"
 # A session may have slept through the span. A fork's older entries are its parent's.
 _ACTIVE_IN_SPAN = f"""(s.last_at < ? OR s.started_at < ? AND (
@@ -44,7 +43,7 @@ class SessionFilter(Struct, frozen=True):
         if self.host:
             host = "-".join(self.host.encode(errors="replace").decode().split())
             clauses.append(("instr(lower(s.host), lower(?)) = 1", [host]))
-        words = (self.title or "")[:_LONGEST_TITLE].encode(errors="replace").decode().split()
+        words = (self.title or "").encode(errors="replace").decode().split()
         clauses += [("s.title GLOB ?", [_in_any_case(word)]) for word in words]
         texts, parameters = zip(*clauses, strict=True)
         return " AND ".join(texts), list(chain(*parameters))
@@ -53,7 +52,7 @@ class SessionFilter(Struct, frozen=True):
 async def sessions_matching(
     db: Database, wanted: SessionFilter, limit: int, skip: int, *, fold: bool
 ) -> list[Session]:
-    """Newest first. `fold` leaves out those that `folded_subagents` counts."""
+    """Newest first. `fold` leaves out those that `count_folded` counts."""
     condition, parameters = wanted.condition()
     if fold:
         condition += f" AND (s.subagent_of IS NULL OR NOT {_parent_matches(condition)})"
@@ -66,12 +65,17 @@ async def count_matching(db: Database, wanted: SessionFilter) -> int:
     return int(await db.value(f"SELECT count(*) FROM sessions s WHERE {condition}", parameters))
 
 
-async def folded_subagents(db: Database, wanted: SessionFilter) -> dict[str, int]:
-    """For each session that passes the filter, how many of its subagent sessions do too."""
+async def count_folded(db: Database, wanted: SessionFilter) -> int:
+    """How many subagent sessions pass the filter together with their parents."""
     condition, parameters = wanted.condition()
-    sql = f"""SELECT s.subagent_of, count(*) FROM sessions s WHERE s.subagent_of IS NOT NULL
-              AND {condition} AND {_parent_matches(condition)} GROUP BY 1"""
-    return dict(await db.rows(sql, parameters * 2))
+    sql = f"""SELECT count(*) FROM sessions s WHERE s.subagent_of IS NOT NULL
+              AND {condition} AND {_parent_matches(condition)}"""
+    return int(await db.value(sql, parameters * 2))
+
+
+async def count_subagents(db: Database, parents: Iterable[str]) -> dict[str, int]:
+    sql = f"SELECT subagent_of, count(*) FROM sessions WHERE subagent_of IN {EACH} GROUP BY 1"
+    return dict(await db.rows(sql, [json_list(parents)]))
 
 
 async def last_conversation(

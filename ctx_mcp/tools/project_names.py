@@ -17,6 +17,7 @@ from ctx_mcp.tools.tool import Call
 
 _ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 _LONGEST = 4096
+_SHORTEST_PART = 3
 _LISTED = 8
 _FOLDER_SHOWN = 200
 
@@ -96,13 +97,14 @@ def _unknown(written: str, known: Sequence[str]) -> list[str]:
     from difflib import get_close_matches
 
     problem = f"No project is named {written[:_FOLDER_SHOWN]!r}, or has that folder."
+    if not known:
+        return [f"{problem} No stored session has a folder."]
     wanted = _letters(_names(written)[-1:])
     names = {each: _letters(_names(each)[-1:]) for each in known}
     close = get_close_matches(wanted, set(names.values()), _LISTED, 0.7)
     near = [each for name in close for each in known if names[each] == name]
-    near += [each for each in known if each not in near and wanted in _letters(_names(each))]
-    if not known:
-        return [f"{problem} No stored session has a folder."]
+    if len(wanted) >= _SHORTEST_PART:
+        near += [each for each in known if each not in near and wanted in _letters(_names(each))]
     heading = f"{problem} The {'nearest' if near else 'latest'} are:"
     return [heading, *(layout.one_line(each, _FOLDER_SHOWN) for each in (near or known)[:_LISTED])]
 

@@ -40,6 +40,7 @@ from ctx_mcp.tools.tool import (
 NAME = "list_sessions"
 
 _PROJECT_SHOWN = 32
+_LONGEST_TITLE = 200
 _NAME_SHOWN = 18
 _TITLE_SHOWN = 80
 _REPLY_SHOWN = 200
@@ -57,6 +58,10 @@ class SessionsArguments(Arguments):
     title: Annotated[str | None, Meta(description="Words in it")] = None
     limit: Annotated[int, Meta(ge=1, le=10**9)] = 20
     offset: Annotated[int, Meta(ge=0, le=10**9)] = 0
+
+    def __post_init__(self) -> None:
+        # Each word costs a comparison, and the call for the next page repeats them all.
+        self.title = self.title and self.title[:_LONGEST_TITLE]
 
 
 class Reply(Struct):
@@ -79,6 +84,7 @@ class ListedSession(Struct):
     unpriced_requests: int
     subagent_of: str | None
     forked_from: str | None
+    subagent_sessions: int = 0
     is_caller: bool = False
     last_reply: Reply | None = None
     """Given where a span of time was asked about: the last one in it."""
@@ -89,8 +95,6 @@ class SessionList(Struct):
     total: int
     sessions: list[ListedSession]
     notes: list[str]
-    folded: dict[str, int]
-    """By a session's id, how many of its subagent sessions were found and not listed."""
 
 
 async def list_sessions(
@@ -111,16 +115,20 @@ async def list_sessions(
     # A title tells only how a session began, which may have been long before the span.
     replies = await last_replies(db, ids, until) if arguments.since or arguments.until else {}
     listed = [_listed(session, sums.get(session.id, Sum())) for session in sessions]
+    subagents = await listing.count_subagents(db, ids)
     for each in listed:
-        each.is_caller = each.id == own
+        each.subagent_sessions, each.is_caller = subagents.get(each.id, 0), each.id == own
         if (reply := replies.get(each.id)) and reply.at >= since:
             each.last_reply = Reply(reply.id, masked_line(reply.text, _REPLY_SHOWN))
-    folded = await listing.folded_subagents(db, wanted) if fold else {}
-    total = await listing.count_matching(db, wanted) - sum(folded.values())
+    folded = await listing.count_folded(db, wanted) if fold else 0
+    total = await listing.count_matching(db, wanted) - folded
     notes = call.notes()
     if not listed and not notes:
         notes.append(await _next_step(call, arguments, subject.scope))
-    return SessionList(subject.label, total, listed, [*subject.notes, *notes], folded)
+    if folded:
+        unlisted = layout.count(folded, "subagent session")
+        notes.append(f"Not listed: {unlisted}. Usage by subagent has their ids and cost.")
+    return SessionList(subject.label, total, listed, [*subject.notes, *notes])
 
 
 def render_sessions(
@@ -132,13 +140,10 @@ def render_sessions(
     for name, value in (("host", arguments.host), ("title", arguments.title)):
         where += f", {name} {masked_line(value, _TITLE_SHOWN)!r}" if value else ""
     lines = [f"{layout.count(found.total, 'session')} in {where}, newest first", *found.notes]
-    if found.folded:
-        folded = layout.count(sum(found.folded.values()), "subagent session")
-        lines.append(f"Not listed: {folded}. Usage by subagent has their ids and cost.")
     if not found.sessions:
         return fitted(lines, screen), []
     cells = [["id", "last activity", "host", "project", "cost", "title"]]
-    cells += [_row(each, found.folded.get(each.id, 0)) for each in found.sessions]
+    cells += map(_row, found.sessions)
     align = "<<<<><"
     if screen and all(found.covers == f"project {each.project}" for each in found.sessions):
         cells, align = [row[:3] + row[4:] for row in cells], "<<<><"
@@ -184,18 +189,20 @@ def _listed(session: Session, total: Sum) -> ListedSession:
     )
 
 
-def _row(session: ListedSession, subagents: int) -> list[str]:
+def _row(session: ListedSession) -> list[str]:
     project = layout.one_line(session.project or "-", 1000)
     cost = layout.dollars(session.cost_usd) if session.requests else "no usage"
     kin = "subagent: " if session.subagent_of else "fork: " if session.forked_from else ""
-    folded = f" (+{layout.count(subagents, 'subagent')})" * bool(subagents)
+    title = "(this one) " * session.is_caller + kin + session.title
+    if session.subagent_sessions:
+        title += f" (+{layout.count(session.subagent_sessions, 'subagent')})"
     return [
         session.id,
         layout.moment(round(session.last_activity.timestamp() * 1000)),
         session.host,
         project if len(project) <= _PROJECT_SHOWN else "…" + project[1 - _PROJECT_SHOWN :],
         cost + "+" * bool(session.cost_usd and session.unpriced_requests),
-        "(this one) " * session.is_caller + kin + session.title + folded,
+        title,
     ]
 
 

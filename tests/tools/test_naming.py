@@ -136,6 +136,17 @@ def test_sessions_by_host_and_title(home):
     assert "hosts are: claude-code, codex." in cli("sessions", "--host", "cursor").output
 
 
+async def test_the_caller_is_marked_although_its_call_comes_late(home, monkeypatch):
+    monkeypatch.setattr("ctx_mcp.tools.sessions._MARK_SECONDS", 10)
+    own = worked(home, "own")
+    worked(home, "neighbour", start=on(5))
+    async with connected() as tools:
+        assert "(this one)" not in await tools.text("list_sessions")
+        asyncio.get_running_loop().call_later(0.01, own.call, "list_sessions", {}, "toolu_late")
+        answer = await tools.text("list_sessions", {"claudecode/toolUseId": "toolu_late"})
+    assert re.findall(r"^(\w+) .*\(this one\)", answer, re.M) == ["own"]
+
+
 async def test_last_passes_over_the_caller_and_sessions_without_work(home, monkeypatch):
     (shop := home / "shop").mkdir()
     monkeypatch.chdir(shop)
