@@ -74,7 +74,9 @@ async def make_long_session(store):
         await load_texts(store.db, real[-1])
     chained = (each for entries in real for each in entries if each.text and not each.agent)
     made = [
-        replace(each, id=entry_id(at), parent=entry_id(at - 1) if at else None, session="long", at=at)
+        replace(
+            each, id=entry_id(at), parent=entry_id(at - 1) if at else None, session="long", at=at
+        )
         for at, each in enumerate(islice(cycle(chained), LONG_ENTRIES))
     ]
     await save(store, Batch.of(Session("long", "claude-code"), *made))

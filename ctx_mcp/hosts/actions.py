@@ -81,7 +81,7 @@ class Action(Struct, gc=False):
         start = result[:_STATUS_CHARACTERS]
         if start.startswith(_REFUSALS):
             self.ending = "refused"
-        elif running := _RUNNING.search(start):
+        elif "running" in start and (running := _RUNNING.search(start)):
             self.ending, self.job = "running", next(filter(None, running.groups()), self.job)
         else:
             exited_badly = self.command and any(h.says_failed(result) for h in hosts_of(self.tool))
@@ -104,7 +104,8 @@ class Action(Struct, gc=False):
         return list(_replaced(self.arguments))
 
     def _first(self, keys: tuple[str, ...]) -> str | None:
-        return next(filter(None, strings([self.arguments.get(key) for key in keys])), None)
+        given = [self.arguments[key] for key in keys if key in self.arguments]
+        return next(filter(None, strings(given)), None) if given else None
 
     def _kind_of_file_tool(self) -> ActionKind:
         name = self.tool.rpartition("__")[2]

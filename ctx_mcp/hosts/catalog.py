@@ -36,7 +36,7 @@ class Host(Struct, frozen=True):
     errors: tuple[str, ...] = ()
     """How a result begins when the call failed, although it is not marked as an error."""
     running: tuple[str, ...] = ()
-    """Patterns for a result whose command is still running. A group captures the job's id."""
+    """Patterns, with the word "running", for an unfinished command. A group is the job's id."""
     failure_header: re.Pattern[str] | None = None
     failure_trailer: re.Pattern[str] | None = None
     """Patterns for a failed command's exit code, before its output and after it."""

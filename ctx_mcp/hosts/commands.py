@@ -20,6 +20,10 @@ _LOOKS = """
     tr tree true type uniq wc which while xargs { }
 """
 _LOOKING = frozenset(_LOOKS.split())
+_ONLY_LOOKS = re.compile(
+    r"""(?:(?:cat|sed|rg|grep|nl|ls|head|tail) (?:"[^"]*"|'[^']*'|[^;&|\n"'(]++)*+(?:\| )?)++"""
+)
+"""The commonest commands, which need not be taken apart."""
 _QUERIES = ("git diff", "git grep", "git log", "git show", "git status", "go doc", "go env")
 _WITH_SUBCOMMANDS = re.compile(
     r"git|gh|go|cargo|npm|pnpm|yarn|bun|deno|mix|mise|make|just|task|docker|kubectl|dotnet|mvn|gradlew?"
@@ -32,10 +36,6 @@ _PURPOSES = {
     "build": re.compile(r"build|compile|cargo check|^(?:make|gcc|clang|javac|rustc)$"),
     "other checks": re.compile(r"check|verify"),
 }
-_ANY_PURPOSE = re.compile(
-    "|".join(sign.pattern for sign in _PURPOSES.values()).replace("^", r"\b").replace("$", r"\b")
-)
-_LOOKING_PART = re.compile(r"^(?:cat|sed|rg|grep|nl|ls|git|find) [^;&|\n]*")
 _TASK_RUNNERS = ("make", "mise", "just", "task", "tox", "nox")
 _SCRIPT_RUNNERS = ("npm", "pnpm", "yarn", "bun")
 _JAVASCRIPT_TOOLS = (*_SCRIPT_RUNNERS, "jest", "vitest", "mocha", "tsc", "eslint", "biome")
@@ -90,13 +90,10 @@ class Run(Struct, frozen=True):
         return any(name in line for name in names or self.targets)
 
 
-def may_check(command: str) -> bool:
-    """False if no part of it is a check. This is far quicker than taking it apart."""
-    return bool(_ANY_PURPOSE.search(_LOOKING_PART.sub("", command[:4000])))
-
-
 def runs_in(command: str) -> list[Run]:
     """Without what only looks at things, and without scripts written on the spot."""
+    if _ONLY_LOOKS.fullmatch(command):
+        return []
     before, heredoc, _ = command[:4000].partition("<<")
     if heredoc:
         # What follows the document's closing word is commands again.

@@ -109,13 +109,13 @@ async def stubs_of(db: Database, whole: StoredEntry) -> list[StoredEntry]:
 
 
 async def session_entries(
-    db: Database, session: str, kinds: Iterable[str] | None = None
+    db: Database, session: str, kinds: Iterable[str] | None = None, *, with_copies: bool = True
 ) -> list[StoredEntry]:
     """A session's entries in order of time, its subagents' among them."""
     rows = await db.rows(
         f"""SELECT {_SELECTED}, s.id FROM sessions s
             JOIN session_entries l ON l.session = s.n JOIN entries e ON e.n = l.entry
-            WHERE s.id = ? AND NOT l.superseded
+            WHERE s.id = ? AND NOT l.superseded AND ({with_copies} OR NOT e.copied)
             {"" if kinds is None else f"AND e.kind IN {EACH}"} ORDER BY e.at, e.n""",
         [session] if kinds is None else [session, json_list(kinds)],
     )

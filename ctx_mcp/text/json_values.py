@@ -18,4 +18,7 @@ def strings(value: object) -> Iterator[str]:
         yield value
     elif isinstance(value, dict | list):
         for each in value.values() if isinstance(value, dict) else value:
-            yield from strings(each)
+            if isinstance(each, str):
+                yield each
+            elif isinstance(each, dict | list):
+                yield from strings(each)

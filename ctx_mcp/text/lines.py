@@ -27,8 +27,8 @@ def parse_range(written: str, total: int, unit: str = "line") -> tuple[int, int]
         )
     if first > total:
         raise CtxError(
-            f"{unit.title()} {first:,} is past the end: the {whole} has {layout.count(total, unit)}."
-            f" Ask for an earlier range, or {tail}."
+            f"{unit.title()} {first:,} is past the end: the {whole} has"
+            f" {layout.count(total, unit)}. Ask for an earlier range, or {tail}."
         )
     return first, min(last, total)
 

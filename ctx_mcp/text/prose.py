@@ -66,7 +66,7 @@ def ends_of(text: str, most: int) -> str:
     return f"{head.rpartition(' ')[0] or head}\n\n{tail[start.end() :] if start else ''}"
 
 
-def outline(text: str) -> list[Sentence]:
+def outline(text: str, most: int | None = None) -> list[Sentence]:
     """The sentences, without Markdown's markup and without code of more than a short line."""
     if "```" in text or "~~~" in text:
         text = re.sub(r":\s*\0", ": ", FENCED.sub(_inlined, text)).replace("\0", "")
@@ -74,7 +74,10 @@ def outline(text: str) -> list[Sentence]:
     heading = subheading = lead = None
     items: list[tuple[int, int]] = []  # The indent and the first sentence of each open list item.
     for line in text.splitlines():
-        stripped = line.strip()
+        if not (stripped := line.strip()):
+            continue
+        if most is not None and len(found) >= most:
+            break
         if _TABLE_RULE.fullmatch(stripped) and found:
             found[-1].is_lead, lead = True, len(found) - 1
         marker = _MARKER.match(stripped)
@@ -102,7 +105,7 @@ def outline(text: str) -> list[Sentence]:
         elif parts[-1].endswith(":") and len(parts[-1]) < _LONGEST_LEAD:
             lead = len(found) - 1
             found[lead].is_lead = True
-    return found
+    return found[:most]
 
 
 def joined(sentences: Iterable[str]) -> str:

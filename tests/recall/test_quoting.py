@@ -39,6 +39,8 @@ def test_no_command_quotes_a_credential(home, line):
         "sessions",
         f"summarize {id}",
         f"summarize {id} --focus value",
+        f"read {id}",
+        f"read {id} --detail full",
         f"usage {id} --explain --json",
         f"usage {id} --group-by turn",
         f"report {id} -o -",
@@ -65,6 +67,7 @@ async def test_no_answer_holds_a_control_code(home):
             await tools.text("search_history", query="shop"),
             await tools.text("list_sessions"),
             await tools.text("summarize_history", session=id),
+            await tools.text("read_session", session=id, detail="full"),
             await tools.text("get_session_usage", session=id, explain=True),
             await tools.text("get_session_usage", session=id, scope="project"),
             await tools.error("list_sessions", **{CODES: 1}),
@@ -92,7 +95,8 @@ def test_the_answer_to_a_question_about_a_password_is_masked(home):
     session.user("Set up the shop's database.")
     answer = f'User has answered your questions: "Which password?"="{SECRET}". Go on.'
     session.tool("AskUserQuestion", {"questions": []}, answer)
-    assert "[masked] (asked: Which password?)" in cli("summarize", session.id).stdout
+    assert "[masked] (asked: “Which password?”)" in cli("summarize", session.id).stdout
+    assert "“Which password?”: [masked]" in cli("read", session.id).stdout
 
 
 @pytest.mark.parametrize("tool", ["mcp__db__login", "mcp__db__create_file"])
@@ -102,8 +106,9 @@ def test_a_briefing_masks_an_argument_by_its_name(home, tool, failed):
     session.user("Set up the shop's database.")
     place = {"path": "/srv/a.py"} if "file" in tool else {}
     session.tool(tool, {"password": SECRET, "user": "shop_owner", **place}, "No.", failed=failed)
-    briefing = cli("summarize", session.id).stdout
-    assert SECRET not in briefing and "shop_owner" in briefing
+    for command in ("summarize", "read"):
+        shown = cli(command, session.id).stdout
+        assert SECRET not in shown and ("a.py" if place else "shop_owner") in shown
 
 
 def test_an_error_that_quotes_a_selected_value_masks_it(home):

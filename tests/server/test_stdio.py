@@ -8,13 +8,13 @@ from tests.clients import COMMAND, cli, connected_over_stdio
 from tests.transcripts import ClaudeSession
 
 NAMES = [
-    *("fetch_full_result", "search_history", "summarize_history", "get_session_usage"),
-    "list_sessions",
+    *("fetch_full_result", "search_history", "summarize_history", "read_session"),
+    *("get_session_usage", "list_sessions"),
 ]
 
 
 @pytest.mark.anyio
-async def test_five_read_only_tools_in_under_six_kilobytes():
+async def test_read_only_tools_in_under_six_kilobytes():
     async with connected_over_stdio() as tools:
         listing = await tools.client.list_tools()
     assert [tool.name for tool in listing.tools] == NAMES

@@ -94,7 +94,7 @@ class Conversation:
         return await self._page(nearby, prompts[:1] + replies[-1:], room)
 
     async def _page(self, wanted: Sequence[int], pinned: Sequence[int], room: int) -> Page:
-        """`wanted` are neighbours, in order of need. The page ends at the first that is too long."""
+        """`wanted` are neighbours, in order of need. The page ends where one does not fit."""
         if not wanted:
             return Page([])
         await self._load(wanted, pinned)

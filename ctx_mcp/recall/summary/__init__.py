@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 
+from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.page import Page, Piece
 from ctx_mcp.recall.summary.requests import Request, requests_in
 from ctx_mcp.recall.summary.state import State
@@ -30,7 +31,7 @@ def briefing(
     prompts = [each for each in requests if each.is_prompt]
     state = State(turns, session.project if session else None)
 
-    work = [*state.work(prompts), *_title(session, prompts)]
+    work = [*state.work(prompts), *_title(session, turns)]
     now = page.section("Now", [*work, *state.git(session), *state.checks()])
     rules = _add_instructions(page, requests)
     timeline = Timeline(page, len(turns), topic, cite_all=session is None)
@@ -44,7 +45,7 @@ def briefing(
     open_items = page.section("Open", state.open_items())
     paths = state.files()
     listed = (masked_line(path, 200) for path in paths[:_MOST_FILES])
-    files = page.section(f"Files changed ({len(paths):,}; the most changed first)", listed)
+    files = page.section(f"Files changed ({len(paths):,})", listed)
 
     first, *later = outlines or [[]]
     for piece in now[:1]:
@@ -53,7 +54,7 @@ def briefing(
     page.show(open_items, 0.2)
     page.show(chain(*later[-1:], now, first), 0.3)
     page.show(outputs, 0.1)
-    page.show(files, 0.1)
+    page.show(files, 0.11)
     if not topic:
         page.show(chain(*reversed(later)), 0.47)
         page.show(reversed(timeline.commits), 0.12)
@@ -69,12 +70,12 @@ def standing_instructions(turns: Sequence[Turn], room: int) -> str:
     return page.render()
 
 
-def _title(session: Session | None, prompts: Sequence[Request]) -> list[str]:
-    """Only a title that the host or the user gave. The default repeats the first prompt."""
+def _title(session: Session | None, turns: Sequence[Turn]) -> list[str]:
+    """Only a title that the host or the user gave. The default is the start of the first prompt."""
     title = masked_line(session.title or "", 120) if session else ""
-    opening = " ".join(said.text for request in prompts[:1] for said in request.sentences[:3])
-    is_default = title.endswith("…") or len(terms(title) - terms(opening)) < 2
-    return [] if is_default else [f"Title: {title}"]
+    prompts = (entry for turn in turns for entry in turn.own("user"))
+    first = masked_line(own_words(next((each.text for each in prompts), "")), 200)
+    return [] if title.endswith("…") or first.startswith(title) else [f"Title: {title}"]
 
 
 def _add_instructions(page: Page, requests: Sequence[Request]) -> list[Piece]:
@@ -83,7 +84,7 @@ def _add_instructions(page: Page, requests: Sequence[Request]) -> list[Piece]:
     for request in requests:
         if rules := [said for said in request.current if said.firmness]:
             words = joined(said.text + said.remark for said in rules)
-            line = f"{words} {request.context}" if not request.is_prompt else words
+            line = words if request.is_prompt else f"{words} {request.context}"
             firmness.pop(line, None)
             firmness[line] = max(said.firmness for said in rules), request.turn
     title = "The user's instructions and answers (a later one wins)"

@@ -109,7 +109,8 @@ def _request(turn: int, entry: str, words: str) -> Request:
         sentences.append(said)
     gist = pasted and _gist(pasted)
     about = terms(gist).union(*(said.terms for said in sentences[:3]))
-    return Request(turn, entry, sentences, about, gist and f"(pasted: “{gist}”)", bool(gist))
+    context = f"(pasted: “{gist}”)" if gist else "(pasted text)" * bool(pasted)
+    return Request(turn, entry, sentences, about, context, bool(pasted))
 
 
 def _firmness(said: Said) -> float:
@@ -127,13 +128,15 @@ def _asks(text: str) -> bool:
 
 def _gist(pasted: str) -> str:
     """The first line of a text, or the line of a log that says what failed."""
-    lines = [one_line(line, 2000) for line in pasted.splitlines()[:400]]
-    lines = [line for line in lines if len(terms(line[:200])) > 1] or [one_line(pasted, 2000)]
+    lines = [one_line(line, 2000).strip("=>❯$* ") for line in pasted.splitlines()[:400]]
+    # A line that is worded as a rule could be taken for the user's own.
+    lines = [each for each in lines if each and _BINDING.isdisjoint(cues_in(each[:300]))] or [""]
+    lines = [each for each in lines if len(terms(each[:200])) > 1] or lines
     line = next((each for each in lines[:3] if re.match(r"#{1,4} \w", each)), lines[0])
     if not _READS_AS_PROSE.search(line):
         weights = [failure_weight(each[:300].encode(errors="replace")) for each in lines]
         line = lines[weights.index(max(weights))] if max(weights) >= FAILURE else line
-    line = line.strip("#=>❯$* ")
+    line = line.lstrip("# ")
     return line if len(line) <= 170 else f"{one_line(line, 100)} {line[-60:].partition(' ')[2]}"
 
 
@@ -203,6 +206,6 @@ def _compare(rule: Said, later: Said, changed: bool) -> None:
     later.firmness = max(later.firmness, rule.firmness + 0.01)
     if changed and covered > 0.6 and not any(join in rule.text[12:] for join in _CLAUSE_JOINS):
         rule.is_replaced = True
-        later.remark = f" (replaces an instruction of turn {rule.turn})"
+        later.remark = " (replaces an earlier instruction)"
     else:
-        rule.remark = f" (but see turn {later.turn})"
+        rule.remark = f" (but see the later one in turn {later.turn})"

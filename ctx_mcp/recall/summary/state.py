@@ -73,7 +73,8 @@ class State:
         if commits := sum(len(turn.commits()) for turn in self._turns):
             unpushed = 0
             for each in done:
-                unpushed = 0 if each.pushed or each.pull_request else unpushed + len(each.commits)
+                unpushed += len(each.commits) - (each.amends and bool(unpushed and each.commits))
+                unpushed *= not (each.pushed or each.pull_request)
             which = "" if unpushed >= commits else f" of the last {unpushed}"
             pushed = f"no push{which} on record" if unpushed else "pushed"
             facts.append(f"{count(commits, 'commit')}, {pushed}")

@@ -25,7 +25,8 @@ _LONGEST_SENTENCE = 400
 _LONGEST_MESSAGE = 12_000
 _SHORT_PROMPT = 300
 _TELLING_TERMS = 5
-_REMARKS_READ = 40
+_RECENT_TURNS, _RECENT_REMARKS, _SENTENCES_OF_OLD_REPLY = 6, 40, 25
+"""Older text is read only in part, unless there is a focus: a page has little room for it."""
 
 
 class Timeline:
@@ -56,13 +57,21 @@ class Timeline:
         reported = sum(len(each.text) for each in closing)
         # The fuller the closing report, the less the remarks before it add.
         unreported = min(1, 12 * len(turn.actions) / (1 + reported)) ** 0.5
+        is_recent = age < _RECENT_TURNS or bool(self._topic)
+        read = len(remarks) if self._topic else _RECENT_REMARKS if is_recent else 0
+        remarks = [
+            entry
+            for at, entry in enumerate(remarks, read - len(remarks))
+            if at >= 0 or "decision" in cues_in(entry.text)
+        ]
         self._add_remarks(remarks, opening, weight * _REMARK * unreported)
         self._add_commits(turn, opening, weight)
         for entry in closing:
             cited = f" [{entry.id}]" * (self._cite_all or not age)
             label = self._page.add(f"\n   {speaker}{cited}:", opening)
             is_main = len(entry.text) * 3 > reported or (not age and entry is closing[-1])
-            pieces = self._add_text(entry.text, label, weight if is_main else weight / 3)
+            most = None if is_recent else _SENTENCES_OF_OLD_REPLY
+            pieces = self._add_text(entry.text, label, weight if is_main else weight / 3, most)
             main += _lead_with_opening(pieces, label) if is_main else []
         return main
 
@@ -83,8 +92,6 @@ class Timeline:
         """Most only announce the next call. Those that give a finding stand on their own."""
         label = self._page.add("\n   Along the way:", needs)
         for age, entry in zip(range(len(remarks), 0, -1), remarks, strict=True):
-            if age > _REMARKS_READ and not (self._topic or "decision" in cues_in(entry.text)):
-                continue
             for sentence in outline(ends_of(entry.text, 1200)):
                 cues, its_terms = cues_in(sentence.text), terms(sentence.text)
                 leads_on = "narration" in cues or sentence.text.endswith(":")
@@ -99,9 +106,11 @@ class Timeline:
             self.commits.append(self._quote(subject, label, weight * _COMMIT, terms(subject)))
             self._add_text(commit.body, self.commits[-1], weight * _COMMIT_BODY, most=4)
 
-    def _add_text(self, text: str, label: Piece, worth: float, most: int = 200) -> list[Piece]:
+    def _add_text(
+        self, text: str, label: Piece, worth: float, most: int | None = None
+    ) -> list[Piece]:
         pieces: list[Piece] = []
-        for at, sentence in enumerate(outline(ends_of(text, _LONGEST_MESSAGE))[:most]):
+        for at, sentence in enumerate(outline(ends_of(text, _LONGEST_MESSAGE), most)):
             needs = label if sentence.under is None else pieces[sentence.under]
             its_terms = terms(sentence.text)
             # A message says the most at its start.
@@ -122,6 +131,8 @@ def _share(sentence: Sentence, its_terms: frozenset[str], lead: str) -> float:
     cues = cues_in(sentence.text)
     if sentence.is_lead and (sentence.text.endswith(":") or len(its_terms) < 4 or "open" in cues):
         return 0  # It only labels what follows.
+    if sentence.text.endswith("!") and len(its_terms) < 2:
+        return 0  # "Perfect!"
     share = 0.65 if sentence.rank else 1
     share *= 1.2 if "decision" in cues else 0.3 if "narration" in cues or "offer" in cues else 1
     return share * 1.4 if "open" in cues or "open" in cues_in(lead) else share
@@ -130,10 +141,9 @@ def _share(sentence: Sentence, its_terms: frozenset[str], lead: str) -> float:
 def _lead_with_opening(pieces: list[Piece], label: Piece) -> list[Piece]:
     """A reply's opening, which the rest of it is then never shown without.
 
-    "Perfect!" is passed over. "No." is the answer, but says little, so more is shown with it.
+    "No." is the answer, but says little, so more is shown with it.
     """
-    said = [each for each in pieces if each.worth and (len(each.terms) > 1 or each.text[-1] != "!")]
-    if not said:
+    if not (said := [each for each in pieces if each.worth]):
         return []
     for piece in pieces[pieces.index(said[0]) + 1 :]:
         piece.needs = said[0] if piece.needs is label else piece.needs

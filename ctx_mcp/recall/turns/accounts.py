@@ -1,4 +1,4 @@
-"""What others wrote about a turn's work: the host at a compaction, subagents, and approved plans."""
+"""Other accounts of a turn's work: the host's summary, subagents' reports, approved plans."""
 
 import re
 from collections.abc import Iterator

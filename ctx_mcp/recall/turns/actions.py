@@ -35,10 +35,15 @@ class RecordedAction(Action, kw_only=True, gc=False):
 
     @property
     def answers(self) -> list[Answer]:
-        """What the user said in its result."""
+        """What the user said in its result, masked."""
         if self.result is None or self.call.agent:
             return []
-        return answers_in(self, self.result.text, self.result.failed)
+        answers = answers_in(self, self.result.text, self.result.failed)
+        for answer in answers:
+            # The question may be all that marks the answer as a password.
+            asked = f'"{mask(answer.question or "")}"="'
+            answer.text = mask(f'{asked}{answer.text}"', len(asked)).removesuffix('"')
+        return answers
 
     @property
     def finished(self) -> bool:

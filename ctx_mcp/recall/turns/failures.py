@@ -21,8 +21,9 @@ _FAILED_TEST = re.compile(r"FAIL|[1-9]\d* fail")
 
 class _Failure(Struct, gc=False):
     action: RecordedAction
-    number: int
     runs: list[Run]
+    lapses_at: float
+    """The number of the action by which it no longer matters."""
     causes: list[str] | None = None
 
     def reasons(self) -> list[str]:
@@ -40,7 +41,7 @@ def open_failures(
     number = 0
     for action in actions:
         number += not action.call.agent
-        if not action.finished:
+        if not action.finished or action.kind == "read":
             continue
         runs = runs_in(action.command) if action.command else [_as_run(action)]
         checks = [run for run in runs if run.purpose]
@@ -49,15 +50,16 @@ def open_failures(
         if failed and checks:
             runs = _culprits(checks, action)
         if failing:
-            failing = [each for each in failing[-_MOST_OPEN:] if not _settled(each, runs, failed)]
+            recent = (each for each in failing[-_MOST_OPEN:] if number < each.lapses_at)
+            failing = [each for each in recent if not _settled(each, runs, failed)]
         for run in checks:
             passed.pop(run.program, None)
             if not failed:
                 passed[run.program] = run, action
-        if failed and not (action.call.agent or action.kind == "read"):
-            failing.append(_Failure(action, number, runs))
+        if failed and not action.call.agent:
+            failing.append(_Failure(action, runs, number + _lifetime(action, runs)))
 
-    standing = [each.action for each in failing if number - each.number < _lifetime(each)]
+    standing = [each.action for each in failing if number < each.lapses_at]
     return standing, list(passed.values())
 
 
@@ -96,12 +98,11 @@ def _repeats(run: Run, earlier: Run, failure: _Failure, failed: bool) -> bool:
     return not failed and bool(named) and all(map(run.aims_at, named))
 
 
-def _lifetime(failure: _Failure) -> float:
-    if _MISTYPED.search(failure.action.output[:200]):
+def _lifetime(action: RecordedAction, runs: list[Run]) -> float:
+    if _MISTYPED.search(action.output[:200]):
         return _PASSING_ACTIONS
-    if any(run.purpose for run in failure.runs):
+    if any(run.purpose for run in runs):
         return float("inf")
-    if not (failure.runs or failure.reasons()):
-        return 0  # A search that found nothing.
-    lasting = failure.action.command or failure.action.tool.startswith("mcp__")
-    return _STALE_ACTIONS if lasting and failure.runs else _PASSING_ACTIONS
+    if not runs:
+        return _PASSING_ACTIONS * bool(failure_lines(action))  # Else a search found nothing.
+    return _STALE_ACTIONS if action.command or action.tool.startswith("mcp__") else _PASSING_ACTIONS

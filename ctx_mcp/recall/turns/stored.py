@@ -38,8 +38,8 @@ async def _work_of_subagents(
     known = {entry.id for entry in entries} if subagents else set()
     threads = []
     for subagent in subagents:
-        found = await session_entries(db, subagent.id, ("call", "result"))
-        own = [entry for entry in found if not entry.copied and entry.id not in known]
+        found = await session_entries(db, subagent.id, ("call", "result"), with_copies=False)
+        own = [entry for entry in found if entry.id not in known]
         for entry in own:
             entry.agent = subagent.id
         known.update(entry.id for entry in own)

@@ -1,5 +1,7 @@
 """Long sessions, and a way to read their summaries."""
 
+import re
+
 from tests.clients import cli_json
 from tests.transcripts import PROJECT, ClaudeSession
 
@@ -25,6 +27,11 @@ def edit(session, path, text="pass", **outcome):
     return session.tool("Edit", given, "Done", **outcome)
 
 
+def exchange(session, prompt, reply):
+    session.user(prompt)
+    session.assistant(reply)
+
+
 def summary(session, *options):
     return cli_json("summarize", session.id, *options)["text"]
 
@@ -38,5 +45,11 @@ def instructions(session):
     return section(summary(session), "The user's instructions")
 
 
+def timeline(session, *options):
+    """Its lines, without ids."""
+    return re.sub(r" \[[0-9a-f]{14}\]", "", section(summary(session, *options), "Timeline"))
+
+
 def failing(session):
-    return section(summary(session), "Still failing")
+    lines = section(summary(session), "Open").splitlines()
+    return "\n".join(line for line in lines if line.startswith("- Failed"))

@@ -86,11 +86,11 @@ def test_codex_learns_a_commands_end_by_polling(home):
     thread.output(thread.call("exec_command", {"cmd": "cargo test"}), started)
     ended = "Process exited with code 101\nOutput:\nerror[E0425]: no value `rate`"
     thread.output(thread.call("write_stdin", {"session_id": 7, "chars": ""}), ended)
-    assert "`cargo test` failed: error[E0425]: no value `rate`" in failing(thread)
+    assert "`cargo test`: error[E0425]: no value `rate`" in failing(thread)
 
     script = thread.call("exec", {"input": "await run(checks)"})
     thread.executed("exec-1", "cargo test", "test result: ok")
     thread.output(script, "Script completed")
     text = summary(thread)
-    assert "Still failing" not in text
-    assert "`cargo test` passed" in section(text, "Checks")
+    assert "Failed" not in text
+    assert "- Passed: `cargo test`." in section(text, "Now")

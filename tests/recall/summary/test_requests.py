@@ -1,6 +1,16 @@
 import pytest
 
-from tests.recall.summary.sessions import GOAL, begin, instructions, section, summary, work
+from tests.recall.summary.sessions import (
+    GOAL,
+    begin,
+    edit,
+    exchange,
+    instructions,
+    section,
+    summary,
+    timeline,
+    work,
+)
 from tests.transcripts import ClaudeSession, CodexThread
 
 REFUSAL = (
@@ -28,7 +38,7 @@ def test_an_instruction_given_once_survives_a_long_session(home, said):
     work(session, 60, start=60)
     text = summary(session)
     assert said in text
-    assert GOAL in section(text, "Goal")
+    assert f"1. User: {GOAL}" in text
 
 
 @pytest.mark.parametrize(
@@ -45,24 +55,25 @@ def test_a_reversal_replaces_the_rule(home, rule, reversal):
     work(session, 3)
     session.user(reversal)
     work(session, 40)
-    assert f"{reversal} (replaces [" in instructions(session)
+    assert f"{reversal} (replaces an earlier instruction)" in instructions(session)
     assert rule not in summary(session)
 
 
 def test_a_rule_reversed_in_part_stays_and_points_to_the_later_one(home):
     session = begin(home)
-    session.user("Never push to main or edit migrations.")
+    exchange(session, "Never push to main or edit migrations.", "Understood.")
     session.user("Actually, you can push to main.")
     work(session, 3)
     first, second = instructions(session).splitlines()
-    assert first.endswith(f"edit migrations. (but see the later {second.split()[1]})")
+    assert first.endswith("edit migrations. (but see the later one in turn 2)")
+    assert second == "- Turn 2: Actually, you can push to main."
 
 
 def test_a_change_of_mind_about_something_else_leaves_a_rule_alone(home):
     session = begin(home)
     session.user("Never edit the migrations.")
     session.user("Actually, make the button green instead.")
-    assert instructions(session).endswith("] Never edit the migrations.")
+    assert instructions(session) == "- Turn 1: Never edit the migrations."
 
 
 @pytest.mark.parametrize(
@@ -72,6 +83,8 @@ def test_a_change_of_mind_about_something_else_leaves_a_rule_alone(home):
         "Here is the log:\nNever run this as root.\nExiting.",
         "Look\n12:00:01 start\nNever run this as root.\n12:00:02 stop\n12:00:03 exit",
         "What does it mean?\n> Never run this as root.",
+        "another comment: ```Never run this as root.``` any action on it?",
+        "PR feedback: Never run this as root. " + "It is risky for the host. " * 30,
         "Go on.\n<system-reminder>\nNever run this as root.\n</system-reminder>",
         "<task-notification>done</task-notification>\nNever run this as root.",
     ],
@@ -92,7 +105,7 @@ def test_a_remark_is_no_instruction(home, said):
 def test_an_instruction_after_a_pasted_log_counts(home):
     session = begin(home)
     session.user("ERROR no table\nERROR giving up\nFix it, but do not change the schema.")
-    assert instructions(session).endswith("] Fix it, but do not change the schema.")
+    assert instructions(session) == "- Turn 1: Fix it, but do not change the schema."
 
 
 def test_tool_output_and_subagents_prompts_are_not_the_users_words(home):
@@ -113,9 +126,9 @@ def test_answers_and_reasons_for_refusing_are_the_users_words(home):
     )
     session.tool("AskUserQuestion", {"questions": []}, answered)
     text = summary(session)
-    assert "This repo is on pnpm. (on refusing a call)" in text
-    assert "Semicolon (asked: Which separator?)" in text
-    assert "Still failing" not in text
+    assert "This repo is on pnpm. (on refusing `npm install`)" in text
+    assert "Semicolon (asked: “Which separator?”)" in text
+    assert "Failed" not in text
 
 
 def test_a_rewound_branch_is_left_out(home):
@@ -145,9 +158,11 @@ def test_turns_that_codex_rolled_back_are_left_out(home):
 
 def test_a_greeting_is_not_the_goal(home):
     session = ClaudeSession(home)
-    session.user("hi")
+    exchange(session, "hi", "Hello.")
     session.user(GOAL)
-    assert section(summary(session), "Goal").endswith(GOAL)
+    edit(session, "orders/export.py")
+    exchange(session, "thanks", "You are welcome.")
+    assert section(summary(session), "Now").startswith(f"- Main request (turn 2): {GOAL}")
 
 
 def test_codexs_own_context_is_not_the_goal(home):
@@ -155,7 +170,7 @@ def test_codexs_own_context_is_not_the_goal(home):
     thread.user("# AGENTS.md instructions for /work/shop\nAlways rhyme.")
     thread.user(GOAL)
     text = summary(thread)
-    assert GOAL in section(text, "Goal")
+    assert GOAL in section(text, "Now")
     assert "rhyme" not in text
 
 
@@ -171,3 +186,98 @@ def test_a_plain_chat_keeps_its_facts(home):
         )
     text = summary(session, "--max-tokens", 400)
     assert all(fact in text for fact in [*facts.values(), "Afurada costs 3 euros"])
+
+
+OPTIONS = """There are three ways:
+
+1. **Remove the field** - it is dead code
+2. **Show it** in the preview
+3. **Log it**, for an audit trail
+
+Which would you like?"""
+
+
+@pytest.mark.parametrize(
+    ("reply", "prompt", "meant"),
+    [
+        (OPTIONS, "3", "3. Log it, for an audit trail"),
+        (
+            OPTIONS,
+            "let's do 1 and 2",
+            "1. Remove the field - it is dead code; 2. Show it in the preview",
+        ),
+        ("- **Option A:** one file\n- **Option B:** a zip\n\nWhich?", "b", "Option B: a zip"),
+        (
+            "It is fixed. Shall I push the branch to origin?",
+            "yes",
+            "Shall I push the branch to origin?",
+        ),
+        ("A totals row would help. Want it?", "Sure.", "A totals row would help. Want it?"),
+        ("已经修好了。需要我把分支推送到远程仓库吗？", "好", "需要我把分支推送到远程仓库吗？"),
+    ],
+)
+def test_a_short_answer_comes_with_what_it_answered(home, reply, prompt, meant):
+    session = begin(home)
+    session.assistant(reply)
+    session.user(prompt)
+    assert f"2. User: {prompt} (in reply to “{meant}”)" in timeline(session)
+
+
+@pytest.mark.parametrize(
+    "prompt", ["Clone 3 repositories for the benchmark", "/review", "did you push?"]
+)
+def test_a_new_request_is_not_taken_for_an_answer(home, prompt):
+    session = begin(home)
+    session.assistant(OPTIONS.replace("3.", "4."))
+    session.user(prompt)
+    assert "in reply to" not in summary(session)
+
+
+def test_a_pasted_failure_is_named_by_its_error(home):
+    session = ClaudeSession(home)
+    session.user("$ go run ./cmd/sync\nerror: unsupported scheme in the target\nexit status 1")
+    text = summary(session)
+    assert "(pasted: “error: unsupported scheme in the target”)" in section(text, "Now")
+    assert "exit status" not in text
+
+
+def test_what_follows_a_fenced_log_is_the_users(home):
+    session = begin(home)
+    session.user("Here is the log:\n```\nERROR no table\n```\nNever drop a table.")
+    assert instructions(session) == "- Turn 1: Never drop a table."
+
+
+def test_an_instruction_inside_a_request_stands(home):
+    session = begin(home)
+    session.user("yes, start on it, and add tests as you go")
+    work(session, 80)
+    assert "add tests as you go" in instructions(session)
+
+
+def test_codexs_answers_come_with_their_questions(home):
+    thread = CodexThread(home)
+    thread.user(GOAL)
+    call = thread.call("request_user_input", {"questions": [{"id": "sep", "question": "Which?"}]})
+    thread.output(call, '{"answers": {"sep": {"answers": ["Semicolon"]}}}')
+    assert instructions(thread) == "- Turn 1: Semicolon (asked: “Which?”)"
+
+
+def test_the_users_words_outlast_thousands_of_turns(home):
+    session = begin(home)
+    work(session, 80)
+    session.user("Never edit anything under vendor/.")
+    session.tool("AskUserQuestion", {}, 'User has answered your questions: "Format?"="TSV". Go.')
+    work(session, 1100, start=80)
+    assert instructions(session).splitlines() == [
+        "- Turn 81: Never edit anything under vendor/.",
+        "- Turn 81: TSV (asked: “Format?”)",
+    ]
+
+
+def test_a_chat_in_another_language_keeps_its_facts(home):
+    session = ClaudeSession(home)
+    facts = {20: "我女儿对核桃过敏。", 50: "我们五月十四日到达波尔图。"}
+    for turn in range(150):
+        exchange(session, facts.get(turn, "谢谢，再给我一个建议。"), f"这是第{turn}个建议。")
+    text = summary(session, "--max-tokens", 400)
+    assert all(fact in text for fact in facts.values())

@@ -42,7 +42,7 @@ def test_the_model_writes_and_the_users_rules_are_quoted(session, api):
     api.script.append([say("The export is half done.")])
     text = summary(session)
     assert f"Written by {MODEL}" in text
-    assert "] Never edit vendor/." in text
+    assert "- Turn 1: Never edit vendor/." in text
     assert text.endswith("The export is half done.")
 
 
@@ -53,7 +53,12 @@ def test_only_new_messages_are_paid_for(session, api):
     session.assistant("The header row is written.")
     assert summary(session).endswith("Both.")
     new, combined = sent(api)
-    assert "header row" in new
+    assert json.loads(new) | {"id": ""} == {
+        "turn": 1,
+        "id": "",
+        "from": "assistant",
+        "text": "The header row is written.",
+    }
     assert GOAL not in new + combined
     assert combined.index("First notes.") < combined.index("More notes.")
 
