@@ -5,10 +5,10 @@ from itertools import chain, groupby
 
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.page import Page, Piece
-from ctx_mcp.recall.summary.requests import Request, requests_in
 from ctx_mcp.recall.summary.state import State
 from ctx_mcp.recall.summary.timeline import Timeline
 from ctx_mcp.recall.turns import Turn
+from ctx_mcp.recall.turns.requests import Request, requests_in
 from ctx_mcp.records import Session
 from ctx_mcp.text.masking import mask, masked_line
 from ctx_mcp.text.prose import joined, terms

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from ctx_mcp.hosts.catalog import CODEX
 from ctx_mcp.hosts.todos import CLOSED, Todos, todos_after
-from ctx_mcp.recall.summary.cues import cues_in
-from ctx_mcp.recall.summary.requests import Request
 from ctx_mcp.recall.turns import Turn
 from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.recall.turns.failures import open_failures
+from ctx_mcp.recall.turns.requests import Request
 from ctx_mcp.recall.turns.wording import describe, failure_lines
 from ctx_mcp.records import Session
+from ctx_mcp.text.cues import cues_in
 from ctx_mcp.text.layout import count, one_line
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.paths import relative_to

@@ -7,12 +7,12 @@ facts by about a point.
 from collections.abc import Sequence
 from math import log2
 
-from ctx_mcp.recall.summary.cues import cues_in
 from ctx_mcp.recall.summary.page import Page, Piece
-from ctx_mcp.recall.summary.requests import Request
 from ctx_mcp.recall.turns import Turn
 from ctx_mcp.recall.turns.accounts import accounts_in
+from ctx_mcp.recall.turns.requests import Request
 from ctx_mcp.records import Entry
+from ctx_mcp.text.cues import cues_in
 from ctx_mcp.text.layout import count, one_line
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.prose import Sentence, ends_of, outline, terms

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from ctx_mcp.hosts.boilerplate import own_words
-from ctx_mcp.recall.summary.cues import Cue, cues_in
 from ctx_mcp.recall.turns import Turn
 from ctx_mcp.recall.turns.wording import describe
+from ctx_mcp.text.cues import Cue, cues_in
 from ctx_mcp.text.failures import FAILURE, failure_weight
 from ctx_mcp.text.layout import one_line
 from ctx_mcp.text.masking import masked_line
