@@ -9,6 +9,7 @@ _HOST_TAGS = "|".join(tag for host in HOSTS for tag in host.tags.split())
 _TAGGED = re.compile(rf"(?:^|(?<=>))[ \t]*<({_HOST_TAGS})[ >].*?(?:</\1>|\Z)", re.S | re.M)
 _HOST_OPENINGS = tuple(opening for host in HOSTS for opening in host.openings)
 _SLASH_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.S)
+_INLINE_WORK = re.compile(r"<(antThinking|antArtifact)\b[^>]*>.*?(?:</\1>|\Z)", re.S)
 _AFTER_EDITOR_CONTEXT = "## My request for Codex:"
 _BEFORE_ATTACHED_FILES = "--- Content from referenced files ---"
 
@@ -23,3 +24,8 @@ def own_words(text: str) -> str:
     if text.startswith("<command-message>"):
         return " ".join(_SLASH_COMMAND.findall(text)).strip()
     return text.rpartition(_AFTER_EDITOR_CONTEXT)[2].partition(_BEFORE_ATTACHED_FILES)[0].strip()
+
+
+def spoken_part(reply: str) -> str:
+    """Without the thinking and the artifacts that claude.ai keeps inside a reply's text."""
+    return _INLINE_WORK.sub("", reply) if "<ant" in reply else reply

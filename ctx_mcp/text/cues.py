@@ -3,6 +3,7 @@
 A sentence with no cue, or in another language, still competes on how much it says that is new.
 """
 
+import re
 from functools import cache
 from typing import Any, Literal
 
@@ -26,7 +27,7 @@ def _words(spaced: str, *, opening: str = "", unspaced: str = "") -> str:
 
 _PATTERNS: dict[Cue, str] = {
     "rule": _words(
-        r"(?:you|we|should|to|i) (?:never|always)|must (?:not|be|\w+ [^b]\w*)|mustn't"
+        r"(?:you|we|should|to|i) (?:never|always)|must|mustn't"
         r"|(?:should|may|shall) not|shouldn't|(?:rule|constraint|requirement|important)s?:"
         rf"|{_NOT} (?:ever|want|use|touch|change|edit|modify|add|commit|push|run|delete)"
         r"|from (?:now|here) on|going forward|in (?:the )?future|at all times|for the rest of"
@@ -95,10 +96,17 @@ _PATTERNS: dict[Cue, str] = {
     r"| (?:do|try|fix|for) (?:it|that|this|both|them|all)\b|^ (?:はい|好的|是的|네)",
 }
 _NAMES = list(_PATTERNS)
+_LOOK_ALIKES = re.compile(
+    r" (?:must(?: have|'ve) |(?:it|that|you) must (?:be|feel) (?=so |\w+(?:y|ing)\b)"
+    r"|(?:always|never) (?:here|had|been|was|thought|good|great|nice)\b)"
+)
+"""Remarks such as "that must have been hard", which lay nothing down."""
 
 
 def cues_in(sentence: str) -> frozenset[Cue]:
     padded = f" {sentence.lower().replace('’', chr(39))} "
+    if "must" in padded or "always" in padded or "never" in padded:
+        padded = _LOOK_ALIKES.sub(" ", padded)
     return _named(tuple(_automaton().Match(padded.encode(errors="replace")) or ()))
 
 

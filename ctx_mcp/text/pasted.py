@@ -6,7 +6,7 @@ from ctx_mcp.text.prose import FENCED
 
 _MACHINE_LINE = re.compile(
     r"""\s*(?:
-        [>$❯#]\s*$ | [>$❯|│┃╭╰{}<@] | =>|={3}|\+\+\+ | \#\d+\s | //
+        [>$❯#]\s*$ | [>$❯|│┃╭╰{}<@] | =>|={3}|\+\S|diff\s--git | \#\d+\s | //
         | \[?\d{4}[-/]\d\d[-/]\d\d[T\s]\d | \[?\d\d:\d\d:\d\d | \w{3}\s+\d+\s\d\d:\d\d
         | \[(?!Image|Pasted|masked)[\w .:+/-]{1,30}\](?!\()
         | (?:ERROR|WARN(?:ING)?|INFO|DEBUG|TRACE|FATAL|FAIL(?:ED)?|PASS(?:ED)?|E\s\s)\b
@@ -27,6 +27,8 @@ _INTRODUCES_TASK = re.compile(
     r"(?i)\b(?:plan|spec|task|steps|rules|constraints|requirements|instructions|conventions)\b"
 )
 _RELAYS = re.compile(r"(?i)[^\n.:]{0,30}\b(?:pr|review(?:er)?) (?:feedback|comments?|says):")
+_LONE_TAG = re.compile(r"\s*</?([\w-]+)>\s*")
+_NAMES_A_TASK = re.compile(r"task|instruction|description|request|goal|rule|requirement|question")
 _SHORT_MESSAGE = 600
 _DOCUMENT_LINES = 25
 _FENCED_IN_LINE = re.compile(r"(?<=\S) ?```([^`]+)(?:``+|\Z)")
@@ -45,11 +47,17 @@ def typed_and_pasted(message: str) -> tuple[str, str]:
         message = _FENCED_IN_LINE.sub(take_out, FENCED.sub(take_out, message))
     if len(message) > _SHORT_MESSAGE and (relayed := _RELAYS.match(message)):
         return relayed[0], "\n".join([message[relayed.end() :].strip(), *blocks])
-    lines = message.splitlines()
+    # People mark out the parts of a prompt with tags, and only some of those parts are pasted.
+    lines = [
+        line
+        for line in message.splitlines()
+        if not (tag := _LONE_TAG.fullmatch(line)) or not _NAMES_A_TASK.search(tag[1])
+    ]
     marks = list(zip(lines, _pasted(lines), strict=True))
     typed = _unwrapped([line for line, is_pasted in marks if not is_pasted])
     pasted = [line for line, is_pasted in marks if is_pasted]
-    return "\n".join(typed), "\n".join([*blocks, *pasted]).strip()
+    pasted = [blocks.pop(0) if line == ">" and blocks else line for line in pasted]
+    return "\n".join(typed), "\n".join([*pasted, *blocks]).strip()
 
 
 def _pasted(lines: list[str]) -> list[bool]:

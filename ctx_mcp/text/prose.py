@@ -15,7 +15,7 @@ STOPS = tuple(".!?:;,…。！？]")
 
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\([^)\s]{1,300}\)")
 _MARKER = re.compile(
-    r"(?P<heading>#{1,6} +)?(?P<bullet>(?:[-*•+] +(?:\[[ xX]\] )?|[✅✓✔🎉🎯🚀✨]\ufe0f? *)*)"
+    r"(?P<heading>#{1,6} +)?(?P<bullet>(?:[-*+] +(?:\[[ xX]\] )?|[•✅✓✔🎉🎯🚀✨]\ufe0f? *)*)"
     r"(?P<number>(?:\*\*)?\d{1,2}[.)] )?"
 )
 _BOLD_LINE = re.compile(r"\*\*[^*]{1,80}[^*.!?]\*\*:?")

@@ -132,10 +132,14 @@ def test_the_users_answers_and_a_commands_end_are_shown_in_codex(home):
     thread.output(call, '{"answers": {"a": {"answers": ["TSV"]}}}')
     thread.output(thread.call("exec_command", {"cmd": "make"}), "Process running with session ID 7")
     thread.output(thread.call("write_stdin", {"session_id": 7}), "Process exited with code 2\nOops")
+    script = thread.call("exec", {"input": "await tools.exec_command({cmd: 'ls'})"})
+    thread.executed("exec-1", "ls", "a")
+    thread.output(script, "Script completed")
     assert shown(thread)[1:] == [
         "User, asked “Which?”: TSV",
         "exec_command `make` → still running",
         "write_stdin `make` → failed: Oops",
+        "exec_command `ls`",
     ]
 
 

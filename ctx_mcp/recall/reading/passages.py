@@ -47,6 +47,8 @@ def passage_of(
 ) -> str:
     """At most about `room` bytes. Empty for an entry with nothing to show."""
     whose = " (subagent)" * bool(entry.agent)
+    if action and action.made_calls and action.ending == "done" and detail != "full":
+        return ""
     if action:
         return _action(action, detail, project, whose, room)
     speaker, text = _SPEAKERS.get(entry.kind, "Call"), text_of(entry)

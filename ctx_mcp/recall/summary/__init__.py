@@ -50,13 +50,15 @@ def briefing(
     first, *later = outlines or [[]]
     for piece in now[:1]:
         page.insist(piece)
-    page.show(rules, 0.35)
+    # A chat has fewer real instructions, and its recent turns are not what it is about.
+    is_chat = not any(turn.actions for turn in turns[-100:])
+    page.show(rules, 0.2 if is_chat else 0.35)
     page.show(open_items, 0.2)
     page.show(chain(*later[-1:], now, first), 0.3)
     page.show(outputs, 0.1)
     page.show(files, 0.11)
     if not topic:
-        page.show(chain(*reversed(later)), 0.47)
+        page.show(chain(*reversed(later)), 0.2 if is_chat and len(turns) > 30 else 0.47)
         page.show(reversed(timeline.commits), 0.12)
     page.fill()
     page.show(chain(rules, open_items, *reversed(later), now), 1)

@@ -93,8 +93,8 @@ class State:
     def open_items(self) -> Iterator[str]:
         yield from self._ending()
         for action in reversed(self._failing):
-            why = " | ".join(failure_lines(action)[:2]) or "no output"
-            yield f"Failed [{action.id}]: {self._describe(action)}: {why}{self._since(action)}"
+            what = self._describe(action) + self._why(action) + self._since(action)
+            yield f"Failed [{action.id}]: {what}"
         committed = [each.place for each in self._actions if each.git and each.git.commits]
         later = [
             path for action, path in self._changes if committed and action.place > committed[-1]
@@ -121,9 +121,13 @@ class State:
         elif last and own:
             endings = {None: "has no result", "done": "worked", "running": "was still running"}
             how = endings.get(own[-1].ending, "failed" if own[-1].finished else "was refused")
+            is_unlisted = own[-1].ending == "failed" and not any(
+                own[-1] is e for e in self._failing
+            )
+            why = self._why(own[-1]) if is_unlisted else ""
             yield (
                 f"Turn {turn.number} is unfinished. Its last call {how}"
-                f" [{own[-1].id}]: {self._describe(own[-1])}"
+                f" [{own[-1].id}]: {self._describe(own[-1])}{why}"
             )
         elif last:
             yield f"Turn {turn.number} is not yet answered."
@@ -144,6 +148,9 @@ class State:
 
     def _describe(self, action: RecordedAction) -> str:
         return describe(action, self._project)
+
+    def _why(self, action: RecordedAction) -> str:
+        return ": " + (" | ".join(failure_lines(action)[:2]) or "no output")
 
     def _since(self, action: RecordedAction) -> str:
         is_outdated = self._changes and self._changes[-1][0].place > action.place

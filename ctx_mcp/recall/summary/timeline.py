@@ -7,6 +7,7 @@ facts by about a point.
 from collections.abc import Sequence
 from math import log2
 
+from ctx_mcp.hosts.boilerplate import spoken_part
 from ctx_mcp.recall.summary.page import Page, Piece
 from ctx_mcp.recall.turns import Turn
 from ctx_mcp.recall.turns.accounts import accounts_in
@@ -18,7 +19,7 @@ from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.prose import Sentence, ends_of, outline, terms
 
 # What a sentence is worth by where it stands, against 1 for one in a closing reply.
-_PROMPT, _REST_OF_PROMPT, _INSIDE_DOCUMENT = 2.0, 1.2, 0.35
+_PROMPT, _REST_OF_PROMPT = 2.0, 1.3
 _COMMIT, _COMMIT_BODY, _REMARK, _RETOLD = 1.6, 0.45, 0.6, 0.2
 _ON_TOPIC = 8
 _LONGEST_SENTENCE = 400
@@ -46,7 +47,7 @@ class Timeline:
         opening = self._page.add(number, self._heading)
         main: list[Piece] = []
         for request in requests:
-            main.append(self._add_request(request, opening, "\n   " * bool(main)))
+            main.append(self._add_request(request, opening, "\n   " * bool(main), weight))
             opening = main[0]
         for account in accounts_in(turn, is_latest=not age):
             label = self._page.add(f"\n   {account.source} [{account.entry}]:", opening)
@@ -70,18 +71,21 @@ class Timeline:
             cited = f" [{entry.id}]" * (self._cite_all or not age)
             label = self._page.add(f"\n   {speaker}{cited}:", opening)
             is_main = len(entry.text) * 3 > reported or (not age and entry is closing[-1])
+            worth = weight if is_main else weight / 3
             most = None if is_recent else _SENTENCES_OF_OLD_REPLY
-            pieces = self._add_text(entry.text, label, weight if is_main else weight / 3, most)
+            pieces = self._add_text(spoken_part(entry.text), label, worth, most)
             main += _lead_with_opening(pieces, label) if is_main else []
         return main
 
-    def _add_request(self, request: Request, needs: Piece, start: str) -> Piece:
+    def _add_request(self, request: Request, needs: Piece, start: str, weight: float) -> Piece:
         """Returns the piece that brings a short request whole, or else its opening."""
         cited = f" [{request.entry}]" * (self._cite_all or request.has_paste)
         lead = self._page.add(f"{start}User{cited}:", needs)
         is_short = sum(len(said.text) for said in request.current) <= _SHORT_PROMPT
         for at, said in enumerate(request.current):
-            worth = _INSIDE_DOCUMENT if said.is_buried else _REST_OF_PROMPT if at else _PROMPT
+            # The latest request is worth as much as its reply, however long it is.
+            worth = _REST_OF_PROMPT * max(weight, 1) / (1 + at / 6) if at else _PROMPT
+            worth *= len(said.terms) > 1 or not said.text.endswith("!")
             piece = self._quote(said.text + said.remark, lead, worth, said.terms)
             lead = piece if is_short or not at or (at < 3 and len(lead.terms) < 4) else lead
         if request.context:

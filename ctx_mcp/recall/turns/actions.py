@@ -17,6 +17,8 @@ class RecordedAction(Action, kw_only=True, gc=False):
     place: int
     result: Entry | None = None
     git: GitWork | None = None
+    made_calls: bool = False
+    """It ran a script, whose own calls are recorded after it."""
 
     @property
     def id(self) -> str:
@@ -70,7 +72,7 @@ def actions_in(entries: Sequence[Entry]) -> list[RecordedAction]:
                 scripts[entry.agent] = action
             elif script := scripts.get(entry.agent):
                 # The calls that a script made say more exactly what it ran.
-                script.command = ""
+                script.command, script.made_calls = "", True
         elif entry.kind == "result" and key in unanswered:
             action = unanswered.pop(key)
             action.result, action.command = entry, commands_by_job.get(action.job, action.command)

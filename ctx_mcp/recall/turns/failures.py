@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import inf
 
 from msgspec import Struct
 
@@ -10,10 +11,8 @@ from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.recall.turns.wording import failure_lines
 from ctx_mcp.text.failures import has_verdict
 
-_PASSING_ACTIONS = 3
-"""A slip, such as a bad path or an edit that did not apply, matters for only so many actions."""
 _STALE_ACTIONS = 40
-"""The same for a command that is not a test, a build or a linter."""
+"""For so long a failed command matters, unless it is a test, a build or a linter."""
 _MOST_OPEN = 50
 _MISTYPED = re.compile(r"(?:parse|syntax) error near|unexpected EOF while looking")
 _FAILED_TEST = re.compile(r"FAIL|[1-9]\d* fail")
@@ -41,9 +40,10 @@ def open_failures(
     number = 0
     for action in actions:
         number += not action.call.agent
-        if not action.finished or action.kind == "read":
+        # A slip, such as a bad path or an edit that did not apply, is put right at once.
+        if not (action.finished and (action.command or action.tool.startswith("mcp__"))):
             continue
-        runs = runs_in(action.command) if action.command else [_as_run(action)]
+        runs = runs_in(action.command) if action.command else [Run((action.tool,), frozenset())]
         checks = [run for run in runs if run.purpose]
         # A pipe into `tail` hides a check's exit code, but not the runner's verdict.
         failed = action.ending == "failed" or (bool(checks) and has_verdict(action.output[-3000:]))
@@ -56,16 +56,11 @@ def open_failures(
             passed.pop(run.program, None)
             if not failed:
                 passed[run.program] = run, action
-        if failed and not action.call.agent:
-            failing.append(_Failure(action, runs, number + _lifetime(action, runs)))
+        if failed and runs and not (action.call.agent or _MISTYPED.search(action.output, 0, 200)):
+            failing.append(_Failure(action, runs, inf if checks else number + _STALE_ACTIONS))
 
     standing = [each.action for each in failing if number < each.lapses_at]
     return standing, list(passed.values())
-
-
-def _as_run(action: RecordedAction) -> Run:
-    """An edit that failed is often made again with another of the host's tools."""
-    return Run(("edit" if action.edits else action.tool,), frozenset())
 
 
 def _culprits(checks: list[Run], action: RecordedAction) -> list[Run]:
@@ -76,8 +71,6 @@ def _culprits(checks: list[Run], action: RecordedAction) -> list[Run]:
 
 def _settled(failure: _Failure, later: list[Run], failed: bool) -> bool:
     """Whether these runs repeat it. If they failed too, theirs is the failure to show."""
-    if not failure.runs:
-        return False
     repeated = [
         any(_repeats(run, earlier, failure, failed) for run in later) for earlier in failure.runs
     ]
@@ -96,13 +89,3 @@ def _repeats(run: Run, earlier: Run, failure: _Failure, failed: bool) -> bool:
     # A narrower run settles it if it is aimed at all that failed.
     named = [line for line in failure.reasons() if "FAIL" in line] or failure.reasons()[:1]
     return not failed and bool(named) and all(map(run.aims_at, named))
-
-
-def _lifetime(action: RecordedAction, runs: list[Run]) -> float:
-    if _MISTYPED.search(action.output[:200]):
-        return _PASSING_ACTIONS
-    if any(run.purpose for run in runs):
-        return float("inf")
-    if not runs:
-        return _PASSING_ACTIONS * bool(failure_lines(action))  # Else a search found nothing.
-    return _STALE_ACTIONS if action.command or action.tool.startswith("mcp__") else _PASSING_ACTIONS

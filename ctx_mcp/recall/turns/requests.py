@@ -162,6 +162,8 @@ def _what_it_answers(request: Request, before: Turn) -> tuple[str, bool]:
     is_short = len(request.sentences) == 1 and len(first.text) <= _SHORT_ANSWER
     names = _OPTION.findall(first.text.upper() if len(first.text) < 3 else first.text) * is_short
     is_bare = len(first.terms) < 2 and not (first.text.startswith("/") or _asks(first.text))
+    # "Sure. And how long will it take?" answers and then goes on.
+    is_bare = is_bare and (len(request.sentences) == 1 or "assent" in first.cues)
     if not (names or is_bare):
         return "", False
     replies = before.replies()[1][-1:]

@@ -322,3 +322,9 @@ def test_replies_that_a_resume_dated_anew_stay_with_their_prompts(home):
     assert [line.split()[-1] for line in timeline(session).splitlines()] == [
         *("0?", "0.", "1?", "1.", "2?", "2.")
     ]
+
+
+def test_an_artifacts_code_is_not_quoted(home):
+    session = begin(home)
+    session.assistant('Here is a page.\n<antArtifact title="a">const rows = 1;</antArtifact>')
+    assert timeline(session).endswith("Assistant: Here is a page.")

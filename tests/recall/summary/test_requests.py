@@ -95,7 +95,9 @@ def test_what_was_pasted_or_added_by_the_host_is_no_instruction(home, message):
     assert "as root" not in summary(session)
 
 
-@pytest.mark.parametrize("said", ["That must have been hard.", "I don't remember the order id."])
+@pytest.mark.parametrize(
+    "said", ["That must have been hard.", "It must be scary.", "I don't remember the order id."]
+)
 def test_a_remark_is_no_instruction(home, said):
     session = begin(home)
     session.user(said)
@@ -281,3 +283,9 @@ def test_a_chat_in_another_language_keeps_its_facts(home):
         exchange(session, facts.get(turn, "谢谢，再给我一个建议。"), f"这是第{turn}个建议。")
     text = summary(session, "--max-tokens", 400)
     assert all(fact in text for fact in facts.values())
+
+
+def test_a_task_between_tags_is_the_users_and_a_diff_is_not(home):
+    session = ClaudeSession(home)
+    session.user("<task>\nNever round twice.\n</task>\n\ndiff --git a/x b/x\n+Always round up.\n")
+    assert instructions(session) == "- Turn 1: Never round twice."
