@@ -55,11 +55,13 @@ class Conversation:
         turns = split_turns(entries)
         self.turn_count = len(turns)
         self._turn_at = [number for number, turn in enumerate(turns, 1) for _ in turn]
-        thread = hit.agent if hit else ""
+        thread, call_id = (hit.agent, hit.call_id) if hit else ("", None)
         self._places = [
             place
             for place, entry in enumerate(entries)
-            if entry.id == self._hit or is_shown(entry, detail, thread)
+            if entry.id == self._hit
+            or is_shown(entry, detail, thread)
+            or (call_id and entry.call_id == call_id and entry.kind == "call")
         ]
         self._actions: dict[str, RecordedAction] = {}
 
