@@ -100,6 +100,18 @@ class Entry(Struct, gc=False):
     """Where the host was working, if not in the folder where the session began."""
 
 
+class FileRecord(Struct, gc=False):
+    """What a host recorded about a change to a file, beyond what the model saw."""
+
+    entry: str
+    """The id of the call or result. The record is stored and forgotten with that entry."""
+    path: str
+    text: str
+    """The host's own JSON, which `hosts/edits.py` interprets."""
+    step: str = ""
+    """Tells apart one entry's records of one file: a script may patch it several times."""
+
+
 class Usage(Struct, gc=False):
     """Billed units. The token counts do not overlap."""
 
@@ -183,6 +195,7 @@ class Batch(Struct):
     """The ids of entries in earlier batches that are removed before this one is stored."""
     parents: dict[str, str] = field(default_factory=dict)
     """By entry id, a parent that overrides the one in any other file's copy of the entry."""
+    file_records: list[FileRecord] = field(default_factory=list)
 
     def withdraw(self, ids: list[str]) -> None:
         """Take back entries that later rows have shown to be repeated or misplaced."""

@@ -25,6 +25,7 @@ COMMANDS = {
     "fetch": "fetch",
     "search": "search",
     "summarize": "summarize",
+    "file": "file",
     "usage": "usage",
     "sessions": "sessions",
     "wrap": "capture",

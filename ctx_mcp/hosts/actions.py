@@ -18,7 +18,7 @@ _RUNNING = re.compile("|".join(pattern for host in HOSTS for pattern in host.run
 _STATUS_CHARACTERS = 600
 
 # Hosts and MCP servers agree on the names of arguments far more than on those of tools.
-_PATH_KEYS = ("file_path", "absolute_path", "notebook_path", "filePath", "filename", "path")
+PATH_KEYS = ("file_path", "absolute_path", "notebook_path", "filePath", "filename", "path")
 _SEARCH_KEYS = ("pattern", "query", "url")
 _DESCRIPTION_KEYS = ("description", "skill", "input")
 _JOB_KEYS = ("session_id", "task_id", "bash_id", "shell_id", "cell_id")
@@ -62,7 +62,7 @@ class Action(Struct, gc=False):
 
     def __post_init__(self) -> None:
         self.input = "\n".join(strings(self.arguments))
-        path = self._first(_PATH_KEYS)
+        path = self._first(PATH_KEYS)
         self.kind = kind_of(self.tool)
         if path and self.kind == "other":
             self.kind = self._kind_of_file_tool()
@@ -95,7 +95,7 @@ class Action(Struct, gc=False):
     def subject(self) -> str:
         """What the call was about: its command, search or files. Empty if that is not known."""
         patched = "" if self.kind == "run" else " ".join(self.changed)
-        named = self._first(_SEARCH_KEYS) or patched or self._first(_PATH_KEYS + _DESCRIPTION_KEYS)
+        named = self._first(_SEARCH_KEYS) or patched or self._first(PATH_KEYS + _DESCRIPTION_KEYS)
         return self.command or (self.kind == "other" and self._command()) or named or ""
 
     @property

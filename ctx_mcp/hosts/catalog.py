@@ -11,6 +11,9 @@ ActionKind = Literal["run", "read", "change", "delegate", "ask", "propose", "oth
 DESKTOP_CHAT = "claude-ai"
 """The MCP client name of Claude Desktop's chat, which keeps no transcript."""
 
+CHANGED_OUTSIDE = "outside"
+"""The `step` of a file's record that says only that the host saw it change on disk."""
+
 
 class Host(Struct, frozen=True):
     """One host's conventions. Tuples hold literal prefixes, unless the field says patterns."""
@@ -145,6 +148,10 @@ _KINDS = {tool: kind for tool, kind, _ in _TOOLS}
 def kind_of(tool: str) -> ActionKind:
     """The kind by the tool's name alone. `Action` also looks at an unknown tool's arguments."""
     return _KINDS.get(tool, "other")
+
+
+def tools_of(kind: ActionKind) -> list[str]:
+    return [tool for tool, each in _KINDS.items() if each == kind]
 
 
 def hosts_of(tool: str) -> list[Host]:

@@ -12,6 +12,7 @@ from ctx_mcp.sources.archive import VERSION, ExportRow, OriginalPiece
 from ctx_mcp.store.chunks import read_pieces
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry, entries_with_texts
+from ctx_mcp.store.file_records import session_file_records
 from ctx_mcp.store.requests import session_requests
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import mask, masked_line
@@ -57,6 +58,8 @@ async def archive_lines(db: Database, sessions: list[Session]) -> AsyncIterator[
                         held += piece.data
                 row.original, row.original_bytes = _piece(held), entry.whole_bytes
             yield _line(row)
+        async for record in session_file_records(db, session.id):
+            yield _line(ExportRow(file_record=record))
         for request in await session_requests(db, [session.id]):
             yield _line(ExportRow(request=request))
     yield _line(ExportRow(end=True))

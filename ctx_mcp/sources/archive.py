@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.messages.entries import block_from_entry
-from ctx_mcp.records import LATEST_TIME, Batch, Entry, Json, Request, Session
+from ctx_mcp.records import LATEST_TIME, Batch, Entry, FileRecord, Json, Request, Session
 from ctx_mcp.sources.format import Format
 from ctx_mcp.sources.reader import Reader
 from ctx_mcp.store.packing import MAX_RESULT_BYTES
@@ -45,6 +45,7 @@ class ExportRow(Struct, omit_defaults=True):
     original: OriginalPiece | None = None
     original_bytes: Annotated[int, Meta(ge=0)] | None = None
     request: Request | None = None
+    file_record: FileRecord | None = None
     end: bool = False
 
 
@@ -81,6 +82,8 @@ class _ArchiveReader(Reader):
             _check_numbers(row.request, row.request.usage)
             self._name_session(row.request.session, batch)
             batch.requests.append(row.request)
+        elif row.file_record:
+            batch.file_records.append(row.file_record)
         elif row.entry:
             original = None if piece is None else self._take_original(piece)
             entry = Entry(*astuple(msgspec.convert(row.entry, _EntryFields, strict=False)))

@@ -73,7 +73,11 @@ async def _without_excluded(
         "REPLACE INTO excluded_sessions {}", [(id, exclusions, whole.get(id)) for id in cut]
     )
     excluded = cut | earlier.keys()
-    return Admission(packed.without(links, requests, excluded), excluded)
+    # A record may hold the whole of an excluded project's file that was edited from elsewhere.
+    paths = {each.path for each in packed.file_records}
+    private = {path for path in paths if is_excluded(settings, path)}
+    kept = replace(packed, file_records=[r for r in packed.file_records if r.path not in private])
+    return Admission(kept.without(links, requests, excluded), excluded)
 
 
 async def _without_forgotten(db: Database, packed: Packed, places: dict[str, Place]) -> Packed:

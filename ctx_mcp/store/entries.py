@@ -8,7 +8,7 @@ import msgspec
 
 from ctx_mcp.records import Entry
 from ctx_mcp.store.chunks import Part, unpack
-from ctx_mcp.store.database import EACH, Database, json_list
+from ctx_mcp.store.database import EACH, Database, Parameters, json_list
 
 FIELDS = (
     *("id", "at", "role", "kind", "parent", "continues", "position", "agent", "tool", "call_id"),
@@ -41,9 +41,7 @@ class StoredEntry(Entry, gc=False):
         return "original" if self.has_original else "seen"
 
 
-async def select_entries(
-    db: Database, clauses: str, parameters: Sequence[Any]
-) -> list[StoredEntry]:
+async def select_entries(db: Database, clauses: str, parameters: Parameters) -> list[StoredEntry]:
     """For this package's modules: the entries `e` that `clauses` pick."""
     sql = f"SELECT {_SELECTED}, {_HOME_SESSION} FROM entries e {clauses}"
     return list(map(_stored, await db.rows(sql, parameters)))

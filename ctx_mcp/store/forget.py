@@ -11,6 +11,7 @@ from ctx_mcp.store import tombstones
 from ctx_mcp.store.capture_owners import captures_made_for
 from ctx_mcp.store.chunks import remove_chunks
 from ctx_mcp.store.database import EACH, Database, json_list
+from ctx_mcp.store.file_records import remove_orphaned_file_records
 from ctx_mcp.store.locks import waiting_at_most
 from ctx_mcp.store.requests import sum_up
 from ctx_mcp.store.sessions import Scope
@@ -185,6 +186,7 @@ async def _remove_unlinked(db: Database, links: list[tuple[int, int]]) -> Forgot
     await remove_chunks(db, entries)
     for table, column in (("session_entries", "entry"), ("entries", "n")):
         await db.rows(f"DELETE FROM {table} WHERE {column} IN {EACH}", [json_list(entries)])
+    await remove_orphaned_file_records(db)
     kept_for = await db.column(
         f"""SELECT id FROM sessions WHERE n IN (
                 SELECT session FROM session_entries WHERE entry IN {EACH}) ORDER BY id""",

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.hosts.boilerplate import own_words
-from ctx_mcp.records import Batch, Entry, Request, Session
+from ctx_mcp.records import Batch, Entry, FileRecord, Request, Session
 from ctx_mcp.store.chunks import Chunk, count_lines, split, unpack
 from ctx_mcp.store.corrections import PROMPT_KEPT
 from ctx_mcp.store.entries import FIELDS, fill_texts
@@ -84,6 +84,7 @@ class Packed(Struct):
     folders: set[str]
     """Every folder that the entries and requests name."""
     revisions: Revisions = field(default_factory=Revisions)
+    file_records: list[FileRecord] = field(default_factory=list)
 
     @property
     def record_count(self) -> int:
@@ -97,6 +98,7 @@ class Packed(Struct):
         kept = [link for link in self.links if link not in refused]
         pairs = {link[:2] for link in kept}
         ids = {entry for _, entry in pairs}
+        left_out = {entry for _, entry, _ in links} - ids
         untitled = {
             name: replace(each, title=None, branch="")
             for name, each in self.sessions.items()
@@ -109,6 +111,7 @@ class Packed(Struct):
             links=kept,
             requests=[request for request in self.requests if id(request) not in unpaid],
             prompts=[prompt for prompt in self.prompts if prompt[:2] in pairs],
+            file_records=[each for each in self.file_records if each.entry not in left_out],
         )
 
 
@@ -127,7 +130,9 @@ def pack(batch: Batch, *, portable: bool = False) -> Packed:
     requests, revisions = without_repeats(batch.requests), Revisions(batch.withdrawn, batch.parents)
     folders = {entry.folder for entry in unique.values() if entry.folder}
     folders.update(request.folder for request in requests if request.folder)
-    return Packed(batch.sessions, entries, links, requests, prompts, folders, revisions)
+    return Packed(
+        batch.sessions, entries, links, requests, prompts, folders, revisions, batch.file_records
+    )
 
 
 def pack_entry(entry: Entry, portable: bool = False) -> PackedEntry:

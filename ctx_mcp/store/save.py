@@ -11,6 +11,7 @@ from ctx_mcp.store.chunks import add_chunks, remove_chunks
 from ctx_mcp.store.corrections import TITLE_LENGTH, correct_entries, corrected
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import COLUMNS, StoredEntry, entries_by_id, load_texts
+from ctx_mcp.store.file_records import add_file_records
 from ctx_mcp.store.files import Cursor, save_cursors
 from ctx_mcp.store.merge import may_improve, merge, outranks
 from ctx_mcp.store.packing import Packed, PackedEntry, pack, pack_entry
@@ -46,6 +47,7 @@ async def save_packed(
         if not is_whole:
             await _note_folders(db, packed)
         await _link(db, kept, sessions, entries)
+        await add_file_records(db, kept.file_records, packed.revisions.version or 1)
         await add_requests(db, kept.requests, sessions, packed.revisions.version)
         await db.insert("INSERT OR IGNORE INTO tariffs {}", tariffs)
         await save_cursors(db, store.settings, cursors, admission.excluded)

@@ -61,7 +61,7 @@ def _parse_here(files: Files, portable: bool = False) -> _Parsed:
         packed = pack(batch, portable=portable)
         packed.revisions.version = version
         batch.sessions, batch.entries, batch.requests, batch.saved_bytes = {}, [], [], 0
-        batch.withdrawn, batch.parents = [], {}
+        batch.withdrawn, batch.parents, batch.file_records = [], {}, []
         return packed
 
     for transcript, cursor in files:

@@ -1,5 +1,6 @@
 """The parts of a path that may come from any system."""
 
+import posixpath
 import re
 
 
@@ -10,3 +11,13 @@ def path_names(path: str) -> list[str]:
 
 def base_name(path: str) -> str:
     return path.replace("\\", "/").rpartition("/")[2]
+
+
+def is_absolute(path: str) -> bool:
+    return re.match(r"[/\\]|[A-Za-z]:[/\\]", path) is not None
+
+
+def joined(folder: str | None, path: str) -> str:
+    """`path` as seen from `folder`, with forward slashes and without "." or ".." where possible."""
+    whole = path if is_absolute(path) or not folder else f"{folder.rstrip('/')}/{path}"
+    return posixpath.normpath(whole.replace("\\", "/"))

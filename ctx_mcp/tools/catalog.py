@@ -1,6 +1,7 @@
 """The tools that the server lists."""
 
 from ctx_mcp.tools.fetch import FETCH_FULL_RESULT
+from ctx_mcp.tools.file_history import FILE_HISTORY
 from ctx_mcp.tools.prepare import PREPARE_CONTEXT
 from ctx_mcp.tools.record import RECORD_MESSAGES
 from ctx_mcp.tools.search import SEARCH_HISTORY
@@ -15,6 +16,7 @@ TOOLS: tuple[Tool, ...] = (
     SUMMARIZE_HISTORY,
     GET_SESSION_USAGE,
     LIST_SESSIONS,
+    FILE_HISTORY,
 )
 
 AGENT_TOOLS: tuple[Tool, ...] = (RECORD_MESSAGES, PREPARE_CONTEXT)

@@ -121,7 +121,8 @@ def _messages(model, request):
         if isinstance(action, Shell):
             name, arguments = "Bash", {"command": action.command}
         else:
-            name, arguments = f"mcp__{action.server}__{action.name}", action.arguments
+            name = f"mcp__{action.server}__{action.name}" if action.server else action.name
+            arguments = action.arguments
         block = {"type": "tool_use", "id": call_id, "name": name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     billed = model.bill()

@@ -10,6 +10,7 @@ from tests.transcripts import ClaudeSession
 NAMES = [
     *("fetch_full_result", "search_history", "summarize_history", "get_session_usage"),
     "list_sessions",
+    "file_history",
 ]
 
 

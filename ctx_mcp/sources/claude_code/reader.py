@@ -6,13 +6,13 @@ from pathlib import Path
 import msgspec
 from msgspec import field
 
-from ctx_mcp.hosts.catalog import CLAUDE_CODE
+from ctx_mcp.hosts.catalog import CHANGED_OUTSIDE, CLAUDE_CODE, kind_of
 from ctx_mcp.messages.blocks import as_blocks
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.thread import Thread, keep_newest
 from ctx_mcp.messages.usage import AnthropicUsage
 from ctx_mcp.projects import path_key
-from ctx_mcp.records import Batch, Entry, Json, Role, Session, Sighting, entry_id
+from ctx_mcp.records import Batch, Entry, FileRecord, Json, Role, Session, Sighting, entry_id
 from ctx_mcp.sources.claude_code.other_files import (
     folders_of_copies,
     main_project,
@@ -27,6 +27,7 @@ from ctx_mcp.sources.claude_code.rows import (
     Attachment,
     Origin,
     Row,
+    decode_changed_file,
     decode_queue_row,
     decode_row,
 )
@@ -191,6 +192,8 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
             if entry.kind == "result":
                 recover(entry, row.tool_use_result, path)
                 batch.saved_bytes += len(entry.original or b"")
+                if kind_of(entry.tool or "") == "change":
+                    _keep_change(entry, bytes(row.tool_use_result), batch)
         if usage and sighting:
             self.past_copies = self.past_copies or not (agent or sighting.copied)
             self.last_request = row.request_id
@@ -201,6 +204,9 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
     def _read_attachment(
         self, row: Row, attachment: Attachment, agent: str, path: Path, batch: Batch
     ) -> None:
+        changed, last = attachment.filename, self._thread(agent).last
+        if attachment.type == "edited_text_file" and isinstance(changed, str) and last:
+            batch.file_records.append(FileRecord(last, changed, "{}", CHANGED_OUTSIDE))
         if attachment.type == "model_call":
             source = str(msgspec.json.decode(attachment.source))
             came = attachment.came
@@ -291,6 +297,13 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
             request.sighting = sighting
             request.folder = None if self.folder == payer.project else self.folder
         batch.requests += requests
+
+
+def _keep_change(result: Entry, details: bytes, batch: Batch) -> None:
+    if details.startswith(b"{"):
+        named = decode_changed_file(details)
+        if isinstance(path := named.filePath or named.notebook_path, str):
+            batch.file_records.append(FileRecord(result.id, path, details.decode(errors="replace")))
 
 
 def _is_within(folder: str, project: str) -> bool:

@@ -39,6 +39,14 @@ class Attachment(Struct, rename="camel"):
     prompt: str | list[Json] | None = None
     command_mode: str = "prompt"
     origin: Origin | None = None
+    filename: Any = None
+
+
+class ChangedFile(Struct):
+    """The one field of an editing tool's `toolUseResult` that is read before it is stored."""
+
+    filePath: Any = None
+    notebook_path: Any = None
 
 
 class Progress(Struct, rename="camel"):
@@ -118,6 +126,7 @@ class _Typed(Struct):
 _READ_TYPES = ("user", "assistant", "progress")
 _decode = msgspec.json.Decoder(Row, strict=False).decode
 decode_queue_row = msgspec.json.Decoder(QueueRow, strict=False).decode
+decode_changed_file = msgspec.json.Decoder(ChangedFile).decode
 decode_place = msgspec.json.Decoder(RowPlace, strict=False).decode
 
 

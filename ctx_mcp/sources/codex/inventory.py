@@ -55,7 +55,7 @@ def take_inventory(path: str) -> Inventory:
             found.ids.add((None if entry.copied else entry.session, entry.id))
             found.contents.add(_content(entry))
         found.ids.update((request.session, request.id) for request in batch.requests)
-        batch.entries, batch.requests = [], []
+        batch.entries, batch.requests, batch.file_records = [], [], []
     return found
 
 

@@ -16,6 +16,7 @@ from ctx_mcp.records import Batch, Entry, Request, Session, Usage, entry_id
 from ctx_mcp.sources.codex import rows
 from ctx_mcp.sources.codex.folders import Folders, elsewhere, folder_told_in, workdir_of
 from ctx_mcp.sources.codex.pairing import Pairing
+from ctx_mcp.sources.codex.patches import Patches
 from ctx_mcp.sources.codex.results import (
     arguments_json,
     judge_result,
@@ -31,10 +32,8 @@ HOST = CODEX.name
 
 _READ_EVENTS = (
     *("token_count", "task_started", "exec_command_end", "item_completed"),
-    *("thread_settings_applied", "thread_name_updated", "thread_rolled_back"),
+    *("thread_settings_applied", "thread_name_updated", "thread_rolled_back", "patch_apply_end"),
 )
-_SCRIPTED_CALL = "exec-"
-"""In code mode the model runs a script, and the calls that the script makes have such ids."""
 _REPLAY_GAP_MS = 1000
 """A fork writes its copied history in one burst."""
 
@@ -64,6 +63,7 @@ class CodexReader(Reader, omit_defaults=True):
     charges records alone, and leaves the rest to the reread."""
     pairing: Pairing = field(default_factory=Pairing)
     folders: Folders = field(default_factory=Folders)
+    patches: Patches = field(default_factory=Patches)
 
     def read(self, line: bytes, path: Path, batch: Batch) -> None:
         row = _decode_row(line)
@@ -212,6 +212,7 @@ class CodexReader(Reader, omit_defaults=True):
         entry.at = (self.replaying and time_in(self.turn)) or self.at
         entry.position, entry.copied = self.position, self.replaying
         entry.folder = self._folder_of(entry)
+        self.patches.follow(entry)
         batch.entries.append(self.thread.add(entry))
 
     def _read_event(self, event: rows.Event, path: Path, batch: Batch) -> None:
@@ -226,6 +227,10 @@ class CodexReader(Reader, omit_defaults=True):
             self._read_execution(event, event.call_id, event.turn_id, batch)
         elif event.item and event.item.type in ("CommandExecution", "McpToolCall"):
             self._read_execution(event.item, event.item.id, event.turn_id, batch)
+        elif event.type == "patch_apply_end":
+            self.patches.keep(event, event.call_id or "", batch)
+        elif event.item and event.item.type == "FileChange":
+            self.patches.keep(event.item, event.item.id, batch)
         elif event.type == "thread_rolled_back":
             if 0 < event.num_turns <= len(self.before_prompts):
                 self.thread.restart(self.before_prompts[-event.num_turns])
@@ -289,7 +294,7 @@ class CodexReader(Reader, omit_defaults=True):
             copied=self.replaying,
             folder=folder or self.folders.current(self.replaying),
         )
-        if call_id.startswith(_SCRIPTED_CALL):
+        if call_id.startswith(rows.SCRIPTED_CALL):
             self.scripted.append(result.id)
             # The script's own result shows the output too.
             self.folders.note_call(next(reversed(self.thread.open_calls), ""), folder)

@@ -11,6 +11,9 @@ from ctx_mcp.records import Usage
 
 T = TypeVar("T")
 
+SCRIPTED_CALL = "exec-"
+"""In code mode the model runs a script, and the calls that the script makes have such ids."""
+
 
 def decode(payload: Raw, type: type[T]) -> T:
     """Decode leniently: a file that went through another tool may have 5.0 or "5" for 5."""
@@ -97,7 +100,7 @@ class TurnSettings(Struct):
 
 
 class Execution(Struct):
-    """A command or an MCP call that has ended, with more of its output than the model saw."""
+    """A command, MCP call or patch that has ended, with more than the model saw of it."""
 
     type: str = ""
     id: str = ""
@@ -110,6 +113,9 @@ class Execution(Struct):
     arguments: Any = None
     result: Any = None
     status: Any = None
+    changes: Any = None
+    """For a patch: what it did to each file, by path."""
+    success: Any = None
 
 
 class Event(Execution):

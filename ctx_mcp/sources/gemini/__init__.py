@@ -20,5 +20,5 @@ def _recognises(row: Json) -> bool:
     return (is_header and "lastUpdated" in row) or (row.get("type") == "gemini" and "id" in row)
 
 
-FORMAT = Format(HOST, GeminiReader, _recognises, _folders, (".jsonl",), version=2)
-OLD_FORMAT = Format(HOST, GeminiReader, _recognises, _folders, (".json",), whole=True, version=2)
+FORMAT = Format(HOST, GeminiReader, _recognises, _folders, (".jsonl",), version=3)
+OLD_FORMAT = Format(HOST, GeminiReader, _recognises, _folders, (".json",), whole=True, version=3)

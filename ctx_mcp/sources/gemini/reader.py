@@ -7,11 +7,11 @@ from pathlib import Path
 import msgspec
 from msgspec import field
 
-from ctx_mcp.hosts.catalog import GEMINI
+from ctx_mcp.hosts.catalog import GEMINI, kind_of
 from ctx_mcp.messages.blocks import call_block, text_block
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.thread import Thread, keep_newest
-from ctx_mcp.records import Batch, Entry, Json, Request, Role, Session, Usage, entry_id
+from ctx_mcp.records import Batch, Entry, FileRecord, Json, Request, Role, Session, Usage, entry_id
 from ctx_mcp.sources.gemini.results import media_block, project_of, recover, response_block
 from ctx_mcp.sources.gemini.rows import Message, Part, Row, ToolCall, parts_of
 from ctx_mcp.sources.reader import Reader
@@ -149,14 +149,23 @@ class GeminiReader(Reader, omit_defaults=True):
             result.failed |= call.status in _FAILURES
             recover(result, call.result_display, path)
             batch.saved_bytes += len(result.original or b"")
+        if kind_of(call.name) == "change" and isinstance(call.args, dict):
+            # The row that first gives the result may lack this, so every row counts.
+            shown, file = bytes(call.result_display), call.args.get("file_path")
+            if shown.startswith(b"{") and isinstance(file, str):
+                id = self._id_for(call.id, "result")
+                batch.file_records.append(FileRecord(id, file, shown.decode(errors="replace")))
 
     def _add_once_per_call(
         self, block: Json, role: Role, call_id: str, batch: Batch
     ) -> Entry | None:
         """The id leaves the text out, since the host may mask or edit it in a later row."""
         entry = self._entry(block, role, "")
-        entry.id = entry_id(self.session, self.callers[call_id], call_id, entry.kind)
+        entry.id = self._id_for(call_id, entry.kind)
         return entry if self._add(entry, role == self.thread.last_role, batch) else None
+
+    def _id_for(self, call_id: str, kind: str) -> str:
+        return entry_id(self.session, self.callers[call_id], call_id, kind)
 
     def _entry(self, block: Json, role: Role, key: str) -> Entry:
         return entry_from_block(block, role, key, self.session_id, self.at)
