@@ -114,4 +114,5 @@ def _change(version: Version) -> Json:
         "exact": version.text is not None,
         "why_not": version.why_not or None,
         "afterwards": version.afterwards or None,
+        "read_later": version.read_later,
     }

@@ -11,6 +11,7 @@ from msgspec import Struct
 from ctx_mcp.hosts.actions import PATH_KEYS, Action
 from ctx_mcp.hosts.catalog import CLAUDE_CODE, hosts_of
 from ctx_mcp.hosts.replacements import Replacement, replace_as_claude_code, replace_plainly
+from ctx_mcp.hosts.shell_writes import shell_writes
 from ctx_mcp.records import FileRecord, Json
 from ctx_mcp.text.json_values import json_or_none
 from ctx_mcp.text.patches import Hunk, apply_context_patch, apply_unified_diff
@@ -26,7 +27,10 @@ _KNOWN_KEYS = {*PATH_KEYS, *_CONTENT_KEYS, *_OLD_KEYS, *_NEW_KEYS, *_EVERYWHERE_
 _KNOWN_KEYS |= {"command", "edits", "expected_replacements", "instruction", "description"}
 """Any other argument, such as a mode that appends, may change what an unknown tool does."""
 
-_FAILURE = re.compile(r"\s*(?:<tool_use_error>|error\b|no replacement was performed)", re.I)
+_NOT_RUN = re.compile(r"<tool_use_error>|Permission to use |Claude requested permissions")
+_ERROR = re.compile(r"\s*(?:error\b|no replacement was performed)", re.I)
+_CANNOT_WRITE = re.compile(r"no such file|denied|not permitted|read-only|is a directory", re.I)
+_GEMINI_WROTE = re.compile(r"Successfully [a-z ]+ file: (.+?)(?: \(\d+ replacements\))?\.(?: |$)")
 _USER_MODIFIED = re.compile(r"user modified (?:the `|your proposed)", re.I)
 _PATCHED_FILE = re.compile(
     r"^\*\*\* (Add|Update|Delete) File: (.+)\n(?:\*\*\* Move to: (.+)\n)?"
@@ -61,28 +65,42 @@ class Edit(Struct, gc=False):
 
 
 def edits_of(action: Action, result: str, records: Sequence[FileRecord]) -> list[Edit]:
-    """The changes made by an editing tool or a patch. Call `action.end` first, if it has ended."""
+    """Call `action.end` first, if the call has a result."""
     recorded = [(each.path, _object(json_or_none(each.text))) for each in records]
-    if patched := [edit for path, each in recorded for edit in _recorded_patch(path, each)]:
+    patched = [edit for path, each in recorded for edit in _recorded_patch(path, each)]
+    if action.ending == "refused" or _NOT_RUN.match(result):
         return patched
-    if action.ending == "refused" or _FAILURE.match(result):
-        return []
-    if patch := _patch_in(action):
+    edits = list(_by_command(action, result))
+    if not patched and (patch := _patch_in(action)):
         failed = action.ending == "failed" or "apply_patch verification failed" in result
-        edits = [] if failed and "Success. Updated" not in result else list(_patched(action, patch))
-    elif action.kind == "change" and action.changed:
+        edits += [] if failed and "Success. Updated" not in result else _patched(action, patch)
+    elif not patched and action.kind == "change" and action.changed and not _ERROR.match(result):
         record = recorded[0][1] if recorded else {}
-        edits = [_edited(action, next(iter(action.changed)), result, record)]
-    else:
-        return []
+        edits.append(_edited(action, next(iter(action.changed)), result, record))
     if action.ending is None:
-        doubt = "no result is recorded, so it may not have been made"
-        return [Edit(each.path, each.kind, each.shown, doubt=doubt) for each in edits]
-    return edits
+        doubt = "has no recorded result, so it may not have been made"
+        edits = [Edit(each.path, each.kind, each.shown, doubt=doubt) for each in edits]
+    return patched + edits
+
+
+def folder_of(action: Action, current: str | None) -> str | None:
+    """Where the call ran. The Codex reader has already applied that host's `workdir`."""
+    named = _text(action.arguments, "dir_path", "directory") if action.kind == "run" else None
+    return joined(current, named) if named else current
+
+
+def _by_command(action: Action, result: str) -> Iterator[Edit]:
+    last_writes = {each.pattern: each for each in shell_writes(action.command) if each.is_named}
+    went_well = action.ending == "done" and not _CANNOT_WRITE.search(result)
+    for path, write in last_writes.items():
+        kind: EditKind = "delete" if write.removes and went_well else "command"
+        after = write.content if went_well else None
+        yield Edit(path, kind, action.command, after=after, by=write.by)
 
 
 def _edited(action: Action, path: str, result: str, record: Json) -> Edit:
-    path = _text(record, "filePath") or path
+    told = _GEMINI_WROTE.match(result)
+    path = _text(record, "filePath") or (told[1] if told and told[1].endswith(path) else path)
     edit = Edit(path, "edit", action.input, found_changed=bool(record.get("staleRecovered")))
     edit.before = _text(record, "originalFile", "originalFileContents", "originalContent")
     edit.after = _text(record, "newContent", "updated_file")
@@ -95,17 +113,18 @@ def _edited(action: Action, path: str, result: str, record: Json) -> Edit:
         edit.shown = _text(record, "fileDiff") or _as_diff(replacements, hunks)
     elif content is not None:
         edit.kind, edit.shown = "write", content
-    is_known = hosts_of(action.tool)[0].name or (
+    is_claude_code = CLAUDE_CODE in hosts_of(action.tool)
+    is_known = is_claude_code or (
         action.arguments.keys() <= _KNOWN_KEYS
         and action.arguments.get("command") in (None, "create", "str_replace")
     )
     if edit.after is not None or not is_known:
         return edit
     if not record and _USER_MODIFIED.search(result, 0, 1000):
-        edit.doubt = "the user changed it before it was applied"
+        edit.doubt = "was changed by the user before it was applied"
     elif not replacements:
         edit.after = content
-    elif CLAUDE_CODE in hosts_of(action.tool):
+    elif is_claude_code:
         edit.apply = partial(replace_as_claude_code, replacements=replacements, hunks=hunks)
         if not replacements[0].old:
             edit.before = edit.before or ""  # Only a new or empty file is edited so.

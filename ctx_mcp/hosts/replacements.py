@@ -40,10 +40,10 @@ def replace_as_claude_code(
                 return None
             after = each.new
             continue
+        if old not in after or (after.count(old) > 1 and not each.everywhere):
+            return None
         if not each.new and not old.endswith("\n") and f"{old}\n" in after:
             old += "\n"  # A deletion takes the line end with it.
-        if old not in after:
-            return None
         after = after.replace(old, each.new, -1 if each.everywhere else 1)
     result = _as_in_diff(before, after, hunks) if hunks else after
     return result.replace("\n", "\r\n") if result and has_crlf else result

@@ -18,15 +18,20 @@ _SEPARATORS = frozenset(";&|()\n")
 _REDIRECT = re.compile(r"&?>>?\|?")
 _QUOTED = re.compile(r""""((?:[^"\\]|\\.)*)"|'([^']*)'|\\( )""", re.S)
 _VARIABLE = re.compile(r"^(?:~|\$\w+|\$\{[^}]*\})(?=/)|\$\w+|\$\{[^}]*\}|\{[^}]*\}|\$")
+_ASSIGNMENT = re.compile(r"""\b(\w+)=["']?([\w./-]{1,300})["']?(?=[\s;])""")
+_MOST_VARIABLES = 20
+_PREPARATION = re.compile(r"cd|mkdir|set|cat|\w+=.*")
+"""After any other command, it is not certain that the next one ran."""
 _WRAPPER = re.compile(
     r"\w+=.*|-.*|\d+[sm]?|[{!]|sudo|env|time|timeout|nice|command|xargs|if|then|else|do"
     r"|npx|bunx|uvx?|poetry|bundle|run|exec|ctx-mcp",
     re.S,
 )
 
-_WRITES_ALL_NAMED = {"tee", "rm", "mv", "truncate", "unlink", "sponge"}
-_WRITES_ALL_NAMED |= {"remove-item", "move-item", "set-content", "add-content", "out-file"}
-_WRITES_LAST_NAMED = {"cp", "install", "rsync", "ln", "copy-item"}
+_WRITES = ("tee", "sponge", "set-content", "add-content", "out-file")
+_REMOVES = ("rm", "unlink", "remove-item")
+_MOVES = ("mv", "move-item")
+_COPIES = ("cp", "rsync", "ln", "copy-item")
 _IN_PLACE = re.compile(r"-[a-zA-Z0-9]{0,4}i.*|--in-place.*")
 _INTERPRETER = re.compile(r"python[\d.]*|node|ruby|perl|deno|bun|php")
 _WRITING_CODE = re.compile(r"""write|\bopen\(.*['"][wa]b?\+?['"]|rename|unlink|shutil\.""", re.I)
@@ -42,11 +47,12 @@ _REWRITES = re.compile(
     r"(?:gofmt|goimports|gofumpt|prettier|shfmt) (?:.* )?-\w?w\b"
     r"|(?:clang-format|autopep8|yapf) (?:.* )?-i\b"
     r"|rubocop (?:.* )?-[aA]\b|(?:black|isort|rustfmt|pre-commit|patch|dos2unix|unix2dos)(?: |$)"
-    r"|gh pr checkout|.* --(?:fix|write|autocorrect)(?: |$)"
+    r"|.* --(?:fix|write|autocorrect)(?: |$)"
     r"|(?!(?:echo|printf|grep|rg|ls|cat|which|gh|find|mkdir|sed|head|tail)\b)"
     r"\S+(?: run| exec)? (?:[\w-]+:)?(?:fmt|format|fix)(?:[ :]|$)"
 )
-_ONLY_CHECKS = re.compile(r"[ :-](?:check|diff|dry-run|version|help)\b")
+_TAKES_A_VALUE = re.compile(r"-c|--(?:config|ext|ignore|exclude|manifest)[\w-]*")
+_ONLY_CHECKS = re.compile(r"[:-](?:check|diff|dry-run|version|help)\b")
 _LANGUAGES = {
     "*.go": ("go", "gofmt", "goimports", "gofumpt", "golangci-lint"),
     "*.py*": ("black", "isort", "ruff", "autopep8", "yapf"),
@@ -66,6 +72,7 @@ class ShellWrite(Struct, gc=False):
     """A file, a folder or a glob. It may be relative to the folder where the command began."""
     is_named: bool = False
     """The command plainly sets out to write this very path."""
+    removes: bool = False
     names: str = "*"
     """A glob for the names of the files that it may write there."""
     whole_repository: bool = False
@@ -85,24 +92,34 @@ def shell_writes(command: str) -> list[ShellWrite]:
 
     plain = command.replace("\0", "")
     plain = _HEREDOC.sub(set_aside, plain) if "<<" in plain else plain
-    writes, folder = [], "."
-    for tokens in _simple_commands(plain.replace("\\\n", " ")):
+    writes, folder, is_unconditional = [], ".", "||" not in plain
+    for tokens in _simple_commands(_with_variables(plain.replace("\\\n", " "))):
         document = next((documents[int(t[1:])] for t in tokens if t[0] == "\0"), None)
         words, outputs = _words_and_outputs(tokens)
+        is_unconditional &= not words or _PREPARATION.fullmatch(words[0]) is not None
         if words[:1] in (["cd"], ["pushd"]):
             folder = joined(folder, _as_glob(words[-1])) if words[1:] else "/*"
             continue
         found = list(_written_by(words, document[4] if document else ""))
         for operator, path in outputs:
             found.append(_named(path))
-            if document and words == ["cat"] and operator == ">":
-                found[-1].content = _literal(document)
+            if document and is_unconditional and words == ["cat"] and operator == ">":
+                found[-1].content = _literal(document) if len(outputs) == 1 else None
         for each in found:
             each.pattern = joined(folder, each.pattern)
             each.by = each.by or " ".join(token for token in tokens if token[0] != "\0")
             each.is_named &= not re.search(r"[*?]", each.pattern)
         writes += found
     return writes
+
+
+def _with_variables(command: str) -> str:
+    """Fill in the variables that the command itself sets, once, to a plain path."""
+    assignments = _ASSIGNMENT.findall(command) if "$" in command else []
+    for name, value in assignments[:_MOST_VARIABLES]:
+        if command.count(f"{name}=") == 1:
+            command = re.sub(rf"\$(?:{name}\b|\{{{name}\}})", value, command)
+    return command
 
 
 def _simple_commands(command: str) -> Iterator[list[str]]:
@@ -134,7 +151,7 @@ def _written_by(words: list[str], document: str) -> Iterator[ShellWrite]:
         if re.match(pattern, " ".join(words)):
             yield ShellWrite(manifest)
     if "-exec" in words:
-        words = words[words.index("-exec") :]
+        words = [each for each in words[words.index("-exec") :] if each not in ("+", "\\;")]
     if words[1:2] == ["-m"] or words[1:2] == ["exec"]:
         words = words[1:]
     if not (words := list(dropwhile(_WRAPPER.fullmatch, words))):
@@ -144,29 +161,43 @@ def _written_by(words: list[str], document: str) -> Iterator[ShellWrite]:
     line = " ".join([program, *arguments])
     if program in ("bash", "sh", "zsh") and (document or len(paths) < len(arguments)):
         yield from shell_writes(document or arguments[-1])
+    elif line.startswith("gh pr checkout"):
+        yield ShellWrite(".", whole_repository=True)
     elif program == "git":
         yield from _written_by_git(arguments)
     elif program in ("sed", "gsed", "perl") and any(map(_IN_PLACE.fullmatch, arguments)):
         scripts = [each for flag, each in pairwise(arguments) if re.fullmatch(r"-\w*e", flag)]
         files = [each for each in paths if each not in (scripts or paths[:1])]
         yield from map(_named, files or ["*"])
-    elif program in _WRITES_ALL_NAMED or program in _WRITES_LAST_NAMED:
+    elif program in _WRITES:
+        yield from map(_named, paths[:1] if "-" in program else paths)
+    elif program in (*_REMOVES, *_MOVES, *_COPIES):
         yield from _copied_or_removed(program, paths)
     elif _INTERPRETER.fullmatch(program) and _WRITING_CODE.search(code := line + document):
         yield from (ShellWrite("/*", names=base_name(name)) for name in _FILE_NAME.findall(code))
     elif _REWRITES.match(line) and not _ONLY_CHECKS.search(line):
-        names = next((glob for glob, tools in _LANGUAGES.items() if program in tools), "*")
-        places = [] if program == "patch" else [each for each in paths if re.search("[./]", each)]
-        yield from (ShellWrite(_as_glob(each), names=names) for each in places or ["."])
+        yield from _rewritten(program, arguments)
+
+
+def _rewritten(program: str, arguments: list[str]) -> Iterator[ShellWrite]:
+    """A formatter takes the whole folder, unless it is plainly given paths."""
+    names = next((glob for glob, tools in _LANGUAGES.items() if program in tools), "*")
+    places = [
+        each
+        for option, each in pairwise(["", *arguments])
+        if not each.startswith("-") and not _TAKES_A_VALUE.fullmatch(option)
+    ]
+    if program == "patch" or not any(re.search("[./]", each) for each in places):
+        places = ["."]
+    return (ShellWrite(_as_glob(each), names=names) for each in places)
 
 
 def _copied_or_removed(program: str, paths: list[str]) -> Iterator[ShellWrite]:
-    if program in _WRITES_ALL_NAMED and program != "mv":
-        yield from map(_named, paths[:1] if program.endswith(("-content", "-file")) else paths)
+    if program in _REMOVES:
+        yield from (_named(each, removes=True) for each in paths)
     elif paths:
         *sources, target = paths
-        if program == "mv":
-            yield from map(_named, sources)
+        yield from (_named(each, removes=True) for each in sources if program in _MOVES)
         if "." in base_name(target)[1:] or not any("." in base_name(each) for each in sources):
             yield _named(target)
         else:
@@ -193,8 +224,8 @@ def _written_by_git(arguments: list[str]) -> Iterator[ShellWrite]:
             yield ShellWrite(folder, whole_repository=True)
 
 
-def _named(path: str) -> ShellWrite:
-    return ShellWrite(_as_glob(path), is_named=True)
+def _named(path: str, removes: bool = False) -> ShellWrite:
+    return ShellWrite(_as_glob(path), is_named=True, removes=removes)
 
 
 def _as_glob(word: str) -> str:

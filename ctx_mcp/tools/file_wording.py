@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from ctx_mcp.errors import CtxError
-from ctx_mcp.recall.files.events import Event
+from ctx_mcp.hosts.catalog import CLAUDE_CODE
+from ctx_mcp.recall.files.events import LONGEST_PATH, Event
 from ctx_mcp.recall.files.finding import Work
 from ctx_mcp.recall.files.versions import Version
 from ctx_mcp.text import layout
@@ -13,13 +14,12 @@ from ctx_mcp.tools.subject import title_of
 Hint = Callable[..., str]
 """Spells out the same question with some arguments changed, as a tool call or as a command."""
 
-_LONGEST_PATH = 1000
 _PATH_SHOWN = 300
 _FILES_LISTED = 20
 
 
 def checked_path(path: str) -> str:
-    if len(path) > _LONGEST_PATH or not path.strip("./\\ "):
+    if len(path) > LONGEST_PATH or not path.strip("./\\ "):
         raise CtxError(f"{shown(path)!r} is not a file's path. Give one such as src/app.py.")
     return path.encode(errors="replace").decode()
 
@@ -95,6 +95,10 @@ def version_heading(
         lines.append("The user rewound past this change, which may have restored the file")
     if version.afterwards:
         lines.append(f"Afterwards, {version.afterwards}")
+    if version.read_later:
+        lines.append(f"The whole file was read later: fetch {version.read_later}")
+    if _may_hide_line_ends(work, version):
+        lines.append("Claude Code records CRLF line ends as LF, so the file may have had CRLF")
     exact = next((each for each in reversed(versions) if each.text is not None), None)
     if exact and (exact is not version or not with_content):
         call = hint(path=work.file.path, at=exact.event.entry.id, content=True)
@@ -113,6 +117,11 @@ def changes_in_full(versions: Sequence[Version]) -> str:
     return "\n".join(
         f"== {_change(each, ', ')}\n{mask(each.edit.shown)}".rstrip("\n") for each in versions
     )
+
+
+def _may_hide_line_ends(work: Work, version: Version) -> bool:
+    is_on_windows = work.file.path[1:2] == ":" and work.session.host == CLAUDE_CODE.name
+    return is_on_windows and version.edit.kind == "edit" and "\r" not in (version.text or "\r")
 
 
 def _change(version: Version, separator: str) -> str:

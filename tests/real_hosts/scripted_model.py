@@ -17,10 +17,15 @@ class Shell(NamedTuple):
     command: str
 
 
+class Patch(NamedTuple):
+    text: str
+
+
 class Tool(NamedTuple):
     name: str
     arguments: dict
     server: str = "ctx-mcp"
+    """Empty for one of Claude Code's own tools."""
 
 
 class ScriptedModel(ThreadingHTTPServer):
@@ -174,6 +179,12 @@ SCRIPTING_MODEL = "gpt-6.3-astra"
 
 
 def _codex_call(action, model_name):
+    if isinstance(action, Patch):
+        script = f"text(await tools.apply_patch({json.dumps(action.text)}))"
+        name, given = (
+            ("apply_patch", action.text) if model_name == DIRECT_MODEL else ("exec", script)
+        )
+        return {"type": "custom_tool_call", "name": name, "input": given}
     if isinstance(action, Shell):
         namespace, name = None, "exec_command"
         arguments = json.dumps({"cmd": action.command, "login": False, "yield_time_ms": 30_000})

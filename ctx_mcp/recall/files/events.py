@@ -1,5 +1,6 @@
 """Finds what the store holds about the files of one name: changes, reads and signs of change."""
 
+import re
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -8,7 +9,7 @@ from msgspec import Struct
 
 from ctx_mcp.hosts.actions import Action, arguments_of
 from ctx_mcp.hosts.catalog import CHANGED_OUTSIDE, tools_of
-from ctx_mcp.hosts.edits import Edit, edits_of
+from ctx_mcp.hosts.edits import Edit, edits_of, folder_of
 from ctx_mcp.hosts.shell_writes import ShellWrite, shell_writes
 from ctx_mcp.hosts.views import says_changed
 from ctx_mcp.projects import path_key
@@ -19,9 +20,11 @@ from ctx_mcp.store.entries import StoredEntry, entries_by_id, load_texts
 from ctx_mcp.store.file_calls import calls_during, calls_naming, results_of
 from ctx_mcp.store.file_records import entries_with_file_records, file_records_of
 from ctx_mcp.store.sessions import sessions_by_id
-from ctx_mcp.text.paths import base_name, joined
+from ctx_mcp.text.paths import base_name, is_absolute, joined
 
+LONGEST_PATH = 1000
 _DEEPEST_SUBAGENT = 8
+_GIT_BASH_DRIVE = re.compile(r"^/([a-zA-Z])(?:/|$)")
 
 
 class Event(Struct, gc=False):
@@ -69,9 +72,41 @@ class _Call(Struct, gc=False):
     folder: str | None
     result: StoredEntry | None = None
 
+    def path(self, given: str) -> str:
+        if self.folder and self.folder[1:2] == ":":
+            given = _GIT_BASH_DRIVE.sub(r"\1:/", given)
+        return joined(self.folder, given)
+
+    def encloses(self, other: StoredEntry) -> bool:
+        is_during = self.entry.n < other.n and (self.result is None or other.n < self.result.n)
+        return is_during and other.session == self.entry.session
+
 
 async def events_of(db: Database, name: str) -> dict[str, list[Event]]:
     """By the key of each path that ends in `name`, in order. The case of letters is ignored."""
+    events = [
+        each
+        for each in await _events_mentioning(db, name)
+        if _is_named(each.path, name) and len(each.path) <= LONGEST_PATH
+    ]
+    mains = await _main_sessions(db, {each.entry.session for each in events})
+    whole_paths = defaultdict[str, set[str]](set)
+    for event in events:
+        event.main_session = mains.get(event.entry.session, "")
+        if is_absolute(event.path):
+            whole_paths[event.main_session].add(event.path)
+    by_file = defaultdict[str, list[Event]](list)
+    for event in sorted(events, key=lambda each: each.order):
+        # A session whose folder is not known may name one file in both ways.
+        fitting = [
+            each for each in whole_paths[event.main_session] if each.endswith(f"/{event.path}")
+        ]
+        event.path = fitting[0] if len(fitting) == 1 else event.path
+        by_file[path_key(event.path)].append(event)
+    return by_file
+
+
+async def _events_mentioning(db: Database, name: str) -> list[Event]:
     noted = await entries_by_id(db, await entries_with_file_records(db, name))
     recorded = {entry.id for entry in noted}
     found = {entry.id: entry for entry in (*await calls_naming(db, name), *noted)}
@@ -89,16 +124,13 @@ async def events_of(db: Database, name: str) -> dict[str, list[Event]]:
             records[record.entry].append(record)
         elif record.entry in recorded:
             events.append(Event(joined(None, record.path), found[record.entry]))
+    scripted = [call.entry for call in calls if not call.entry.text]
     for call in calls:
+        if call.action.tool == "exec" and any(map(call.encloses, scripted)):
+            call.action.command = ""  # The calls that a script made say more exactly what it ran.
         own = records[call.entry.id] + (records[call.result.id] if call.result else [])
         events += _events_in(call, own)
-    events = [each for each in events if _is_named(each.path, name)]
-    mains = await _main_sessions(db, {each.entry.session for each in events})
-    by_file = defaultdict[str, list[Event]](list)
-    for event in sorted(events, key=lambda each: each.order):
-        event.main_session = mains.get(event.entry.session, "")
-        by_file[path_key(event.path)].append(event)
-    return by_file
+    return events
 
 
 async def commands_around(db: Database, session: Session, path: str, since: int) -> list[Event]:
@@ -106,10 +138,10 @@ async def commands_around(db: Database, session: Session, path: str, since: int)
     suspects = []
     for call in await _as_calls(db, await calls_during(db, session.id, tools_of("run"), since)):
         writes = shell_writes(call.action.command)
-        named = [place for place, each in enumerate(writes) if _is_at(each, call.folder, path)]
+        named = [place for place, each in enumerate(writes) if _is_at(each, call, path)]
         # A write that names the file is an event already, so only what follows it counts.
         later = writes[named[-1] + 1 :] if named else writes
-        reaching = [each for each in later if _reaches(each, call.folder, session.project, path)]
+        reaching = [each for each in later if _reaches(each, call, session.project, path)]
         suspects += [(call, each.by) for each in reaching[:1]]
     await _add_results(db, [call for call, _ in suspects])
     return [
@@ -136,7 +168,8 @@ async def _as_calls(db: Database, entries: Sequence[StoredEntry]) -> list[_Call]
     calls = []
     for entry in entries:
         action = Action(entry.tool or "", arguments_of(text_of(entry)))
-        calls.append(_Call(entry, action, entry.folder or projects.get(entry.session)))
+        folder = folder_of(action, entry.folder or projects.get(entry.session))
+        calls.append(_Call(entry, action, folder))
     return calls
 
 
@@ -162,38 +195,31 @@ async def _add_results(db: Database, calls: list[_Call]) -> None:
 def _events_in(call: _Call, records: list[FileRecord]) -> Iterator[Event]:
     action, result = call.action, call.result
     output = result.text if result else ""
-    edits = edits_of(action, output, records)
-    if action.ending != "refused":
-        edits += _edits_by_command(action)
-    for edit in edits:
-        edit.moved_to = edit.moved_to and joined(call.folder, edit.moved_to)
-        edit.moved_from = edit.moved_from and joined(call.folder, edit.moved_from)
-        yield Event(joined(call.folder, edit.path), call.entry, result, edit)
+    for edit in edits_of(action, output, records):
+        edit.moved_to = edit.moved_to and call.path(edit.moved_to)
+        edit.moved_from = edit.moved_from and call.path(edit.moved_from)
+        yield Event(call.path(edit.path), call.entry, result, edit)
     if action.read and result:
-        yield Event(joined(call.folder, action.read), call.entry, result, read=action)
+        yield Event(call.path(action.read), call.entry, result, read=action)
     elif action.kind == "change" and says_changed(output):
-        yield Event(joined(call.folder, action.subject), call.entry, result)
-
-
-def _edits_by_command(action: Action) -> Iterator[Edit]:
-    last_writes = {each.pattern: each for each in shell_writes(action.command) if each.is_named}
-    for path, write in last_writes.items():
-        after = write.content if action.ending == "done" else None
-        yield Edit(path, "command", action.command, after=after, by=write.by)
+        yield Event(call.path(action.subject), call.entry, result)
 
 
 def _is_named(path: str, name: str) -> bool:
     return path_key(base_name(path)).lower() == path_key(name).lower()
 
 
-def _is_at(write: ShellWrite, folder: str | None, path: str) -> bool:
-    return write.is_named and path_key(joined(folder, write.pattern)) == path_key(path)
+def _is_at(write: ShellWrite, call: _Call, path: str) -> bool:
+    is_found = write.is_named and call.entry.searchable
+    return is_found and f"/{path_key(path)}".endswith(f"/{path_key(call.path(write.pattern))}")
 
 
-def _reaches(write: ShellWrite, folder: str | None, project: str | None, path: str) -> bool:
-    place, file = (path_key(each).lower() for each in (joined(folder, write.pattern), path))
+def _reaches(write: ShellWrite, call: _Call, project: str | None, path: str) -> bool:
+    place, file = (path_key(each).lower() for each in (call.path(write.pattern), path))
     if write.whole_repository and project and place.startswith(top := path_key(project).lower()):
         place = top
+    if not is_absolute(place):
+        place = "*" + place.removeprefix("./")  # The call's folder is not known.
     # Brackets are far more often part of a folder's name than of a glob.
-    pattern = place.removeprefix("./").replace("[", "[[]") + "*"
-    return fnmatchcase(file, pattern) and fnmatchcase(base_name(path), write.names)
+    is_under = fnmatchcase(file, place.replace("[", "[[]") + "*") or place.endswith(f"/{file}")
+    return is_under and fnmatchcase(base_name(path), write.names)

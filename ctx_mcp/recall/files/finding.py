@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from ctx_mcp.projects import path_key
+from ctx_mcp.projects import path_key, project_hash
 from ctx_mcp.recall.files.events import Event, events_of
 from ctx_mcp.recall.turns.stored import turn_numbers
 from ctx_mcp.records import Session
@@ -34,7 +34,8 @@ class Work(Struct):
         """Whether the file is in the project, or the session that changed it was."""
         began = map(path_key, filter(None, (self.session.project, self.session.repository)))
         keys = (self.file.key, self.file.main_key, *began)
-        return any(key.startswith(path_key(project)) for key in keys)
+        is_under = any(key.startswith(path_key(project)) for key in keys)
+        return is_under or self.session.project_hash == project_hash(project)
 
 
 async def files_meant(db: Database, path: str) -> list[File]:

@@ -33,7 +33,9 @@ class Version(Struct):
     rebuilt_from: str | None = None
     """The entry with the last whole text, if that is not the change's own."""
     afterwards: str = ""
-    """The first sign that the file changed again, before any further change in the session."""
+    """The first sign that the file changed again, before the session next edited it."""
+    read_later: str | None = None
+    """The last result in that time that shows the whole file, if this text is not the same."""
 
 
 class _Follower(Struct):
@@ -49,8 +51,7 @@ class _Follower(Struct):
 
     def lose(self, sign: str) -> None:
         """`sign` says what may have changed the file."""
-        if self.versions and not self.versions[-1].afterwards:
-            self.versions[-1].afterwards = sign
+        self._warn(sign)
         if self.text is not None:
             self.text, self.why_not, self.unconfirmed = None, sign, []
 
@@ -69,13 +70,17 @@ class _Follower(Struct):
         last = self.versions[-1] if self.versions else None
         if last and last.text is not None and view.agrees_with(last.text):
             # A view hides CRLF line ends, so the text that is known already is the better one.
-            self.text, last.afterwards = last.text, ""
-        elif self.text is None:
-            self.text = view.text
+            self.text, last.afterwards, last.read_later = last.text, "", None
+        else:
+            self.text = view.text if self.text is None else self.text
+            if last:
+                last.read_later = entry
         self.source, self.unconfirmed = entry, []
 
     def change(self, version: Version) -> None:
         edit, id = version.edit, version.event.entry.id
+        if edit.by:
+            self._warn(f"{_quoted(edit.by)} ({id}) changed the file")
         if edit.found_changed:
             self.lose(f"the host found the file changed on disk at {id}")
         if edit.before is not None:
@@ -97,6 +102,10 @@ class _Follower(Struct):
         self.versions.append(version)
         if edit.moved_to:
             self.text, self.why_not, self.unconfirmed = None, f"{id} moved the file away", []
+
+    def _warn(self, sign: str) -> None:
+        if self.versions and not self.versions[-1].afterwards:
+            self.versions[-1].afterwards = sign
 
     def _apply(self, edit: Edit, id: str) -> None:
         assert edit.apply and self.text is not None
@@ -168,7 +177,7 @@ async def _moved_text(db: Database, session: Session, source: str, move: Event) 
 def _why_unknown(version: Version) -> str:
     edit, id = version.edit, version.event.entry.id
     if edit.doubt:
-        return f"{id}: {edit.doubt}"
+        return f"{id} {edit.doubt}"
     if edit.kind == "delete":
         return f"{id} deleted the file"
     if edit.kind == "command":
