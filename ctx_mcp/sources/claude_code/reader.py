@@ -204,8 +204,8 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
     def _read_attachment(
         self, row: Row, attachment: Attachment, agent: str, path: Path, batch: Batch
     ) -> None:
-        changed, last = attachment.filename, self._thread(agent).last
-        if attachment.type == "edited_text_file" and isinstance(changed, str) and last:
+        if attachment.type == "edited_text_file" and (last := self._thread(agent).last):
+            changed = str(attachment.filename)
             batch.file_records.append(FileRecord(last, changed, "{}", CHANGED_OUTSIDE))
         if attachment.type == "model_call":
             source = str(msgspec.json.decode(attachment.source))

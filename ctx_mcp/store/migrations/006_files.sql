@@ -10,7 +10,7 @@ CREATE TABLE file_records (
     name TEXT NOT NULL,      -- the path's last component, in lower case
     version INTEGER NOT NULL,  -- of the reader that gave it
     base INTEGER,            -- the record whose JSON is the compression dictionary of this one
-    depth INTEGER NOT NULL,  -- the length of its chain of bases; -1 if it is too small to be in one
+    depth INTEGER NOT NULL,  -- how many bases it had when stored; -1 if it is too small to be one
     body BLOB NOT NULL       -- the host's JSON, compressed with Zstandard
 );
 CREATE INDEX file_records_by_entry ON file_records (entry);
