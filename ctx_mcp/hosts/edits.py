@@ -38,6 +38,8 @@ _PATCHED_FILE = re.compile(
     re.M,
 )
 _PATCH_IN_SCRIPT = re.compile(r'"(?:[^"\\\n]|\\.)*"|`[^`\\$]*`')
+_PATCH_COMMAND = re.compile(r"\s*(?:cd [^\n&]+&& *)?apply_patch\b")
+_PATCH_APPLIED = "Success. Updated the following files"
 _LEADING_CD = re.compile(r"""cd ("[^"]+"|'[^']+'|\S+) *&&""")
 
 
@@ -71,9 +73,9 @@ def edits_of(action: Action, result: str, records: Sequence[FileRecord]) -> list
     if action.ending == "refused" or _NOT_RUN.match(result):
         return patched
     edits = list(_by_command(action, result))
-    if not patched and (patch := _patch_in(action)):
+    if not patched and (patch := _patch_in(action, result)):
         failed = action.ending == "failed" or "apply_patch verification failed" in result
-        edits += [] if failed and "Success. Updated" not in result else _patched(action, patch)
+        edits += [] if failed and _PATCH_APPLIED not in result else _patched(action, patch)
     elif not patched and action.kind == "change" and action.changed and not _ERROR.match(result):
         record = recorded[0][1] if recorded else {}
         edits.append(_edited(action, next(iter(action.changed)), result, record))
@@ -183,14 +185,16 @@ def _recorded_patch(path: str, record: Json) -> list[Edit]:
     return []
 
 
-def _patch_in(action: Action) -> str:
+def _patch_in(action: Action, result: str) -> str:
     if "*** Begin Patch" not in action.input:
         return ""
     if action.tool == "exec" and "tools." in action.input:
         quoted = _PATCH_IN_SCRIPT.findall(action.input) if "apply_patch" in action.input else []
         texts = (json_or_none(each) or each[1:-1] for each in quoted)
         return "\n".join(each for each in texts if "*** Begin Patch" in each)
-    return action.input if "apply_patch" in f"{action.tool} {action.command}" else ""
+    # A command may only quote a patch, as when it writes documentation.
+    is_run = _PATCH_COMMAND.match(action.command) or (action.command and _PATCH_APPLIED in result)
+    return action.input if is_run or "apply_patch" in action.tool else ""
 
 
 def _patched(action: Action, patch: str) -> Iterator[Edit]:

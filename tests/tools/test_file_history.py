@@ -78,6 +78,13 @@ async def test_long_texts_and_listings_come_in_pages(home):
     assert len(set(re.findall(r"^  (\w{14}) ", one, re.M))) == 301
 
 
+def test_a_private_key_in_a_diff_is_masked(home):
+    body = "\n".join(["MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"] * 3)
+    key = f"-----BEGIN PRIVATE KEY-----\n{body}\n-----END PRIVATE KEY-----"
+    call = edit(ClaudeSession(home), key, key + "\n")
+    assert "MIIE" not in cli("file", FILE, "--at", call).stdout
+
+
 def test_several_files_of_a_name_are_listed_and_not_guessed_among(home):
     session = ClaudeSession(home)
     for path in (FILE, f"{PROJECT}/old/tax.py", f"{PROJECT}/src/syntax.py"):

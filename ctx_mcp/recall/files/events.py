@@ -46,6 +46,7 @@ class Event(Struct, gc=False):
     def order(self) -> tuple[int, int, bool, bool]:
         """A call may wait for approval, so its result says better when it took effect."""
         entry = self.result or self.entry
+        # At one entry, a change comes first, then the rest of its command, then the host's notice.
         return entry.at, entry.n, self.edit is None, not (self.read or self.command)
 
     @property

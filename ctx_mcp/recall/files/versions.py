@@ -130,7 +130,7 @@ async def versions_in(db: Database, session: Session, events: list[Event]) -> li
     ]
     commands = await commands_around(db, session, own[0].path, own[0].entry.at)
     follower, ours = _Follower(), set(map(id, own))
-    abandoned: int | None = None
+    abandoned: int | None = None  # When the rewound turn began that last changed the file.
     for event in sorted([*own, *others, *commands], key=lambda each: each.order):
         entry = event.entry
         if event.command:
@@ -143,7 +143,8 @@ async def versions_in(db: Database, session: Session, events: list[Event]) -> li
             prompt = await last_prompt_time(db, session.id, entry.at) if rewound else None
             if abandoned not in (None, prompt):
                 follower.lose("the user rewound the conversation, which may have restored the file")
-            abandoned = prompt
+                abandoned = None
+            abandoned = prompt if event.edit else abandoned
             await _take(db, session, follower, event, turns.get(entry.id))
     return follower.versions
 

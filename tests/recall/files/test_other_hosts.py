@@ -67,6 +67,8 @@ def test_a_patch_in_a_command_is_relative_to_where_that_ran(thread):
     thread.output(thread.call("exec_command", command), "Success.")
     update = ["apply_patch", patch_text("*** Update File: src/tax.py\n@@\n-a\n+b\n")]
     thread.output(thread.call("shell", {"command": update, "workdir": "app"}), "Success.")
+    quoting = {"cmd": f"cat > doc.md <<'EOF'\napply_patch\n{heredoc}EOF", "workdir": "app/src"}
+    thread.output(thread.call("exec_command", quoting), "")
     assert texts(f"{PROJECT}/app/src/tax.py") == ["a\n", "b\n"]
 
 
