@@ -26,6 +26,7 @@ COMMANDS = {
     "search": "search",
     "summarize": "summarize",
     "read": "read",
+    "file": "file",
     "usage": "usage",
     "sessions": "sessions",
     "wrap": "capture",

@@ -17,6 +17,9 @@ COMMAND_LINE = "ctx-mcp command"
 TOOL_SEARCHES = ("ToolSearch", "tool_search")
 """The tools that hosts have for loading other tools' definitions."""
 
+CHANGED_OUTSIDE = "outside"
+"""The `step` of a file's record that says only that the host saw it change on disk."""
+
 
 class Host(Struct, frozen=True):
     """One host's conventions. Tuples hold literal prefixes, unless the field says patterns."""
@@ -151,6 +154,10 @@ _KINDS = {tool: kind for tool, kind, _ in _TOOLS}
 def kind_of(tool: str) -> ActionKind:
     """The kind by the tool's name alone. `Action` also looks at an unknown tool's arguments."""
     return _KINDS.get(tool, "other")
+
+
+def tools_of(kind: ActionKind) -> list[str]:
+    return [tool for tool, each in _KINDS.items() if each == kind]
 
 
 def hosts_of(tool: str) -> list[Host]:

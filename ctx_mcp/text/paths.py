@@ -1,5 +1,6 @@
 """The parts of a path that may come from any system."""
 
+import posixpath
 import re
 
 
@@ -17,3 +18,13 @@ def relative_to(folder: str | None, path: str) -> str:
     root = (folder or "").replace("\\", "/").rstrip("/") + "/"
     is_under = root != "/" and path.replace("\\", "/").startswith(root)
     return path[len(root) :] if is_under else path.removeprefix("./")
+
+
+def is_absolute(path: str) -> bool:
+    return re.match(r"[/\\]|[A-Za-z]:[/\\]", path) is not None
+
+
+def joined(folder: str | None, path: str) -> str:
+    """`path` as seen from `folder`, with forward slashes and without "." or ".." where possible."""
+    whole = path if is_absolute(path) or not folder else f"{folder.rstrip('/')}/{path}"
+    return posixpath.normpath(whole.replace("\\", "/"))

@@ -9,7 +9,7 @@ from tests.transcripts import ClaudeSession
 
 NAMES = [
     *("fetch_full_result", "search_history", "summarize_history", "read_session"),
-    *("get_session_usage", "list_sessions"),
+    *("get_session_usage", "list_sessions", "file_history"),
 ]
 
 
