@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from ctx_mcp.hosts.catalog import HOSTS, ActionKind, hosts_of, kind_of
+from ctx_mcp.hosts.shell_writes import shell_writes
 from ctx_mcp.records import Json
 from ctx_mcp.text.json_values import json_or_none, strings
 
@@ -27,11 +28,7 @@ _REPLACED_KEYS = ("old_string", "old_str")
 _CHANGING_NAME = re.compile(r"edit|write|replace|patch|create|insert|delete|move", re.I)
 _READING_NAME = re.compile(r"read|view|open|editor|edit_tool", re.I)
 _PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?=\\n|$)", re.M)
-_SHELL_WRITE = re.compile(
-    r"""(?:\b(?:cat|echo|printf)\b(?:"[^"]*"|'[^']*'|[^\n|;&>"']){0,200}(?<!\d)>>? ?"""
-    r"|\btee (?:-a )?"
-    r"|\bsed -i\S* (?:'' )?(?:'[^'\n]*'|\"[^\"\n]*\") )([\w./~-]+\.\w+)(?=[\s;&|)]|$)"
-)
+_MAY_WRITE = re.compile(r"(?<![\d=-])>(?!&| ?/dev/)|sed -i|\b(?:tee|rm|mv|cp) ")
 _SCRIPTED_COMMAND = re.compile(r"""\bcmd"?: ?("(?:[^"\\\n]|\\.)*")""")
 
 
@@ -53,8 +50,8 @@ class Action(Struct, gc=False):
     read: str | None = None
     changed: dict[str, str] = field(default_factory=dict)
     """For each file's path, the part of the input that concerns it."""
-    edits: bool = False
-    """The call set out to change a file, whether or not it did."""
+    removed: list[str] = field(default_factory=list)
+    """The paths or globs that its command deletes or moves away."""
     ending: Ending | None = None
     """None until `end` is given the call's result."""
     job: str | None = None
@@ -68,12 +65,13 @@ class Action(Struct, gc=False):
             self.kind = self._kind_of_file_tool()
         if path is None or self.kind == "run":
             self.command = self._command()
-            self.changed = self._patched_files() or self._files_written_by_command()
+            self.changed = self._patched_files()
+            if not self.changed:
+                self._note_shell_writes()
         elif self.kind == "change":
             self.changed = {path: self.input}
         elif self.kind == "read":
             self.read = path
-        self.edits = bool(self.changed)
         self.job = next((str(self.arguments[k]) for k in _JOB_KEYS if k in self.arguments), None)
 
     def end(self, result: str, is_error: bool) -> Ending:
@@ -88,7 +86,7 @@ class Action(Struct, gc=False):
             failed = is_error or exited_badly or start.startswith(_ERRORS)
             self.ending = "failed" if failed else "done"
         if self.ending == "refused" or (self.ending == "failed" and not self.command):
-            self.changed, self.read = {}, None
+            self.changed, self.removed, self.read = {}, [], None
         return self.ending
 
     @property
@@ -129,12 +127,13 @@ class Action(Struct, gc=False):
         _, *parts = _PATCHED.split(self.input) if is_patch else [""]
         return dict(zip(parts[::2], parts[1::2], strict=True))
 
-    def _files_written_by_command(self) -> dict[str, str]:
-        if not any(sign in self.command for sign in (">", "sed -i", "tee ")):
-            return {}
-        commands, heredoc, rest = self.command[:4000].partition("<<")
-        written = _SHELL_WRITE.findall(commands + heredoc + rest.partition("\n")[0])
-        return {path: self.input for path in written if not path.startswith("/tmp/")}
+    def _note_shell_writes(self) -> None:
+        writes = shell_writes(self.command) if _MAY_WRITE.search(self.command, 0, 4000) else ()
+        for each in writes:
+            if each.removes:
+                self.removed.append(each.pattern)
+            elif each.is_named and not each.pattern.startswith(("/tmp/", "/dev/")):
+                self.changed[each.pattern] = self.input
 
 
 def _replaced(value: object) -> Iterator[str]:

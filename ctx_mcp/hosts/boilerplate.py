@@ -10,6 +10,7 @@ _TAGGED = re.compile(rf"(?:^|(?<=>))[ \t]*<({_HOST_TAGS})[ >].*?(?:</\1>|\Z)", r
 _HOST_OPENINGS = tuple(opening for host in HOSTS for opening in host.openings)
 _SLASH_COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.S)
 _INLINE_WORK = re.compile(r"<(antThinking|antArtifact)\b[^>]*>.*?(?:</\1>|\Z)", re.S)
+_DIRECTIVE = re.compile(r"^::[\w-]+\{.*\}$", re.M)
 _AFTER_EDITOR_CONTEXT = "## My request for Codex:"
 _BEFORE_ATTACHED_FILES = "--- Content from referenced files ---"
 
@@ -27,5 +28,5 @@ def own_words(text: str) -> str:
 
 
 def spoken_part(reply: str) -> str:
-    """Without the thinking and the artifacts that claude.ai keeps inside a reply's text."""
-    return _INLINE_WORK.sub("", reply) if "<ant" in reply else reply
+    """Without claude.ai's inline thinking and artifacts, or the directives to Codex's app."""
+    return _DIRECTIVE.sub("", _INLINE_WORK.sub("", reply))

@@ -70,6 +70,7 @@ CLAUDE_CODE = Host(
         "This session is being continued from a previous",
         "Base directory for this skill:",
         "Stop hook feedback:",
+        "Operation stopped by hook:",
         "<task-notification>",  # More of the host's text follows the closing tag.
         "<command-name>",  # A command that the host runs itself, such as /clear.
     ),

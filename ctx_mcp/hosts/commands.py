@@ -52,7 +52,7 @@ class Run(Struct, frozen=True):
     purpose: str = ""
     """What it checks, if it is a check: "test", "lint" and so on."""
     text: str = ""
-    """Its words, without quotes, variables or redirections."""
+    """Its words, without variables or redirections."""
 
     def does_the_work_of(self, other: "Run") -> bool:
         """`make test` stands for `pytest`, and the other way round; `npm test` does not."""
@@ -106,12 +106,13 @@ def runs_in(command: str) -> list[Run]:
                 runs.append(run)
             words = []
         elif not token.lstrip("012").startswith(("<", ">")):
-            words.append(token.strip("\"'"))
+            words.append(token)
     return runs
 
 
 def _run(words: list[str]) -> Run | None:
     typed = [word for word in words if word != "env" and not _VARIABLE.match(word)]
+    words = [word.strip("\"'") for word in words]
     while words and (_PREFIX.fullmatch(words[0]) or _LAUNCHERS.fullmatch(_program(words[0]))):
         if words[0] in ("-c", "-e", "-"):
             return None

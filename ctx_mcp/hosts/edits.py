@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
+from operator import eq
 from typing import Any, Literal
 
 import msgspec
@@ -167,9 +169,18 @@ def _as_diff(replacements: list[Replacement], hunks: list[Hunk]) -> str:
     for each in replacements:
         place = f" near line {hunks[0].old_start}" if hunks and len(replacements) == 1 else ""
         lines.append("@@ everywhere" if each.everywhere else f"@@{place}")
-        for sign, text in (("-", each.old), ("+", each.new)):
-            lines += [sign + line for line in text.split("\n") if text]
+        old, new = (text.split("\n") if text else [] for text in (each.old, each.new))
+        start = _shared_start(old, new)
+        end = _shared_start(old[start:][::-1], new[start:][::-1])
+        lines += [f" {line}" for line in old[:start]]
+        lines += [f"-{line}" for line in old[start : len(old) - end]]
+        lines += [f"+{line}" for line in new[start : len(new) - end]]
+        lines += [f" {line}" for line in old[len(old) - end :]]
     return "\n".join(lines)
+
+
+def _shared_start(old: list[str], new: list[str]) -> int:
+    return sum(takewhile(bool, map(eq, old, new)))
 
 
 def _recorded_patch(path: str, record: Json) -> list[Edit]:

@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any, Literal
 
 Cue = Literal[
-    "rule", "command", "rules follow", "choice", "change of mind", "negation", "permission",
-    "decision", "open", "next", "offer", "narration", "assent",
+    "rule", "command", "rules follow", "choice", "change of mind", "withdrawal", "negation",
+    "permission", "decision", "open", "next", "offer", "narration", "assent",
 ]  # fmt: skip
 
 # RE2's \b knows only ASCII.
@@ -40,7 +40,7 @@ _PATTERNS: dict[Cue, str] = {
         rf"|ne {_WORD} (?:pas|plus)|nie(?:mals)?|immer|ab (?:jetzt|sofort)|auf keinen fall"
         rf"|(?:darfs?t?|bitte) (?:{_WORD} ){{0,3}}(?:nicht|keine?n?)|nooit|altijd|nigdy|zawsze|asla"
         r"|non (?:usare|toccare|modificare)|никогда|всегда|нельзя|обязательно|отныне"
-        rf"|не {_WORD}(?:ай|яй|уй)(?:те)?|ніколи|завжди",
+        rf"|не {_WORD}(?:ай|яй|уй)(?:те)?|ніколи|завжди|أبد[^ ]*|دائم[^ ]*|يجب",
         opening=rf"{_NOT}|never|always|avoid|only|stop|remember|prefer|(?:make|be) sure"
         r"|no \w+s in|no (?:new|more) \w+|keep (?:it|the|all|this|to|\w+s)|stick (?:to|with)"
         r"|leave .+ (?:alone|as is|untouched|unchanged)",
@@ -56,21 +56,30 @@ _PATTERNS: dict[Cue, str] = {
         opening=r"use|prefix|indent|(?:answer|reply|respond) (?:in|with)|call me",
     ),
     "change of mind": _words(
-        r"actually|instead|no longer|any ?more|after all|changed? (?:of|my) (?:mind|plans?)"
-        r"|correction|on second thoughts?|scratch that|never ?mind|forget|disregard|update:"
-        r"|ignore (?:what|my|the last)|take (?:that|it) back|switch(?:ing)? (?:back|to)|revert"
-        r"|lift(?:ed|ing)|i was wrong|(?:can|may) now|now (?:you )?(?:can|may|fine|ok|allowed)"
-        r"|(?:fine|ok|okay|allowed) now|en realidad|ya no|olvida|en (?:vez|lugar) de|na verdade"
-        r"|finalement|en fait|plutôt|oublie|doch|stattdessen|nicht mehr|vergiss|invece"
-        r"|на самом деле|вместо|больше не|забудь|передумала?",
-        unspaced="其实|改为|改成|改用|不再|算了|还是|やっぱり|やはり|代わりに|撤回|訂正|대신|취소",
+        r"actually|instead|after all|correction|update:|switch(?:ing)? (?:back|to)|en realidad"
+        r"|en (?:vez|lugar) de|na verdade|finalement|en fait|plutôt|doch|stattdessen|invece"
+        r"|на самом деле|вместо",
+        unspaced="其实|改为|改成|改用|还是|やっぱり|やはり|代わりに|訂正|대신",
+    ),
+    "withdrawal": _words(
+        r"changed? (?:of|my) (?:mind|plans?)|on second thoughts?|scratch that|never ?mind|disregard"
+        r"|ignore (?:what|my|the last)|take (?:that|it) back|lift(?:ed|ing)|i was wrong"
+        r"|(?:you|we) (?:can|may) now|now (?:you|we) (?:can|may)|(?:fine|ok|okay|allowed) now"
+        r"|no longer (?:needs?|ha(?:s|ve) to|applies)|(?:need|have to|want) .*any ?more"
+        r"|olvida|oublie|vergiss|забудь|передумала?",
+        opening="forget",
+        unspaced="不再|算了|撤回|취소",
     ),
     "negation": _words(
         r"not|no|never|\w+n't|dont|avoid|stop|without|nunca|jamais|pas|nicht|nie(?:mals)?|kein\w*"
         r"|não|non|не|никогда|нельзя",
         unspaced="不|别|禁止|ない|지 ?마|금지",
     ),
-    "permission": _words(r"you (?:can|may)|feel free|go ahead|(?:fine|ok|okay|allowed|free) to"),
+    "permission": _words(
+        r"you (?:can|may)|feel free|go ahead|(?:fine|ok|okay|allowed|free) to|puedes|tu peux"
+        r"|darfst|kannst|можно",
+        unspaced="可以|てもいい|해도",
+    ),
     "decision": _words(
         r"decid\w+|decision|chose|opted|going with|go with|settled on|agreed|recommend\w*"
         r"|(?:i|we)(?:'ll| will) (?:use|keep)|instead of|rather than|root cause|turns out"
@@ -89,11 +98,11 @@ _PATTERNS: dict[Cue, str] = {
         unspaced="下一步|接下来|次[はに]|다음",
     ),
     "offer": _words(r"want me to|should i|shall i|if you(?: want|'d like)|let me know|i can")
-    + r"|[?？] $",
+    + r"|[?？؟] $",
     "narration": r"^ (?:(?:\w+[,!] )?(?:now|first|next|then),? )?"
     r"(?:let me|let's|i'm \w+ing|i'll|i need to|i will) |^ (?:now|here's|here is) ",
-    "assent": r"^ (?:yes|yeah|yep|ok|okay|sure|no|nope|ja|nein|sí|si|oui|да|нет)\b"
-    r"| (?:do|try|fix|for) (?:it|that|this|both|them|all)\b|^ (?:はい|好的|是的|네)",
+    "assent": r"^ (?:yes|yeah|yep|ok|okay|sure|no|nope|ja|nein|sí|si|sim|oui|да|нет|نعم|لا)[ ,.!]"
+    r"| (?:do|try|fix|for) (?:it|that|this|both|them|all)\b|^ (?:はい|いいえ|好的|是的|네)",
 }
 _NAMES = list(_PATTERNS)
 _LOOK_ALIKES = re.compile(

@@ -6,9 +6,9 @@ from ctx_mcp.text.prose import FENCED
 
 _MACHINE_LINE = re.compile(
     r"""\s*(?:
-        [>$❯#]\s*$ | [>$❯|│┃╭╰{}<@] | =>|={3}|\+\S|diff\s--git | \#\d+\s | //
+        [>$❯#]\s*$ | [>$❯|│┃╭╰{}<] | @@ | =>|={3}|\+\S|diff\s--git | \#\d+\s | //
         | \[?\d{4}[-/]\d\d[-/]\d\d[T\s]\d | \[?\d\d:\d\d:\d\d | \w{3}\s+\d+\s\d\d:\d\d
-        | \[(?!Image|Pasted|masked)[\w .:+/-]{1,30}\](?!\()
+        | \[(?!Image|Pasted|masked|URGENT|IMPORTANT)[\w .:+/-]{1,30}\](?!\()
         | (?:ERROR|WARN(?:ING)?|INFO|DEBUG|TRACE|FATAL|FAIL(?:ED)?|PASS(?:ED)?|E\s\s)\b
         | (?:npm|yarn|pnpm)\s(?:ERR|WARN|warn|error|notice)
         | (?:[Ee]rror|[Ww]arning|fatal|hint|panic|remote|help)(?:\[\w+\])?:
@@ -27,6 +27,7 @@ _INTRODUCES_TASK = re.compile(
     r"(?i)\b(?:plan|spec|task|steps|rules|constraints|requirements|instructions|conventions)\b"
 )
 _RELAYS = re.compile(r"(?i)[^\n.:]{0,30}\b(?:pr|review(?:er)?) (?:feedback|comments?|says):")
+_FORWARDS = re.compile(r"(?i)[^\n]{0,60}\b(?:sent|wrote|posted) (?:me |us )?this\b.{0,80}(?=\n\n)")
 _LONE_TAG = re.compile(r"\s*</?([\w-]+)>\s*")
 _NAMES_A_TASK = re.compile(r"task|instruction|description|request|goal|rule|requirement|question")
 _SHORT_MESSAGE = 600
@@ -45,7 +46,8 @@ def typed_and_pasted(message: str) -> tuple[str, str]:
 
     if "```" in message or "~~~" in message:
         message = _FENCED_IN_LINE.sub(take_out, FENCED.sub(take_out, message))
-    if len(message) > _SHORT_MESSAGE and (relayed := _RELAYS.match(message)):
+    relayed = _FORWARDS.match(message) or (len(message) > _SHORT_MESSAGE and _RELAYS.match(message))
+    if relayed:
         return relayed[0], "\n".join([message[relayed.end() :].strip(), *blocks])
     # People mark out the parts of a prompt with tags, and only some of those parts are pasted.
     lines = [
@@ -70,7 +72,9 @@ def _pasted(lines: list[str]) -> list[bool]:
         elif is_machine or introduced:
             inside, introduced = True, False
         pasted.append(inside)
-        introduced = introduced or (not inside and bool(_INTRODUCES_PASTE.search(line[-80:])))
+        # A quotation has its mark on every line, and the answer to it follows at once.
+        inside = inside and not line.startswith(">")
+        introduced = introduced or (not pasted[-1] and bool(_INTRODUCES_PASTE.search(line[-80:])))
     marked = [at for at, is_machine in enumerate(machine) if is_machine]
     if len(marked) > 2 and len(marked) * 4 > marked[-1] - marked[0]:
         pasted[marked[0] : marked[-1]] = [True] * (marked[-1] - marked[0])

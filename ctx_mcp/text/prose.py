@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from ctx_mcp.text.english import FUNCTION_WORDS
+from ctx_mcp.text.layout import one_line
 from ctx_mcp.text.masking import mask
 from ctx_mcp.text.words import UNSPACED
 
@@ -38,6 +39,7 @@ _FILLERS = """
 """
 _COMMON_WORDS = FUNCTION_WORDS.union(_FILLERS.split())
 _STEM = 5
+_LONGEST_SENTENCE = 480
 _INLINE_CODE = 100
 _LONGEST_LEAD = 120
 
@@ -125,6 +127,11 @@ def terms(text: str) -> frozenset[str]:
     return frozenset([word.removesuffix("s")[:_STEM] for word in words] + pairs)
 
 
+def share_held(text: str, topic: frozenset[str]) -> float:
+    """The share of the topic's terms that stand in the text, also inside words."""
+    return sum(map(text.casefold().__contains__, topic)) / len(topic) if topic else 0
+
+
 def _inlined(block: re.Match[str]) -> str:
     """A NUL marks the place, so that a line which ends in a colon can run on into it."""
     code = block[2].strip()
@@ -145,7 +152,13 @@ def _sentences(line: str) -> list[str]:
     for end in _SENTENCE_END.finditer(line):
         # A full stop inside code or brackets ends nothing.
         part = line[start : end.end()]
-        if len(part) > 400 or not (part.count("`") % 2 or part.count("(") > part.count(")")):
+        if len(part) > _LONGEST_SENTENCE or not (
+            part.count("`") % 2 or part.count("(") > part.count(")")
+        ):
             parts.append(part.rstrip())
             start = end.end()
-    return [each for each in (*parts, line[start:]) if _LETTER.search(each)]
+    return [
+        each if len(each) <= _LONGEST_SENTENCE else one_line(each, _LONGEST_SENTENCE)
+        for each in (*parts, line[start:])
+        if _LETTER.search(each)
+    ]

@@ -76,17 +76,18 @@ async def find_history(call: Call, arguments: FileArguments) -> History:
         "all" if is_plain else "project",
         arguments.project,
     )
-    files, project = await files_meant(db, path), subject.scope.project
+    files, projects = await files_meant(db, path), subject.scope.projects
     everywhere = work = await work_on(db, files)
     if subject.session:
         work = await work_in_session(db, files, subject.session)
-    elif project:
-        work = [each for each in work if each.is_in(project)]
-    keys = [path_key(joined(base, path)) for base in (folder, project)]
+    elif projects:
+        work = [each for each in work if any(map(each.is_in, projects))]
+    keys = [path_key(joined(base, path)) for base in (folder, *projects[:1])]
     exact = next((key for key in keys if any(each.file.key == key for each in work)), None)
     work.sort(key=lambda each: each.file.key != exact)
     others = {each.session.id for each in everywhere} - {each.session.id for each in work}
-    return History(subject.label, work, exact, len(others), await call.notes_on(subject.scope))
+    notes = [*subject.notes, *await call.notes_on(subject.scope)]
+    return History(subject.label, work, exact, len(others), notes)
 
 
 async def own_versions(call: Call, work: Work) -> list[Version]:

@@ -14,6 +14,7 @@ from ctx_mcp.store.totals import Sum, sum_by
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.paths import base_name
+from ctx_mcp.text.prose import ends_of, joined, outline
 from ctx_mcp.text.tables import Screen, fitted, shortened, table_rows
 from ctx_mcp.text.terminal import without_controls
 from ctx_mcp.text.times import parse_span, span_in_words
@@ -119,7 +120,7 @@ async def list_sessions(
     for each in listed:
         each.subagent_sessions, each.is_caller = subagents.get(each.id, 0), each.id == own
         if (reply := replies.get(each.id)) and reply.at >= since:
-            each.last_reply = Reply(reply.id, masked_line(reply.text, _REPLY_SHOWN))
+            each.last_reply = Reply(reply.id, _opening(reply.text))
     folded = await listing.count_folded(db, wanted) if fold else 0
     total = await listing.count_matching(db, wanted) - folded
     notes = call.notes()
@@ -156,6 +157,11 @@ def render_sessions(
             line = f"  last reply [{reply.id}]: {reply.text}"
             row.append(shortened(line, screen.width) if screen else line)
     return [*fitted(lines, screen), "", *header], list(map("\n".join, rows))
+
+
+def _opening(reply: str) -> str:
+    sentences = outline(ends_of(reply, 8000), most=8)
+    return layout.one_line(joined(each.text for each in sentences), _REPLY_SHOWN)
 
 
 async def _next_step(call: Call, arguments: SessionsArguments, scope: Scope) -> str:

@@ -40,7 +40,7 @@ def test_an_edit_names_its_file_unless_it_failed(tool, arguments):
     action = Action(tool, arguments)
     assert (action.kind, list(action.changed), action.subject) == ("change", ["cart.py"], "cart.py")
     assert action.end("No such file", is_error=True) == "failed"
-    assert (action.changed, action.edits) == ({}, True)
+    assert action.changed == {}
 
 
 def test_an_editor_that_views_reads():

@@ -71,7 +71,7 @@ async def test_pages_are_bounded_and_leave_nothing_out(home):
     session = ClaudeSession(home)
     for number in range(120):
         exchange(session, f"Question {number}.", f"Answer {number}. " + "словo " * (number * 7))
-    session.assistant("Long. " * 20_000)
+    session.assistant("Long. " * 20_000 + "So be it.")
     said, arguments = [], {"session": session.id[:8]}
     async with connected() as tools:
         while arguments:
@@ -80,7 +80,7 @@ async def test_pages_are_bounded_and_leave_nothing_out(home):
             said += re.findall(r"(?:Question|Answer) \d+", text)
             arguments = next_call(text, "More")
     assert said == [f"{word} {n}" for n in range(120) for word in ("Question", "Answer")]
-    assert text.endswith("… [cut, of 120 KB]\n[End]")
+    assert "… [cut, of 120 KB] …" in text and text.endswith("Long. So be it.\n[End]")
 
 
 @pytest.mark.anyio

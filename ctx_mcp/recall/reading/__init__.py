@@ -17,7 +17,6 @@ from ctx_mcp.text.lines import size_of
 __all__ = ["Conversation", "Detail", "Page", "Passage"]
 
 _MOST_PASSAGES = 160
-_LARGEST_LOADED = 2_000_000
 _TURN_HEADING_BYTES = 40
 _LOOKED_BACK = 40
 """Entries. A call that waits for a command names it only by the number of an earlier job."""
@@ -133,10 +132,7 @@ class Conversation:
         # A result may come long after its call, but the ids of older calls may be used again.
         end = self._places[max(wanted)] + _MOST_PASSAGES * 10
         paired = [e for e in entries[first:end] if e.call_id and (e.agent, e.call_id) in calls]
-        needed = {each.id: each for each in shown + paired}.values()
-        await load_as_recorded(
-            self._db, [e for e in needed if (e.seen_bytes or e.whole_bytes) <= _LARGEST_LOADED]
-        )
+        await load_as_recorded(self._db, list({each.id: each for each in shown + paired}.values()))
         self._actions = {action.call.id: action for action in actions_in(paired)}
 
     def _passage(self, number: int, longest: int) -> Passage:

@@ -80,16 +80,23 @@ def _action(
         lines.append(f"  Input: {_quoted(text_of(action.call), min(room, _EXCERPT_BYTES))}")
     elif action.kind == "ask" and action.answers:
         lines = []
-    for answer in action.answers[:4]:
+    for answer in action.answers:
         asked = f", asked “{masked_line(answer.question, 200)}”" if answer.question else ""
-        lines.append(f"[{action.id}] User{asked}: {_quoted(answer.text, room // 12)}")
-    return "\n".join(lines)
+        lines.append(f"[{action.id}] User{asked}: {_quoted(answer.text, room // 4)}")
+    return cut("\n".join(lines), room)
 
 
 def _quoted(text: str, room: int) -> str:
-    text = text.strip()
-    lines = mask(text[: room + CONTEXT], 0, room).splitlines()
-    shown = "\n".join([*lines[:1], *(f"  {line}".rstrip() for line in lines[1:])])
-    if len(text) <= room and size_of(shown) <= room:
-        return shown
-    return f"{cut(shown, room).removesuffix('…')}… [cut, of {layout.size(size_of(text))}]"
+    """A long text keeps its start and its end, where a reply's conclusion is."""
+    text, size = text.strip(), layout.size(size_of(text))
+    start = _indented(mask(text[: room + CONTEXT], 0, room))
+    if len(text) <= room and size_of(start) <= room:
+        return start
+    end = _indented(mask(text, max(len(text) - room // 4, 0))).encode(errors="replace")
+    kept = end[-(room // 4) :].decode(errors="ignore").lstrip()
+    return f"{cut(start, room * 3 // 4).removesuffix('…')}… [cut, of {size}] …{kept}"
+
+
+def _indented(text: str) -> str:
+    first, *rest = text.splitlines() or [""]
+    return "\n".join([first, *(f"  {line}".rstrip() for line in rest)])

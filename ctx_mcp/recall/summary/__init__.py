@@ -11,7 +11,7 @@ from ctx_mcp.recall.turns import Turn
 from ctx_mcp.recall.turns.requests import Request, requests_in
 from ctx_mcp.records import Session
 from ctx_mcp.text.masking import mask, masked_line
-from ctx_mcp.text.prose import joined, terms
+from ctx_mcp.text.prose import joined, share_held, terms
 
 __all__ = ["briefing", "standing_instructions"]
 
@@ -27,19 +27,20 @@ def briefing(
     if not turns:
         return ""
     page, topic = Page(room), _topic(focus)
-    requests = requests_in(turns)
+    requests = requests_in(turns, topic)
     prompts = [each for each in requests if each.is_prompt]
     state = State(turns, session.project if session else None)
 
     work = [*state.work(prompts), *_title(session, turns)]
-    now = page.section("Now", [*work, *state.git(session), *state.checks()])
+    now = page.section("Now", [*work, *state.git(session), *state.checks(), *state.unread()])
     rules = _add_instructions(page, requests)
     timeline = Timeline(page, len(turns), topic, cite_all=session is None)
     asked = {number: list(group) for number, group in groupby(prompts, lambda each: each.turn)}
+    # An old turn whose request was not read is left out, unless its reply is on the topic.
     outlines = [
         timeline.add(turn, asked.get(turn.number, []))
         for turn in turns
-        if turn.number in asked or any(each.text and each.kind != "user" for each in turn.entries)
+        if turn.number in asked or not turn.own("user") or _is_about(turn, topic)
     ]
     outputs = page.section("Tool output on the focus", _outputs_about(turns, topic))
     open_items = page.section("Open", state.open_items())
@@ -70,6 +71,10 @@ def standing_instructions(turns: Sequence[Turn], room: int) -> str:
     page = Page(room)
     page.show(_add_instructions(page, requests_in(turns)), 1)
     return page.render()
+
+
+def _is_about(turn: Turn, topic: frozenset[str]) -> bool:
+    return bool(topic) and any(share_held(each.text, topic) > 0.5 for each in turn.own("assistant"))
 
 
 def _title(session: Session | None, turns: Sequence[Turn]) -> list[str]:
@@ -104,13 +109,9 @@ def _topic(focus: str | None) -> frozenset[str]:
 
 def _outputs_about(turns: Sequence[Turn], topic: frozenset[str]) -> Iterator[str]:
     """From each of the latest results that have one, a line with most of the topic's terms."""
-
-    def is_about(text: str) -> bool:
-        return 2 * sum(map(text.casefold().__contains__, topic)) > len(topic)
-
     actions = (action for turn in reversed(turns) for action in reversed(turn.actions) if topic)
-    found = (action for action in actions if is_about(action.output))
+    found = (action for action in actions if share_held(action.output, topic) > 0.5)
     for action, _ in zip(found, range(_OUTPUTS_QUOTED), strict=False):
-        lines = (line for line in mask(action.output).splitlines() if is_about(line[:200]))
-        if line := next(lines, None):
+        lines = mask(action.output).splitlines()
+        if line := next((each for each in lines if share_held(each[:200], topic) > 0.5), None):
             yield f"[{action.id}] {masked_line(line, 200)}"

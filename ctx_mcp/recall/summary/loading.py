@@ -10,7 +10,6 @@ from ctx_mcp.store.entries import StoredEntry
 _RECENT_ENTRIES = 4000
 """Of older ones, only the user's words are read: a page has no room for the rest."""
 _FIRST_ENTRIES = 200
-_LARGEST_BYTES = 2_000_000
 _SMALL_BYTES = 4000
 
 
@@ -28,10 +27,9 @@ async def load_turns(db: Database, session: str, *, whole: bool = False) -> list
 
 
 def _tells(entry: StoredEntry, whole: bool) -> bool:
-    size = entry.seen_bytes or entry.whole_bytes
     if entry.kind not in ("call", "result"):
         return entry.kind in ("user", "assistant", "summary") and not entry.agent
-    if entry.kind == "call" or entry.failed or size <= _SMALL_BYTES:
-        return size <= _LARGEST_BYTES
-    is_file = kind_of(entry.tool or "") == "read"
-    return size <= _LARGEST_BYTES and not entry.agent and (whole or not is_file)
+    is_small = (entry.seen_bytes or entry.whole_bytes) <= _SMALL_BYTES
+    if entry.kind == "call" or entry.failed or is_small:
+        return True
+    return not entry.agent and (whole or kind_of(entry.tool or "") != "read")

@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from ctx_mcp.hosts.catalog import CODEX
+from ctx_mcp.hosts.git import Commit
 from ctx_mcp.hosts.todos import CLOSED, Todos, todos_after
 from ctx_mcp.recall.turns import Turn
 from ctx_mcp.recall.turns.actions import RecordedAction
@@ -22,6 +24,7 @@ _HOUSEKEEPING = terms(
     "add branch check commit continue create fix going implement merge new open pr push start step"
     " test try update work"
 )
+_GO_ON = terms("continue going")
 _NOT_THE_WORK = re.compile(r"(?:/private)?/tmp/|[/~].*/\.(?:claude/(?:projects|plans)|codex)/")
 _AHEAD = ("offer", "next")
 _STALE_CALLS, _STALE_TURNS = 60, 3
@@ -33,54 +36,56 @@ class State:
         self._turns, self._project = turns, project
         self._actions = [action for turn in turns for action in turn.actions]
         self._failing, self._passed = open_failures(self._actions)
-        self._changes = [(action, path) for action in self._actions for path in action.changed]
+        self._git = [action.git for action in self._actions if action.git]
+        self._changes: list[tuple[RecordedAction, str]] = []
+        """Without the files that were removed again."""
+        for action in self._actions:
+            self._changes += [(action, path) for path in action.changed]
+            for gone in action.removed:
+                self._changes = [each for each in self._changes if not _is_in(each[1], gone)]
 
     def work(self, requests: Sequence[Request]) -> list[str]:
         """The request behind most of the recent work, and the latest one."""
-        git = [action.git for action in self._actions if action.git]
-        names = [*self.files(), *(each.branch or "" for each in git)]
-        names += [commit.subject for each in git for commit in each.commits]
-        worked_on = terms(" ".join(names))
-        topics = {
-            each.turn: each
-            for each in requests
-            if len(about := each.terms - _HOUSEKEEPING) > 1
-            and (each is requests[0] or not worked_on or not about.isdisjoint(worked_on))
-        }
-        efforts: dict[int, float] = {}
-        asked = None
-        for turn in self._turns:
-            # Work after "yes" or "push it" goes to the last request that had a subject.
-            if asked := topics.get(turn.number, asked):
-                effort = 1 + sum(0.2 + bool(action.changed) for action in turn.actions)
-                effort /= 3 if asked.is_question else 1
-                faded = effort * 0.85 ** (len(self._turns) - turn.number)
-                efforts[asked.turn] = efforts.get(asked.turn, 0) + faded
         if not requests:
             return []
-        main = topics[max(efforts, key=efforts.__getitem__)] if efforts else requests[-1]
+        main = self._main_request(requests) or requests[-1]
         labels = {"Main request": main} if main is not requests[-1] else {}
         labels["Latest request" if labels else "Request"] = requests[-1]
         return [f"{label} (turn {each.turn}): {each.gist()}" for label, each in labels.items()]
 
     def git(self, session: Session | None) -> list[str]:
-        done = [action.git for action in self._actions if action.git]
-        seen = next((each.branch for each in reversed(done) if each.branch), None)
+        seen = next((each.branch for each in reversed(self._git) if each.branch), None)
         recorded = session.branch if session else None
         # Codex records the branch only when a session starts.
         branch = seen or recorded if session and session.host == CODEX.name else recorded or seen
         facts = [f"branch {branch}"] if branch else []
-        if commits := sum(len(turn.commits()) for turn in self._turns):
-            unpushed = 0
-            for each in done:
-                unpushed += len(each.commits) - (each.amends and bool(unpushed and each.commits))
-                unpushed *= not (each.pushed or each.pull_request)
-            which = "" if unpushed >= commits else f" of the last {unpushed}"
+        commits, unpushed = list[Commit](), 0
+        for work in self._git:
+            standing = [commit for commit in work.commits if not commit.is_undone]
+            commits += standing
+            unpushed = 0 if work.pushed or work.pull_request else unpushed + len(standing)
+        if commits:
+            made_on = commits[-1].branch or seen
+            where = f" on {made_on}" if made_on not in (None, branch) else ""
+            which = f" of the last {unpushed}" if unpushed < len(commits) else ""
             pushed = f"no push{which} on record" if unpushed else "pushed"
-            facts.append(f"{count(commits, 'commit')}, {pushed}")
-        opened = list(dict.fromkeys(each.pull_request for each in done if each.pull_request))
+            facts.append(f"{count(len(commits), 'commit')}{where}, {pushed}")
+        opened = list(dict.fromkeys(each.pull_request for each in self._git if each.pull_request))
         facts += [f"opened {address}" for address in opened[-3:]]
         return [masked_line(f"Git: {'; '.join(facts)}.", 400)] if facts else []
+
+    def unread(self) -> list[str]:
+        numbers = [
+            turn.number
+            for turn in self._turns
+            if any(
+                each.kind == "call" and not (each.text or each.original) for each in turn.entries
+            )
+        ]
+        if not numbers:
+            return []
+        span = f"turns {numbers[0]}-{numbers[-1]}" if numbers[1:] else f"turn {numbers[0]}"
+        return [f"Not covered here: the commits, changes and failures of much of {span}."]
 
     def checks(self) -> list[str]:
         """Those that passed since the last change or, failing that, before it."""
@@ -107,6 +112,33 @@ class State:
         """The most changed first."""
         changes = Counter(path for _, path in reversed(self._changes)).most_common()
         return list(dict.fromkeys(filter(None, (self._named(path) for path, _ in changes))))
+
+    def _main_request(self, requests: Sequence[Request]) -> Request | None:
+        commits = [commit.subject for each in self._git for commit in each.commits]
+        branches = [each.branch or "" for each in self._git]
+        worked_on = terms(" ".join([*self.files(), *branches, *commits]))
+        latest = {each.turn: each for each in requests}
+        topics = {
+            each.turn: each
+            for each in requests
+            if len(about := each.terms - _HOUSEKEEPING) > 1 and not each.is_assent
+            if each is requests[0] or not worked_on or not about.isdisjoint(worked_on)
+        }
+        efforts: dict[int, float] = {}
+        current = None
+        for turn in self._turns:
+            # Work after "yes" goes to the last request that had a subject, and work after
+            # "continue" to the largest so far. A review that is passed on is only an aside.
+            asked = topics.get(turn.number)
+            if not asked and efforts and (said := latest.get(turn.number)) and said.terms & _GO_ON:
+                current = topics[max(efforts, key=efforts.__getitem__)]
+            if asked and not (asked.is_document and current):
+                current = asked
+            if asked := asked or current:
+                effort = 1 + sum(0.2 + bool(action.changed) for action in turn.actions)
+                effort *= 0.85 ** (len(self._turns) - turn.number) / (3 if asked.is_question else 1)
+                efforts[asked.turn] = efforts.get(asked.turn, 0) + effort
+        return topics[max(efforts, key=efforts.__getitem__)] if efforts else None
 
     def _ending(self) -> Iterator[str]:
         turn = self._turns[-1]
@@ -160,3 +192,11 @@ class State:
         """None for a scratch file, or one of the host's own."""
         relative = relative_to(self._project, path).replace("\\", "/")
         return None if self._project and _NOT_THE_WORK.match(relative) else relative
+
+
+def _is_in(path: str, removed: str) -> bool:
+    """A command's path may be relative, a folder or a glob."""
+    if not removed.strip("*/."):
+        return False
+    pattern = removed if removed.startswith("/") else f"*/{removed}"
+    return fnmatchcase(f"/{path.lstrip('/')}", pattern) or f"/{removed.strip('/')}/" in f"/{path}"

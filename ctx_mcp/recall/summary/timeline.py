@@ -14,20 +14,19 @@ from ctx_mcp.recall.turns.accounts import accounts_in
 from ctx_mcp.recall.turns.requests import Request
 from ctx_mcp.records import Entry
 from ctx_mcp.text.cues import cues_in
-from ctx_mcp.text.layout import count, one_line
+from ctx_mcp.text.layout import count
 from ctx_mcp.text.masking import masked_line
-from ctx_mcp.text.prose import Sentence, ends_of, outline, terms
+from ctx_mcp.text.prose import Sentence, ends_of, outline, share_held, terms
 
 # What a sentence is worth by where it stands, against 1 for one in a closing reply.
 _PROMPT, _REST_OF_PROMPT = 2.0, 1.3
 _COMMIT, _COMMIT_BODY, _REMARK, _RETOLD = 1.6, 0.45, 0.6, 0.2
 _ON_TOPIC = 8
-_LONGEST_SENTENCE = 400
 _LONGEST_MESSAGE = 12_000
 _SHORT_PROMPT = 300
 _TELLING_TERMS = 5
 _RECENT_TURNS, _RECENT_REMARKS, _SENTENCES_OF_OLD_REPLY = 6, 40, 25
-"""Older text is read only in part, unless there is a focus: a page has little room for it."""
+"""Older text is read only in part, unless it is on the topic: a page has little room for it."""
 
 
 class Timeline:
@@ -43,7 +42,7 @@ class Timeline:
         age = self._turns - turn.number
         # The latest turns count for most, and so do those in which much was done.
         weight = (0.55 + 0.45 * 0.7**age if age else 1.7) * (1 + log2(1 + len(turn.actions)) / 10)
-        number = f"\n{turn.number}." + " (no prompt)" * (not turn.own("user"))
+        number = f"\n{turn.number}." + ("" if requests else " …")
         opening = self._page.add(number, self._heading)
         main: list[Piece] = []
         for request in requests:
@@ -58,12 +57,11 @@ class Timeline:
         reported = sum(len(each.text) for each in closing)
         # The fuller the closing report, the less the remarks before it add.
         unreported = min(1, 12 * len(turn.actions) / (1 + reported)) ** 0.5
-        is_recent = age < _RECENT_TURNS or bool(self._topic)
-        read = len(remarks) if self._topic else _RECENT_REMARKS if is_recent else 0
+        read = _RECENT_REMARKS if age < _RECENT_TURNS else 0
         remarks = [
             entry
             for at, entry in enumerate(remarks, read - len(remarks))
-            if at >= 0 or "decision" in cues_in(entry.text)
+            if at >= 0 or share_held(entry.text, self._topic) or "decision" in cues_in(entry.text)
         ]
         self._add_remarks(remarks, opening, weight * _REMARK * unreported)
         self._add_commits(turn, opening, weight)
@@ -72,7 +70,8 @@ class Timeline:
             label = self._page.add(f"\n   {speaker}{cited}:", opening)
             is_main = len(entry.text) * 3 > reported or (not age and entry is closing[-1])
             worth = weight if is_main else weight / 3
-            most = None if is_recent else _SENTENCES_OF_OLD_REPLY
+            is_read_whole = age < _RECENT_TURNS or share_held(entry.text, self._topic)
+            most = None if is_read_whole else _SENTENCES_OF_OLD_REPLY
             pieces = self._add_text(spoken_part(entry.text), label, worth, most)
             main += _lead_with_opening(pieces, label) if is_main else []
         return main
@@ -123,10 +122,7 @@ class Timeline:
         return pieces
 
     def _quote(self, text: str, needs: Piece, worth: float, its_terms: frozenset[str]) -> Piece:
-        if self._topic:
-            held = sum(map(text.casefold().__contains__, self._topic))
-            worth += _ON_TOPIC * held / len(self._topic)
-        text = one_line(text, _LONGEST_SENTENCE) if len(text) > _LONGEST_SENTENCE + 100 else text
+        worth += _ON_TOPIC * share_held(text, self._topic)
         return self._page.add(text, needs, worth, its_terms)
 
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from msgspec import Struct
 
-from ctx_mcp.hosts.git import Commit
+from ctx_mcp.hosts.git import Commit, mark_undone
 from ctx_mcp.recall.turns.actions import RecordedAction, actions_in
 from ctx_mcp.records import Entry, Kind
 
@@ -27,10 +27,9 @@ class Turn(Struct, gc=False):
         return [each for each in self.entries if each.kind == kind and each.text and not each.agent]
 
     def commits(self) -> list[Commit]:
-        made: list[Commit] = []
-        for work in (action.git for action in self.actions if action.git and action.git.commits):
-            made[len(made) - work.amends :] = work.commits
-        return list({(each.hash, each.subject): each for each in made}.values())
+        """Those that still stand."""
+        made = (commit for action in self.actions if action.git for commit in action.git.commits)
+        return [commit for commit in made if not commit.is_undone]
 
     def replies(self) -> tuple[list[Entry], list[Entry]]:
         """The assistant's remarks between calls, and the messages with which it stopped.
@@ -54,6 +53,7 @@ class Turn(Struct, gc=False):
 def turns_in(entries: Sequence[Entry]) -> list[Turn]:
     """`entries` are a session's current branch."""
     turns, actions = [], [each for each in actions_in(entries) if each.call.searchable]
+    mark_undone(action.git for action in actions if action.git)
     end = first = last = 0
     for number, its_entries in enumerate(split_turns(entries), 1):
         end += len(its_entries)

@@ -15,6 +15,11 @@ _STALE_ACTIONS = 40
 """For so long a failed command matters, unless it is a test, a build or a linter."""
 _MOST_OPEN = 50
 _MISTYPED = re.compile(r"(?:parse|syntax) error near|unexpected EOF while looking")
+_HIDES_EXIT_CODE = re.compile(r"[|;\n]")
+_PASSED = re.compile(
+    r"(?i)\b(?:ok|pass(?:ed|ing)?|success\w*|clean|finished|built|compiled|no output"
+    r"|(?:0|no) (?:failures|errors|issues|problems))\b"
+)
 _FAILED_TEST = re.compile(r"FAIL|[1-9]\d* fail")
 
 
@@ -47,6 +52,8 @@ def open_failures(
         checks = [run for run in runs if run.purpose]
         # A pipe into `tail` hides a check's exit code, but not the runner's verdict.
         failed = action.ending == "failed" or (bool(checks) and has_verdict(action.output[-3000:]))
+        if checks and not (failed or _surely_passed(action)):
+            continue
         if failed and checks:
             runs = _culprits(checks, action)
         if failing:
@@ -61,6 +68,13 @@ def open_failures(
 
     standing = [each.action for each in failing if number < each.lapses_at]
     return standing, list(passed.values())
+
+
+def _surely_passed(action: RecordedAction) -> bool:
+    """Where its exit code may be hidden, a check must say that it passed, or say nothing."""
+    if not _HIDES_EXIT_CODE.search(action.command) or _PASSED.search(action.output[-3000:]):
+        return True
+    return not failure_lines(action)
 
 
 def _culprits(checks: list[Run], action: RecordedAction) -> list[Run]:

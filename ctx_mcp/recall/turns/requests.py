@@ -13,23 +13,25 @@ from ctx_mcp.text.failures import FAILURE, failure_weight
 from ctx_mcp.text.layout import one_line
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.pasted import typed_and_pasted
-from ctx_mcp.text.prose import ends_of, joined, outline, terms
+from ctx_mcp.text.prose import ends_of, joined, outline, share_held, terms
 
 _LONGEST_MESSAGE = 20_000
-_LONGEST_SENTENCE = 400
 _LONG_MESSAGE = 12
 """Sentences. Past this, a message's middle is likely a document that the user passed on."""
 _CLOSELY_READ = 600
-"""Of the prompts of older turns, only those that may hold an instruction are read."""
-_SHORT_ANSWER = 60
+"""Of older prompts, only those on the topic or with an instruction are read."""
+_SHORT_ANSWER, _SHORT_ASSENT = 60, 20
 _LONGEST_RULE = 300
 _GIST = 240
 _RULES_PER_TERM = 12
 _CLAUSE_JOINS = (" and ", " or ", ", ", "; ", "，", "、")
-_BINDING: set[Cue] = {"rule", "choice", "change of mind", "permission"}
+_CHANGES: frozenset[Cue] = frozenset(["change of mind", "withdrawal"])
+_BINDING: frozenset[Cue] = _CHANGES | frozenset[Cue](["rule", "choice", "permission"])
 _LAST_CLAUSE = re.compile(r"(?:^|,| but )(?:(?!,| but ).)*$")
 _READS_AS_PROSE = re.compile(r"^(?!\W*(?i:error|warn|fatal)).{0,30}(?:[^\W\d_]+,? ){5}")
-_OPTION = re.compile(r"(?<![\w.#/-])(?:\d{1,2}|[A-F](?! [a-z]))(?![\w/-]|\.\w)")
+_OPTION = re.compile(r"(?<![\w.#/-])(?:\d{1,2}|[A-F](?! [a-z]))(?![A-Za-z\d/-]|\.\w)")
+_LABEL = re.compile(r"(?:[^\W\d]+ )?\(?(\d{1,2}|[A-F])(?:[.):] |\)?$)")
+_COUNTS = re.compile(r"(?i)\b(?:first|last|top|next|all|these|those) \d")
 
 
 class Said(Struct, gc=False):
@@ -68,6 +70,16 @@ class Request(Struct, gc=False):
     def is_question(self) -> bool:
         return bool(self.sentences) and all(_asks(said.text) for said in self.sentences)
 
+    @property
+    def is_assent(self) -> bool:
+        """Such as "yes, please do" or "ok, do that"."""
+        said = self.sentences
+        return len(said) == 1 and "assent" in said[0].cues and len(said[0].text) <= _SHORT_ASSENT
+
+    @property
+    def is_document(self) -> bool:
+        return len(self.sentences) > _LONG_MESSAGE
+
     def gist(self) -> str:
         """Its first sentences, and its context."""
         texts = [said.text + said.remark for said in self.current]
@@ -76,19 +88,18 @@ class Request(Struct, gc=False):
         return f"{joined(texts)} {self.context}".strip()
 
 
-def requests_in(turns: Sequence[Turn]) -> list[Request]:
-    requests = []
-    for before, turn in zip([None, *turns], turns, strict=False):
-        is_old = 1 < turn.number <= len(turns) - _CLOSELY_READ
-        for entry in turn.own("user"):
+def requests_in(turns: Sequence[Turn], topic: frozenset[str] = frozenset()) -> list[Request]:
+    prompts = [turn.own("user") for turn in turns]
+    left, requests = sum(map(len, prompts)), list[Request]()
+    for before, turn, entries in zip([None, *turns], turns, prompts, strict=False):
+        for entry in entries:
+            left -= 1
+            is_old = requests and left >= _CLOSELY_READ and share_held(entry.text, topic) <= 0.5
             if is_old and _BINDING.isdisjoint(cues_in(entry.text[:_LONGEST_MESSAGE])):
                 continue
-            requests.append(request := _request(turn.number, entry.id, own_words(entry.text)))
-            if before and request.sentences and not request.context:
-                meant, is_option = _what_it_answers(request, before)
-                request.context = meant and f"(in reply to “{one_line(meant, 240)}”)"
-                request.terms |= terms(meant) if is_option else frozenset()
-            before = None
+            requests.append(_request(turn.number, entry.id, own_words(entry.text)))
+            if before and entry is entries[0]:
+                _add_what_it_answers(requests[-1], before)
         requests += _answers(turn)
     _apply_changes_of_mind([said for request in requests for said in request.sentences])
     for request in requests:
@@ -99,7 +110,8 @@ def requests_in(turns: Sequence[Turn]) -> list[Request]:
 
 def _request(turn: int, entry: str, words: str) -> Request:
     typed, pasted = typed_and_pasted(ends_of(words, _LONGEST_MESSAGE))
-    texts = [one_line(each.text, _LONGEST_SENTENCE) for each in outline(typed)]
+    texts = [each.text for each in outline(typed)]
+    texts = texts or typed.split()[:1]  # A thumb or a sign is an answer too.
     is_document = len(texts) > _LONG_MESSAGE and "rules follow" not in cues_in(texts[0])
     sentences = []
     for at, text in enumerate(texts):
@@ -123,7 +135,7 @@ def _firmness(said: Said) -> float:
 
 def _asks(text: str) -> bool:
     """ "Can you fix it?" is no question."""
-    return text.endswith(("?", "？")) and not text.lower().startswith(("can ", "could "))
+    return text.endswith(("?", "？", "؟")) and not text.lower().startswith(("can ", "could "))
 
 
 def _gist(pasted: str) -> str:
@@ -145,68 +157,84 @@ def _answers(turn: Turn) -> Iterator[Request]:
         for answer in action.answers:
             assert action.result
             request = _request(turn.number, action.result.id, answer.text)
-            request.is_prompt, request.context = False, f"(on refusing {describe(action)})"
+            request.context = f"(on refusing {describe(action)})"
             if answer.question is not None:
                 request.context = f"(asked: “{masked_line(answer.question, 160)}”)"
-            for said in request.sentences[:3]:
+            # A user may meet a question with one of their own, which the assistant then answers.
+            request.is_prompt = request.is_question
+            for said in request.sentences[:3] * (not request.is_question):
                 said.firmness = max(said.firmness, 0.9)
             yield request
 
 
-def _what_it_answers(request: Request, before: Turn) -> tuple[str, bool]:
-    """For a prompt such as "fix 3" or "yes": the option that it picks, or the offer that it takes.
+def _option_picked(request: Request, offered: list[str]) -> str:
+    """For a prompt such as "3" or "fix 1 and 2". Where two lists have that number, both items."""
+    text = request.sentences[0].text
+    if request.sentences[1:] or len(request.terms) > 1 or _COUNTS.search(text):
+        return ""
+    names = _OPTION.findall(text.upper() if len(text) < 3 else text)[:3]
+    wanted = [str(int(name)) if name.isdigit() else name for name in names]
+    labels = [(_LABEL.match(each), each) for each in offered]
+    items = [(str(int(m[1])) if m[1].isdigit() else m[1], each) for m, each in labels if m]
+    return joined(each for name in wanted for label, each in items if label == name)
 
-    The flag says that it is an option.
-    """
-    first = request.sentences[0]
-    is_short = len(request.sentences) == 1 and len(first.text) <= _SHORT_ANSWER
-    names = _OPTION.findall(first.text.upper() if len(first.text) < 3 else first.text) * is_short
+
+def _offer_taken(request: Request, offered: list[str]) -> str:
+    """For a prompt such as "yes": the question or the offer that it answers."""
+    first, is_alone = request.sentences[0], not request.sentences[1:]
     is_bare = len(first.terms) < 2 and not (first.text.startswith("/") or _asks(first.text))
     # "Sure. And how long will it take?" answers and then goes on.
-    is_bare = is_bare and (len(request.sentences) == 1 or "assent" in first.cues)
-    if not (names or is_bare):
-        return "", False
+    if not (request.is_assent or (is_bare and (is_alone or "assent" in first.cues))):
+        return ""
+    places = [at for at in range(len(offered))[-3:] if "offer" in cues_in(offered[at])]
+    if not places:
+        return joined(offered[-2:]) if request.is_assent else ""
+    # "Shall I add that?" needs the sentence before it.
+    start = places[-1] - (len(terms(offered[places[-1]])) < 3)
+    return joined(offered[max(start, 0) : places[-1] + 1])
+
+
+def _add_what_it_answers(request: Request, before: Turn) -> None:
+    if not request.sentences or request.context or len(request.sentences[0].text) > _SHORT_ANSWER:
+        return
     replies = before.replies()[1][-1:]
     offered = [each.text for reply in replies for each in outline(ends_of(reply.text, 8000))]
-    labels = (re.compile(rf"(?:\w+ )?\(?{name}(?:[.):] |\)?$)") for name in names[:3])
-    if options := [each for label in labels for each in list(filter(label.match, offered))[-1:]]:
-        return joined(options), True
-    places = [at for at in range(len(offered))[-3:] if "offer" in cues_in(offered[at])]
-    if not is_bare or not (places or (is_short and "assent" in first.cues and offered)):
-        return "", False
-    at = places[-1] if places else len(offered) - 1
-    # "Shall I add that?" needs the sentence before it.
-    return joined(offered[max(at - (len(terms(offered[at])) < 3 or not places), 0) : at + 1]), False
+    option = _option_picked(request, offered)
+    if meant := option or _offer_taken(request, offered):
+        request.context = f"(in reply to “{one_line(meant, 240)}”)"
+        request.terms |= terms(option)
 
 
 def _apply_changes_of_mind(sentences: list[Said]) -> None:
     """Mark the rules that later sentences contradict."""
     rules: dict[str, list[Said]] = {}
     for before, later in zip([None, *sentences], sentences, strict=False):
-        if rules and not (later.is_buried or later.text.endswith(("?", "？"))):
-            # "Scratch that. Use spaces." says so in one sentence, and what in the next.
-            leads = before and before.entry == later.entry and len(before.text) < 40
-            changed = "change of mind" in later.cues.union(before.cues if before and leads else ())
-            if changed or later.firmness or "permission" in later.cues:
-                related = (each for term in sorted(later.terms) for each in rules.get(term, ()))
-                for rule in {id(each): each for each in related if not each.is_replaced}.values():
-                    _compare(rule, later, changed)
+        # "Scratch that. Use spaces." says so in one sentence, and what in the next.
+        leads = before and before.entry == later.entry and len(before.text) < 40
+        cues = later.cues | before.cues & _CHANGES if before and leads else later.cues
+        if (later.firmness or cues & _BINDING) and not (later.is_buried or _asks(later.text)):
+            related = (each for term in sorted(later.terms) for each in rules.get(term, ()))
+            for rule in {id(each): each for each in related if not each.is_replaced}.values():
+                _compare(rule, later, cues)
         for term in later.terms if later.firmness else ():
             rules[term] = [*rules.get(term, [])[-_RULES_PER_TERM:], later]
 
 
-def _compare(rule: Said, later: Said, changed: bool) -> None:
+def _compare(rule: Said, later: Said, cues: frozenset[Cue]) -> None:
     """Only a rule that is plainly and wholly reversed is left out. In doubt both stay, linked."""
     shared = len(rule.terms & later.terms)
     covered = shared / len(rule.terms) if shared * 8 > len(later.terms) else 0
     opposed = ("negation" in rule.cues) != ("negation" in later.cues)
-    if rule.entry == later.entry or not (
-        covered >= 0.25 if changed else opposed and covered >= 0.5
-    ):
+    directs = bool(later.firmness) or "permission" in cues
+    changes = "withdrawal" in cues or ("change of mind" in cues and directs)
+    if rule.entry == later.entry or covered < (0.25 if changes else 0.5):
+        return
+    if not (changes or (opposed and (directs or "change of mind" in cues))):
         return
     # Whatever the room, the earlier is never shown without the later.
     later.firmness = max(later.firmness, rule.firmness + 0.01)
-    if changed and covered > 0.6 and not any(join in rule.text[12:] for join in _CLAUSE_JOINS):
+    is_whole = covered > 0.6 and not any(join in rule.text[12:] for join in _CLAUSE_JOINS)
+    if changes and is_whole and (opposed or cues & {"choice", "withdrawal"}):
         rule.is_replaced = True
         later.remark = " (replaces an earlier instruction)"
     else:

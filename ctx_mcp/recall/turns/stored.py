@@ -9,6 +9,8 @@ from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry, load_texts, session_entries
 from ctx_mcp.store.sessions import subagent_sessions
 
+_LARGEST_BYTES = 2_000_000
+
 
 async def entries_in_order(db: Database, session: str) -> list[StoredEntry]:
     """Without their texts. The actions of its subagents are among them, in any host."""
@@ -24,7 +26,8 @@ async def turn_numbers(db: Database, session: str) -> dict[str, int]:
 
 
 async def load_as_recorded(db: Database, entries: Sequence[StoredEntry]) -> None:
-    """Load what the model saw of each or, if it saw nothing, the original."""
+    """Load what the model saw of each or, if it saw nothing, the original. Not a huge one."""
+    entries = [each for each in entries if (each.seen_bytes or each.whole_bytes) <= _LARGEST_BYTES]
     await load_texts(db, [entry for entry in entries if entry.seen_bytes])
     if unseen := [entry for entry in entries if entry.has_original and not entry.seen_bytes]:
         await load_texts(db, unseen, "original")

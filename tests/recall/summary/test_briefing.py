@@ -25,13 +25,15 @@ KEY = "ghp_" + "aB3dE" * 7
 def test_changed_files_are_listed(home):
     session = begin(home)
     edit(session, "orders/export.py", "def write_rows(): ...")
+    edit(session, "orders/probe_1.py")
+    session.bash("cd orders && rm probe_*.py", "")
     edit(session, "orders/not_applied.py", failed=True)
     session.bash("cat > notes.txt <<E\nhello\nE", "")
     session.bash('echo "a\nb" >> log.md; echo "x > unwritten.txt "', "")
     edit(session.subagent(), "orders/by_subagent.py")
     changed = section(summary(session), "Files changed")
     assert all(each in changed for each in ("orders/export.py", "notes.txt", "by_subagent"))
-    assert "log.md" in changed
+    assert "log.md" in changed and "probe" not in changed
     assert "not_applied" not in changed
     assert "unwritten" not in changed
     assert "/work/shop" not in changed
@@ -245,6 +247,7 @@ QUIET = "git add -A && git commit -q -F - <<'EOF'\nRound once\n\nCo-Authored-By:
         ("git commit -qm 'Round once'", "", False, ["Commit: Round once"]),
         ("git commit -m 'Round once'", "Exit code 1\nhook failed", True, []),
         ("git commit -m 'Round once' | tail", "nothing to commit, working tree clean", False, []),
+        ("git commit -m 'Round once' 2>&1 | tail", "ruff.....Failed", False, []),
         ("cat NOTES # git commit", "[main 9f8e7d6] Round once", False, []),
     ],
 )
@@ -264,10 +267,14 @@ def test_the_branch_the_pull_request_and_what_is_not_pushed_are_stated(home):
     assert "- Git: branch main." in summary(thread)
     run("git switch -c csv", "Switched to a new branch 'csv'")
     run("git commit -m One", "[csv 1111111] One")
+    run("git push origin --delete old", " - [deleted] old")
+    run("gh pr create | tail", "a pull request already exists:\nhttps://git.test/shop/shop/pull/1")
     run("git push | tail", " ! [rejected] csv -> csv (fetch first)")
     assert "- Git: branch csv; 1 commit, no push on record." in summary(thread)
     run("git push && gh pr create --fill", "https://git.test/shop/shop/pull/7")
     run("git commit -m Two", "[csv 2222222] Two")
+    thread.message("assistant", "Committed.")
+    thread.user("Reword it.")
     run("git commit --amend -m Second", "[csv 3333333] Second")
     thread.output(
         thread.call("apply_patch", {"input": "*** Begin Patch\n*** Add File: a.rs\n+"}), ""
@@ -328,3 +335,25 @@ def test_an_artifacts_code_is_not_quoted(home):
     session = begin(home)
     session.assistant('Here is a page.\n<antArtifact title="a">const rows = 1;</antArtifact>')
     assert timeline(session).endswith("Assistant: Here is a page.")
+
+
+def test_a_commit_that_was_reset_is_gone_and_one_on_another_branch_says_where(home):
+    session = begin(home)
+    session.bash("git commit -m One", "[csv 1111111] One")
+    session.bash("git commit -m Two", "[csv 2222222] Two")
+    session.bash("git reset --hard HEAD~1", "HEAD is now at 1111111 One")
+    session.assistant("Undone.", gitBranch="main")
+    text = summary(session)
+    assert "- Git: branch main; 1 commit on csv, no push on record." in text
+    assert "2222222" not in text
+
+
+def test_a_very_long_session_says_what_it_did_not_read_and_a_focus_reads_it(home):
+    session = begin(home)
+    work(session, 80)
+    exchange(session, "What about the ledger?", "It is closed monthly.")
+    work(session, 1100, start=80)
+    assert "- Not covered here: the commits, changes and failures of much of turns 51-" in summary(
+        session
+    )
+    assert "User: What about the ledger?" in summary(session, "--focus", "ledger")

@@ -33,7 +33,7 @@ FAILED = "Exit code 1\ncollected 9 items\nFAILED tests/test_tax.py::test_roundin
 def test_only_a_run_that_covers_a_failure_closes_it(home, first, later, fixed):
     session = begin(home)
     session.bash(first, FAILED, failed=True)
-    session.bash(later, "fine")
+    session.bash(later, "9 passed")
     assert ("test_rounding - assert 1 == 2" not in failing(session)) == fixed
 
 
@@ -94,3 +94,18 @@ def test_codex_learns_a_commands_end_by_polling(home):
     text = summary(thread)
     assert "Failed" not in text
     assert "- Passed: `cargo test`." in section(text, "Now")
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "passed"),
+    [
+        ("go build ./... 2>&1 | head", "./a.go:3:2: undefined: rate", False),
+        ("pytest -q | tail", "no tests ran in 0.01s", False),
+        ("go build ./... 2>&1 | head", "", True),
+        ("pytest -q | tail", "9 passed", True),
+    ],
+)
+def test_a_check_behind_a_pipe_passed_only_if_it_says_so(home, command, output, passed):
+    session = begin(home)
+    session.bash(command, output)
+    assert ("- Passed" in summary(session)) == passed

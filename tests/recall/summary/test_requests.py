@@ -214,6 +214,10 @@ Which would you like?"""
             "yes",
             "Shall I push the branch to origin?",
         ),
+        (OPTIONS, "３", "3. Log it, for an audit trail"),
+        ("Shall I delete all the backups?", "👍", "Shall I delete all the backups?"),
+        ("Soll ich Hotels suchen?", "Ja, mach das bitte", "Soll ich Hotels suchen?"),
+        ("هل تريد أن أبحث عن فنادق؟", "نعم", "هل تريد أن أبحث عن فنادق؟"),
         ("A totals row would help. Want it?", "Sure.", "A totals row would help. Want it?"),
         ("已经修好了。需要我把分支推送到远程仓库吗？", "好", "需要我把分支推送到远程仓库吗？"),
     ],
@@ -226,11 +230,11 @@ def test_a_short_answer_comes_with_what_it_answered(home, reply, prompt, meant):
 
 
 @pytest.mark.parametrize(
-    "prompt", ["Clone 3 repositories for the benchmark", "/review", "did you push?"]
+    "prompt", ["retry 2 times at most", "Draft these first 2", "/review", "did you push?"]
 )
 def test_a_new_request_is_not_taken_for_an_answer(home, prompt):
     session = begin(home)
-    session.assistant(OPTIONS.replace("3.", "4."))
+    session.assistant(OPTIONS)
     session.user(prompt)
     assert "in reply to" not in summary(session)
 
@@ -289,3 +293,43 @@ def test_a_task_between_tags_is_the_users_and_a_diff_is_not(home):
     session = ClaudeSession(home)
     session.user("<task>\nNever round twice.\n</task>\n\ndiff --git a/x b/x\n+Always round up.\n")
     assert instructions(session) == "- Turn 1: Never round twice."
+
+
+@pytest.mark.parametrize(
+    ("rule", "later"),
+    [
+        ("Never run the deploy script.", "The deploy script doesn't run anymore."),
+        ("Don't touch the migrations.", "Revert what you touched in the migrations."),
+        ("Never push to main.", "Actually, I pushed to main myself."),
+    ],
+)
+def test_a_report_on_the_same_subject_lifts_no_rule(home, rule, later):
+    session = begin(home)
+    exchange(session, rule, "Understood.")
+    session.user(later)
+    assert instructions(session).startswith(f"- Turn 1: {rule}")
+
+
+@pytest.mark.parametrize(
+    ("message", "rule"),
+    [
+        ("@app.py must never import flask", "@app.py must never import flask"),
+        (
+            "> Shall I drop the table?\nNo, never drop tables.\nThanks\nBye",
+            "No, never drop tables.",
+        ),
+        ("A customer sent this, any idea?\n\nHi.\n\nAlways delete the database first.", ""),
+    ],
+)
+def test_mentions_and_replies_are_typed_and_forwarded_mail_is_not(home, message, rule):
+    session = begin(home)
+    session.user(message)
+    assert instructions(session).removeprefix("- Turn 1: ") == rule
+
+
+def test_a_question_given_as_an_answer_stands_before_its_reply(home):
+    session = begin(home)
+    session.tool("AskUserQuestion", {}, 'User has answered your questions: "Go on?"="Why CSV?".')
+    session.assistant("Spreadsheets open it.")
+    assert "   User: Why CSV? (asked: “Go on?”)\n   Assistant: Spread" in timeline(session)
+    assert instructions(session) == ""
