@@ -12,7 +12,7 @@ from ctx_mcp.text.words import UNSPACED
 
 FENCED = re.compile(r"^[ \t]*(```|~~~)[^\n]*\n?(.*?)(?:\1[ \t]*$|\Z)", re.S | re.M)
 """A block of code. Its second group is the code."""
-STOPS = tuple(".!?:;,…。！？]")
+STOPS = (*".!?:;,…。！？؟]", '."', ".”", ".)")
 
 _LINK = re.compile(r"\[([^\]\n]{1,200})\]\([^)\s]{1,300}\)")
 _MARKER = re.compile(

@@ -1,5 +1,6 @@
 """A page of quotations, of which the most informative that fit are shown, in order."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from heapq import heapify, heappop, heappush
@@ -11,6 +12,7 @@ from ctx_mcp.text.lines import cut, size_of
 from ctx_mcp.text.prose import STOPS
 
 _GAP = " …"
+_ENDS_WITH_ADDRESS = re.compile(r"://\S*$")
 _SHORTEST_CUT = 30
 _HANDICAP = 25
 """Bytes added to each quotation's price, so that the page does not fill with fragments."""
@@ -114,10 +116,9 @@ def _joint(before: Piece, piece: Piece, skipped: bool) -> str:
         return ""
     if before.text.startswith("\n") or piece.text.startswith("("):
         return " "
-    stop = (
-        "" if before.text.endswith(STOPS) else ":" if piece.needs is before else ";" * (not skipped)
-    )
-    return f"{stop}{_GAP * skipped} "
+    if before.text.endswith(STOPS) or _ENDS_WITH_ADDRESS.search(before.text[-300:]):
+        return f"{_GAP * skipped} "
+    return f"{':' if piece.needs is before else '' if skipped else ';'}{_GAP * skipped} "
 
 
 def _missing(piece: Piece | None) -> list[Piece]:

@@ -16,7 +16,7 @@ from ctx_mcp.records import Entry
 from ctx_mcp.text.cues import cues_in
 from ctx_mcp.text.layout import count
 from ctx_mcp.text.masking import masked_line
-from ctx_mcp.text.prose import Sentence, ends_of, outline, share_held, terms
+from ctx_mcp.text.prose import STOPS, Sentence, ends_of, outline, share_held, terms
 
 # What a sentence is worth by where it stands, against 1 for one in a closing reply.
 _PROMPT, _REST_OF_PROMPT = 2.0, 1.3
@@ -80,12 +80,14 @@ class Timeline:
         """Returns the piece that brings a short request whole, or else its opening."""
         cited = f" [{request.entry}]" * (self._cite_all or request.has_paste)
         lead = self._page.add(f"{start}User{cited}:", needs)
-        is_short = sum(len(said.text) for said in request.current) <= _SHORT_PROMPT
-        for at, said in enumerate(request.current):
+        sentences = request.current
+        is_short = sum(len(said.text) for said in sentences) <= _SHORT_PROMPT
+        for at, said in enumerate(sentences):
             # The latest request is worth as much as its reply, however long it is.
             worth = _REST_OF_PROMPT * max(weight, 1) / (1 + at / 6) if at else _PROMPT
             worth *= len(said.terms) > 1 or not said.text.endswith("!")
-            piece = self._quote(said.text + said.remark, lead, worth, said.terms)
+            is_open = not (said.text.endswith(STOPS) or said is sentences[-1])
+            piece = self._quote(said.text + said.remark + ";" * is_open, lead, worth, said.terms)
             lead = piece if is_short or not at or (at < 3 and len(lead.terms) < 4) else lead
         if request.context:
             lead = self._quote(request.context, lead, _PROMPT, terms(request.context))
@@ -129,7 +131,7 @@ class Timeline:
 def _share(sentence: Sentence, its_terms: frozenset[str], lead: str) -> float:
     """How much a sentence counts, by its place in its paragraph and by its wording."""
     cues = cues_in(sentence.text)
-    if sentence.is_lead and (sentence.text.endswith(":") or len(its_terms) < 4 or "open" in cues):
+    if sentence.text.endswith(":") or (sentence.is_lead and (len(its_terms) < 4 or "open" in cues)):
         return 0  # It only labels what follows.
     if sentence.text.endswith("!") and len(its_terms) < 2:
         return 0  # "Perfect!"

@@ -19,7 +19,7 @@ _CODE_SECTION = re.compile(r"^3\. Files and Code Sections.*?(?=^4\. )", re.M | r
 _NO_REPORT_YET = ("Async agent launched", "<retrieval_status>", "{")
 _TERSE = 300
 _REPORT_OPENING = 700
-"""Characters. The assistant passes on what mattered of the rest."""
+"""Characters that are read of a report in an earlier turn."""
 
 
 class Account(NamedTuple):
@@ -40,24 +40,19 @@ def accounts_in(turn: Turn, *, is_latest: bool) -> Iterator[Account]:
         yield Account("The host's summary", entry.id, text, has_history and not is_current)
     reports = []
     for action in turn.actions:
-        if action.call.agent or action.ending != "done":
+        if action.result is None or action.call.agent or action.ending != "done":
             continue
         if action.kind == "propose" and isinstance(plan := action.arguments.get("plan"), str):
             yield Account("The approved plan", action.call.id, plan, not is_latest)
         elif action.kind == "delegate" and not action.output.startswith(_NO_REPORT_YET):
-            reports.append((action.id, action.output))
+            reports.append((action.result, action.output))
     for entry in turn.own("result"):
         if entry.tool == REPORT and (report := subagent_report(entry.text)):
-            reports.append((entry.id, report.text))
-    last_said = (
-        max((each.at for each in turn.replies()[1] if len(each.text) > _TERSE), default=-1)
-        if reports
-        else 0
-    )
-    times = {each.id: each.at for each in turn.entries} if reports else {}
-    for id, text in reports:
-        is_retold = times.get(id, 0) <= last_said
-        opening = text[: text.find("\n", _REPORT_OPENING) + 1] or text
-        yield Account(
-            "A subagent's report", id, text if is_latest and not is_retold else opening, is_retold
-        )
+            reports.append((entry, report.text))
+    closing = turn.replies()[1] if reports else []
+    told_at = max((each.at for each in closing if len(each.text) > _TERSE), default=-1)
+    for entry, text in reports:
+        # A full reply after a report has passed on what mattered in it.
+        if entry.at > told_at:
+            opening = text[: text.find("\n", _REPORT_OPENING) + 1] or text
+            yield Account("A subagent's report", entry.id, text if is_latest else opening, False)

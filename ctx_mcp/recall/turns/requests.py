@@ -13,7 +13,7 @@ from ctx_mcp.text.failures import FAILURE, failure_weight
 from ctx_mcp.text.layout import one_line
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.pasted import typed_and_pasted
-from ctx_mcp.text.prose import ends_of, joined, outline, share_held, terms
+from ctx_mcp.text.prose import Sentence, ends_of, joined, outline, share_held, terms
 
 _LONGEST_MESSAGE = 20_000
 _LONG_MESSAGE = 12
@@ -31,6 +31,7 @@ _LAST_CLAUSE = re.compile(r"(?:^|,| but )(?:(?!,| but ).)*$")
 _READS_AS_PROSE = re.compile(r"^(?!\W*(?i:error|warn|fatal)).{0,30}(?:[^\W\d_]+,? ){5}")
 _OPTION = re.compile(r"(?<![\w.#/-])(?:\d{1,2}|[A-F](?! [a-z]))(?![A-Za-z\d/-]|\.\w)")
 _LABEL = re.compile(r"(?:[^\W\d]+ )?\(?(\d{1,2}|[A-F])(?:[.):] |\)?$)")
+_NAMES_OPTIONS = re.compile(r"(?i)option|choice|alternative")
 _COUNTS = re.compile(r"(?i)\b(?:first|last|top|next|all|these|those) \d")
 
 
@@ -167,16 +168,24 @@ def _answers(turn: Turn) -> Iterator[Request]:
             yield request
 
 
-def _option_picked(request: Request, offered: list[str]) -> str:
-    """For a prompt such as "3" or "fix 1 and 2". Where two lists have that number, both items."""
+def _option_picked(request: Request, reply: list[Sentence]) -> str:
+    """For a prompt such as "3" or "fix 1 and 2"."""
     text = request.sentences[0].text
     if request.sentences[1:] or len(request.terms) > 1 or _COUNTS.search(text):
         return ""
-    names = _OPTION.findall(text.upper() if len(text) < 3 else text)[:3]
-    wanted = [str(int(name)) if name.isdigit() else name for name in names]
-    labels = [(_LABEL.match(each), each) for each in offered]
-    items = [(str(int(m[1])) if m[1].isdigit() else m[1], each) for m, each in labels if m]
-    return joined(each for name in wanted for label, each in items if label == name)
+    picked = []
+    for name in _OPTION.findall(text.upper() if len(text) < 3 else text)[:3]:
+        items = [each for each in reply if _label_of(each.text) == _label_of(name)]
+        # Of two lists with that number, one may be called the options. Otherwise both are given.
+        leads = ((each, reply[each.under].text) for each in items if each.under is not None)
+        picked += [each for each, lead in leads if _NAMES_OPTIONS.search(lead)] or items
+    return joined(each.text for each in picked)
+
+
+def _label_of(text: str) -> str | int | None:
+    """The number or letter that an item starts with. Digits may be of any script."""
+    found = _LABEL.match(text)
+    return found and (int(found[1]) if found[1].isdigit() else found[1])
 
 
 def _offer_taken(request: Request, offered: list[str]) -> str:
@@ -198,9 +207,9 @@ def _add_what_it_answers(request: Request, before: Turn) -> None:
     if not request.sentences or request.context or len(request.sentences[0].text) > _SHORT_ANSWER:
         return
     replies = before.replies()[1][-1:]
-    offered = [each.text for reply in replies for each in outline(ends_of(reply.text, 8000))]
-    option = _option_picked(request, offered)
-    if meant := option or _offer_taken(request, offered):
+    reply = outline(ends_of(replies[0].text, 8000)) if replies else []
+    option = _option_picked(request, reply)
+    if meant := option or _offer_taken(request, [each.text for each in reply]):
         request.context = f"(in reply to “{one_line(meant, 240)}”)"
         request.terms |= terms(option)
 

@@ -214,6 +214,7 @@ Which would you like?"""
             "yes",
             "Shall I push the branch to origin?",
         ),
+        ("Now:\n1. It prints\n2. It exits\n\nOptions:\n1. Keep it\n2. Log it", "2", "2. Log it"),
         (OPTIONS, "３", "3. Log it, for an audit trail"),
         ("Shall I delete all the backups?", "👍", "Shall I delete all the backups?"),
         ("Soll ich Hotels suchen?", "Ja, mach das bitte", "Soll ich Hotels suchen?"),
