@@ -23,6 +23,7 @@ from speed import draw_queries, in_turns, scaled
 
 COPIES = (1, 10, 100)
 FILES = 10_000
+PATHS = ["README.md", "package.json", "go.mod", "main.go", "index.ts"] * 3
 
 
 def pad(data):
@@ -50,6 +51,8 @@ def tool_calls(home, queries):
             [{**one, "query": text} for one, text in zip(each, phrases, strict=True)],
         ),
         "`summarize_history`": ("summarize_history", each),
+        "`read_session`, around a hit": ("read_session", [{"around": id} for id in ids]),
+        "`file_history`": ("file_history", [{"path": path} for path in PATHS]),
         "`get_session_usage`, one session": ("get_session_usage", each),
         "the same with `explain`": (
             "get_session_usage",
@@ -82,6 +85,8 @@ def time_commands(homes, calls, table):
         ("fetch", id),
         ("search", asked["query"]),
         ("summarize", asked["session"]),
+        ("read", asked["session"]),
+        ("file", PATHS[0]),
         ("usage",),
         ("sessions",),
         ("export", asked["session"]),

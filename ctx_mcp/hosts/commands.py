@@ -21,9 +21,9 @@ _LOOKS = """
 """
 _LOOKING = frozenset(_LOOKS.split())
 _ONLY_LOOKS = re.compile(
-    r"""(?:(?:cat|sed|rg|grep|nl|ls|head|tail) (?:"[^"]*"|'[^']*'|[^;&|\n"'(]++)*+(?:\| )?)++"""
+    r"""(?:(?:cat|sed|rg|grep|nl|ls|head|tail|git (?:diff|show|status))"""
+    r""" (?:"[^"]*"|'[^']*'|[^;&|\n"'(]++)*+(?:\| )?)++"""
 )
-"""The commonest commands, which need not be taken apart."""
 _QUERIES = ("git diff", "git grep", "git log", "git show", "git status", "go doc", "go env")
 _WITH_SUBCOMMANDS = re.compile(
     r"git|gh|go|cargo|npm|pnpm|yarn|bun|deno|mix|mise|make|just|task|docker|kubectl|dotnet|mvn|gradlew?"
@@ -90,9 +90,14 @@ class Run(Struct, frozen=True):
         return any(name in line for name in names or self.targets)
 
 
+def only_looks(command: str) -> bool:
+    """True for the commonest commands that change and check nothing. It is a quick test."""
+    return bool(_ONLY_LOOKS.fullmatch(command))
+
+
 def runs_in(command: str) -> list[Run]:
     """Without what only looks at things, and without scripts written on the spot."""
-    if _ONLY_LOOKS.fullmatch(command):
+    if only_looks(command):
         return []
     before, heredoc, _ = command[:4000].partition("<<")
     if heredoc:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -110,14 +111,15 @@ async def session_entries(
     db: Database, session: str, kinds: Iterable[str] | None = None, *, with_copies: bool = True
 ) -> list[StoredEntry]:
     """A session's entries in order of time, its subagents' among them."""
-    rows = await db.rows(
-        f"""SELECT {_SELECTED}, s.id FROM sessions s
+    # One JSON text is read several times quicker than a row for each entry.
+    packed = await db.value(
+        f"""SELECT json_group_array(json_array({_SELECTED}, s.id)) FROM sessions s
             JOIN session_entries l ON l.session = s.n JOIN entries e ON e.n = l.entry
             WHERE s.id = ? AND NOT l.superseded AND ({with_copies} OR NOT e.copied)
-            {"" if kinds is None else f"AND e.kind IN {EACH}"} ORDER BY e.at, e.n""",
+            {"" if kinds is None else f"AND e.kind IN {EACH}"}""",
         [session] if kinds is None else [session, json_list(kinds)],
     )
-    return list(map(_stored, rows))
+    return sorted(map(_stored, msgspec.json.decode(packed)), key=attrgetter("at", "n"))
 
 
 async def last_prompt_time(db: Database, session: str, until: int) -> int | None:

@@ -1,6 +1,8 @@
 """Reads from the store what a summary needs of a session, and no more."""
 
+from ctx_mcp.hosts.actions import arguments_of
 from ctx_mcp.hosts.catalog import kind_of
+from ctx_mcp.hosts.commands import only_looks
 from ctx_mcp.recall.turns import Turn, turns_in
 from ctx_mcp.recall.turns.branch import current_branch
 from ctx_mcp.recall.turns.stored import entries_in_order, load_as_recorded
@@ -10,7 +12,7 @@ from ctx_mcp.store.entries import StoredEntry
 _RECENT_ENTRIES = 4000
 """Of older ones, only the user's words are read: a page has no room for the rest."""
 _FIRST_ENTRIES = 200
-_SMALL_BYTES = 4000
+_TOLD = ("user", "assistant", "summary")
 
 
 async def load_turns(db: Database, session: str, *, whole: bool = False) -> list[Turn]:
@@ -22,14 +24,18 @@ async def load_turns(db: Database, session: str, *, whole: bool = False) -> list
     answered = {each.call_id for each in old if each.failed or kind_of(each.tool or "") == "ask"}
     answered.discard(None)
     wanted = [each for each in old if each.kind == "user" or each.call_id in answered]
-    await load_as_recorded(db, wanted + [each for each in recent if _tells(each, whole)])
+    told = [each for each in recent if each.kind in _TOLD and not each.agent]
+    calls = [each for each in recent if each.kind == "call"]
+    await load_as_recorded(db, wanted + told + calls)
+    # Most of a session's bytes are files that were looked at.
+    telling = {each.call_id for each in calls if whole or not _only_looks(each)} | {None}
+    results = (each for each in recent if each.kind == "result")
+    await load_as_recorded(db, [each for each in results if each.failed or each.call_id in telling])
     return turns_in(entries)
 
 
-def _tells(entry: StoredEntry, whole: bool) -> bool:
-    if entry.kind not in ("call", "result"):
-        return entry.kind in ("user", "assistant", "summary") and not entry.agent
-    is_small = (entry.seen_bytes or entry.whole_bytes) <= _SMALL_BYTES
-    if entry.kind == "call" or entry.failed or is_small:
-        return True
-    return not entry.agent and (whole or kind_of(entry.tool or "") != "read")
+def _only_looks(call: StoredEntry) -> bool:
+    match kind_of(call.tool or "") == "run" and arguments_of(call.text):
+        case {"command": str(command)} | {"cmd": str(command)}:
+            return only_looks(command)
+    return kind_of(call.tool or "") == "read"

@@ -13,7 +13,7 @@ from ctx_mcp.recall.turns import Turn
 from ctx_mcp.recall.turns.accounts import accounts_in
 from ctx_mcp.recall.turns.requests import Request
 from ctx_mcp.records import Entry
-from ctx_mcp.text.cues import cues_in
+from ctx_mcp.text.cues import Cue, cues_in
 from ctx_mcp.text.layout import count
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.prose import STOPS, Sentence, ends_of, outline, share_held, terms
@@ -98,8 +98,9 @@ class Timeline:
         label = self._page.add("\n   Along the way:", needs)
         for age, entry in zip(range(len(remarks), 0, -1), remarks, strict=True):
             for sentence in outline(ends_of(entry.text, 1200)):
-                cues, its_terms = cues_in(sentence.text), terms(sentence.text)
+                cues = cues_in(sentence.text)
                 leads_on = "narration" in cues or sentence.text.endswith(":")
+                its_terms = terms(sentence.text)
                 stands = not (leads_on or sentence.refers_back or len(its_terms) < _TELLING_TERMS)
                 share = 2 if "decision" in cues else 0.5 + 1 / (1 + age / 5)
                 self._quote(sentence.text, label, worth * share * stands, its_terms)
@@ -115,11 +116,18 @@ class Timeline:
         self, text: str, label: Piece, worth: float, most: int | None = None
     ) -> list[Piece]:
         pieces: list[Piece] = []
+        cues: list[frozenset[Cue]] = []
         for at, sentence in enumerate(outline(ends_of(text, _LONGEST_MESSAGE), most)):
             needs = label if sentence.under is None else pieces[sentence.under]
             its_terms = terms(sentence.text)
+            cues.append(cues_in(sentence.text))
+            is_open = (
+                "open" in cues[at]
+                or "open" in cues[at if sentence.under is None else sentence.under]
+            )
             # A message says the most at its start.
-            share = _share(sentence, its_terms, needs.text) * (1 + 1.5 / (1 + at)) / (1 + at / 50)
+            share = _share(sentence, its_terms, cues[at]) * (1 + 1.5 / (1 + at)) / (1 + at / 50)
+            share *= 1.4 if is_open else 1
             pieces.append(self._quote(sentence.text, needs, worth * share, its_terms))
         return pieces
 
@@ -128,16 +136,14 @@ class Timeline:
         return self._page.add(text, needs, worth, its_terms)
 
 
-def _share(sentence: Sentence, its_terms: frozenset[str], lead: str) -> float:
+def _share(sentence: Sentence, its_terms: frozenset[str], cues: frozenset[Cue]) -> float:
     """How much a sentence counts, by its place in its paragraph and by its wording."""
-    cues = cues_in(sentence.text)
     if sentence.text.endswith(":") or (sentence.is_lead and (len(its_terms) < 4 or "open" in cues)):
         return 0  # It only labels what follows.
     if sentence.text.endswith("!") and len(its_terms) < 2:
         return 0  # "Perfect!"
     share = 0.65 if sentence.rank else 1
-    share *= 1.2 if "decision" in cues else 0.3 if "narration" in cues or "offer" in cues else 1
-    return share * 1.4 if "open" in cues or "open" in cues_in(lead) else share
+    return share * (1.2 if "decision" in cues else 0.3 if cues & {"narration", "offer"} else 1)
 
 
 def _lead_with_opening(pieces: list[Piece], label: Piece) -> list[Piece]:

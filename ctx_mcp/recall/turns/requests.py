@@ -191,7 +191,7 @@ def _label_of(text: str) -> str | int | None:
 def _offer_taken(request: Request, offered: list[str]) -> str:
     """For a prompt such as "yes": the question or the offer that it answers."""
     first, is_alone = request.sentences[0], not request.sentences[1:]
-    is_bare = len(first.terms) < 2 and not (first.text.startswith("/") or _asks(first.text))
+    is_bare = not (first.text.startswith("/") or _asks(first.text))
     # "Sure. And how long will it take?" answers and then goes on.
     if not (request.is_assent or (is_bare and (is_alone or "assent" in first.cues))):
         return ""
@@ -204,7 +204,12 @@ def _offer_taken(request: Request, offered: list[str]) -> str:
 
 
 def _add_what_it_answers(request: Request, before: Turn) -> None:
-    if not request.sentences or request.context or len(request.sentences[0].text) > _SHORT_ANSWER:
+    first = request.sentences[0] if request.sentences and not request.context else None
+    if (
+        not first
+        or len(first.text) > _SHORT_ANSWER
+        or not (len(first.terms) < 2 or request.is_assent)
+    ):
         return
     replies = before.replies()[1][-1:]
     reply = outline(ends_of(replies[0].text, 8000)) if replies else []
