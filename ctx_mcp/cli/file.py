@@ -4,7 +4,7 @@ from typing import Any
 import click
 from msgspec.structs import asdict
 
-from ctx_mcp.cli.asking import ask, scope_option
+from ctx_mcp.cli.asking import ask, project_option, scope_option
 from ctx_mcp.cli.options import exact_output, json_option, print_json, print_text, with_settings
 from ctx_mcp.errors import CtxError
 from ctx_mcp.recall.files.finding import Work
@@ -31,7 +31,7 @@ from ctx_mcp.tools.tool import Call
 @click.option("--content", is_flag=True, help="Write the file's text. Default: the last version.")
 @click.option("--session", metavar="ID", help="Only this session: its id, or the start of it.")
 @scope_option
-@click.option("--project", metavar="FOLDER", help="Only this project.")
+@project_option
 @json_option
 @with_settings
 def file_command(settings: Settings, as_json: bool, **options: Any) -> None:

@@ -3,8 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import takewhile
-from operator import eq
 from typing import Any, Literal
 
 import msgspec
@@ -16,6 +14,7 @@ from ctx_mcp.hosts.replacements import Replacement, replace_as_claude_code, repl
 from ctx_mcp.hosts.shell_writes import shell_writes
 from ctx_mcp.records import FileRecord, Json
 from ctx_mcp.text.json_values import json_or_none
+from ctx_mcp.text.lines import shared_start
 from ctx_mcp.text.patches import Hunk, apply_context_patch, apply_unified_diff
 from ctx_mcp.text.paths import joined
 
@@ -170,17 +169,13 @@ def _as_diff(replacements: list[Replacement], hunks: list[Hunk]) -> str:
         place = f" near line {hunks[0].old_start}" if hunks and len(replacements) == 1 else ""
         lines.append("@@ everywhere" if each.everywhere else f"@@{place}")
         old, new = (text.split("\n") if text else [] for text in (each.old, each.new))
-        start = _shared_start(old, new)
-        end = _shared_start(old[start:][::-1], new[start:][::-1])
+        start = shared_start(old, new)
+        end = shared_start(old[start:][::-1], new[start:][::-1])
         lines += [f" {line}" for line in old[:start]]
         lines += [f"-{line}" for line in old[start : len(old) - end]]
         lines += [f"+{line}" for line in new[start : len(new) - end]]
         lines += [f" {line}" for line in old[len(old) - end :]]
     return "\n".join(lines)
-
-
-def _shared_start(old: list[str], new: list[str]) -> int:
-    return sum(takewhile(bool, map(eq, old, new)))
 
 
 def _recorded_patch(path: str, record: Json) -> list[Edit]:

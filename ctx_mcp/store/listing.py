@@ -1,7 +1,7 @@
 """Picks sessions by time, host and title, and finds the last one that did some work."""
 
 from collections.abc import Iterable
-from itertools import chain, takewhile
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
@@ -11,6 +11,7 @@ from ctx_mcp.records import NEVER, Session
 from ctx_mcp.store.captures import RUN, WRAP
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.sessions import Scope, select_sessions
+from ctx_mcp.text.lines import shared_start
 
 _ENTRIES = "FROM session_entries l CROSS JOIN entries e ON e.n = l.entry WHERE l.session = s.n"
 # A session may have slept through the span. A fork's older entries are its parent's.
@@ -105,11 +106,7 @@ async def telling_lengths(db: Database, ids: Iterable[str]) -> dict[str, int]:
                   (SELECT min(id) FROM sessions WHERE sessions.id > value) FROM json_each(?)""",
         [json_list(ids)],
     )
-    return {id: 1 + max(_shared(id, each or "") for each in others) for id, *others in rows}
-
-
-def _shared(first: str, second: str) -> int:
-    return sum(takewhile(bool, map(str.__eq__, first, second)))
+    return {id: 1 + max(shared_start(id, each or "") for each in others) for id, *others in rows}
 
 
 def _parent_matches(condition: str) -> str:

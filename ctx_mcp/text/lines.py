@@ -1,6 +1,9 @@
 """Line ranges, and cuts that respect lines and characters. Only "\\n" ends a line."""
 
 import re
+from collections.abc import Sequence
+from itertools import takewhile
+from operator import eq
 
 from ctx_mcp.errors import CtxError
 from ctx_mcp.text import layout
@@ -74,3 +77,8 @@ def cut(text: str, room: int) -> str:
         return text
     kept = text.encode(errors="replace")[: max(0, room - size_of("…"))].decode(errors="ignore")
     return kept and kept + "…"
+
+
+def shared_start(first: Sequence[str], second: Sequence[str]) -> int:
+    """How many characters, or lines, the two begin with alike."""
+    return sum(takewhile(bool, map(eq, first, second)))

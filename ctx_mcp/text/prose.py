@@ -110,7 +110,7 @@ def outline(text: str, most: int | None = None) -> list[Sentence]:
     return found[:most]
 
 
-def joined(sentences: Iterable[str]) -> str:
+def run_together(sentences: Iterable[str]) -> str:
     """In one line. A semicolon follows each fragment that has no stop of its own."""
     marked = (each if each.endswith(STOPS) else f"{each};" for each in sentences)
     return " ".join(marked).removesuffix(";")

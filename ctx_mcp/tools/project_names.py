@@ -1,7 +1,6 @@
 """From a `project` argument, which is a folder or a name, to the projects that it means."""
 
 import os
-import re
 from collections.abc import Iterable, Sequence
 from unicodedata import normalize
 
@@ -12,10 +11,9 @@ from ctx_mcp.projects import Place, holds_home, keys_upwards, path_key, place_of
 from ctx_mcp.store.folders import nearest_project, session_folders
 from ctx_mcp.store.sessions import Scope, count_sessions
 from ctx_mcp.text import layout
-from ctx_mcp.text.paths import path_names
+from ctx_mcp.text.paths import is_absolute, path_names
 from ctx_mcp.tools.tool import Call
 
-_ABSOLUTE = re.compile(r"[/\\]|[A-Za-z]:[/\\]")
 _LONGEST = 4096
 _SHORTEST_PART = 3
 _LISTED = 8
@@ -49,7 +47,7 @@ async def find_projects(call: Call, written: str) -> Projects:
 
 async def _find(call: Call, written: str) -> Projects | None:
     folder, here = os.path.expanduser(written), call.caller.folder
-    if _ABSOLUTE.match(folder):
+    if is_absolute(folder):
         return await _by_folder(call, folder)
     if named := _by_name(written, await session_folders(call.store.db)):
         return named

@@ -14,7 +14,7 @@ from ctx_mcp.store.totals import Sum, sum_by
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.paths import base_name
-from ctx_mcp.text.prose import ends_of, joined, outline
+from ctx_mcp.text.prose import ends_of, outline, run_together
 from ctx_mcp.text.tables import Screen, fitted, shortened, table_rows
 from ctx_mcp.text.terminal import without_controls
 from ctx_mcp.text.times import parse_span, span_in_words
@@ -161,7 +161,7 @@ def render_sessions(
 
 def _opening(reply: str) -> str:
     sentences = outline(ends_of(reply, 8000), most=8)
-    return layout.one_line(joined(each.text for each in sentences), _REPLY_SHOWN)
+    return layout.one_line(run_together(each.text for each in sentences), _REPLY_SHOWN)
 
 
 async def _next_step(call: Call, arguments: SessionsArguments, scope: Scope) -> str:

@@ -11,7 +11,7 @@ from ctx_mcp.recall.turns import Turn
 from ctx_mcp.recall.turns.requests import Request, requests_in
 from ctx_mcp.records import Session
 from ctx_mcp.text.masking import mask, masked_line
-from ctx_mcp.text.prose import joined, share_held, terms
+from ctx_mcp.text.prose import run_together, share_held, terms
 
 __all__ = ["briefing", "standing_instructions"]
 
@@ -90,7 +90,7 @@ def _add_instructions(page: Page, requests: Sequence[Request]) -> list[Piece]:
     firmness: dict[str, tuple[float, int]] = {}
     for request in requests:
         if rules := [said for said in request.current if said.firmness]:
-            words = joined(said.text + said.remark for said in rules)
+            words = run_together(said.text + said.remark for said in rules)
             line = words if request.is_prompt else f"{words} {request.context}"
             firmness.pop(line, None)
             firmness[line] = max(said.firmness for said in rules), request.turn

@@ -18,7 +18,7 @@ from ctx_mcp.text.cues import cues_in
 from ctx_mcp.text.layout import count, one_line
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.paths import relative_to
-from ctx_mcp.text.prose import ends_of, joined, outline, terms
+from ctx_mcp.text.prose import ends_of, outline, run_together, terms
 
 _HOUSEKEEPING = terms(
     "add branch check commit continue create fix going implement merge new open pr push start step"
@@ -149,7 +149,7 @@ class State:
             ending = [each.text for each in outline(ends_of(last.text, 8000))[-5:]]
             ahead = (at for at, each in enumerate(ending) if not cues_in(each).isdisjoint(_AHEAD))
             if (start := next(ahead, None)) is not None:
-                yield f"The assistant ended with: {one_line(joined(ending[start:]), 500)}"
+                yield f"The assistant ended with: {one_line(run_together(ending[start:]), 500)}"
         elif last and own:
             endings = {None: "has no result", "done": "worked", "running": "was still running"}
             how = endings.get(own[-1].ending, "failed" if own[-1].finished else "was refused")

@@ -13,7 +13,7 @@ from ctx_mcp.text.failures import FAILURE, failure_weight
 from ctx_mcp.text.layout import one_line
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.pasted import typed_and_pasted
-from ctx_mcp.text.prose import Sentence, ends_of, joined, outline, share_held, terms
+from ctx_mcp.text.prose import Sentence, ends_of, outline, run_together, share_held, terms
 
 _LONGEST_MESSAGE = 20_000
 _LONG_MESSAGE = 12
@@ -86,7 +86,7 @@ class Request(Struct, gc=False):
         texts = [said.text + said.remark for said in self.current]
         while len(texts) > 1 and sum(map(len, texts)) > _GIST:
             texts.pop()
-        return f"{joined(texts)} {self.context}".strip()
+        return f"{run_together(texts)} {self.context}".strip()
 
 
 def requests_in(turns: Sequence[Turn], topic: frozenset[str] = frozenset()) -> list[Request]:
@@ -179,7 +179,7 @@ def _option_picked(request: Request, reply: list[Sentence]) -> str:
         # Of two lists with that number, one may be called the options. Otherwise both are given.
         leads = ((each, reply[each.under].text) for each in items if each.under is not None)
         picked += [each for each, lead in leads if _NAMES_OPTIONS.search(lead)] or items
-    return joined(each.text for each in picked)
+    return run_together(each.text for each in picked)
 
 
 def _label_of(text: str) -> str | int | None:
@@ -197,10 +197,10 @@ def _offer_taken(request: Request, offered: list[str]) -> str:
         return ""
     places = [at for at in range(len(offered))[-3:] if "offer" in cues_in(offered[at])]
     if not places:
-        return joined(offered[-2:]) if request.is_assent else ""
+        return run_together(offered[-2:]) if request.is_assent else ""
     # "Shall I add that?" needs the sentence before it.
     start = places[-1] - (len(terms(offered[places[-1]])) < 3)
-    return joined(offered[max(start, 0) : places[-1] + 1])
+    return run_together(offered[max(start, 0) : places[-1] + 1])
 
 
 def _add_what_it_answers(request: Request, before: Turn) -> None:

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import field
 
 from ctx_mcp.hosts.catalog import CHANGED_OUTSIDE, CLAUDE_CODE, kind_of
+from ctx_mcp.hosts.reports import REPORT
 from ctx_mcp.messages.blocks import as_blocks
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.thread import Thread, keep_newest
@@ -189,7 +190,7 @@ class ClaudeCodeReader(Reader, omit_defaults=True, dict=True):
                 batch.parents[entries[0].id] = thread.last  # A fork copies no queue rows.
             self._add(entries, agent, batch)
         for entry in entries:
-            if entry.kind == "result":
+            if entry.kind == "result" and entry.tool != REPORT:
                 recover(entry, row.tool_use_result, path)
                 batch.saved_bytes += len(entry.original or b"")
                 if kind_of(entry.tool or "") == "change":

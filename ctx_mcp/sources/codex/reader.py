@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ctx_mcp.hosts.catalog import CODEX
 from ctx_mcp.hosts.own_calls import is_own_call
+from ctx_mcp.hosts.reports import REPORT
 from ctx_mcp.messages.entries import entry_from_block
 from ctx_mcp.messages.responses import ResponseItem, blocks_of_item
 from ctx_mcp.messages.thread import Thread
@@ -196,7 +197,7 @@ class CodexReader(Reader, omit_defaults=True):
                 self.before_prompts = [*self.before_prompts[-63:], before]
                 prompted = True
             self._add(entry, batch)
-            if entry.kind == "result" and self.scripted:
+            if entry.kind == "result" and entry.tool != REPORT and self.scripted:
                 if entry.partial and len(self.scripted) == 1:
                     entry.stub_of = entry.stub_of or self.scripted[0]
                 self.scripted = []
