@@ -12,7 +12,7 @@ from ctx_mcp.text import layout
 from ctx_mcp.text.digest import gist
 from ctx_mcp.text.masking import masked_line
 from ctx_mcp.text.times import parse_span
-from ctx_mcp.text.tokens import BYTES_PER_TOKEN, tokens_in_bytes
+from ctx_mcp.text.tokens import tokens_in_bytes
 from ctx_mcp.tools.subject import active_conversations, has_session, project_of
 from ctx_mcp.tools.tool import DEFAULT_BYTES, Call, rows_that_fit
 
@@ -37,8 +37,8 @@ async def captured_usage(
     return [*lines, "", *layout.table(header, rows, "<>>>>")] if rows else lines
 
 
-async def captured_summary(call: Call, session: str | None, max_tokens: int) -> str | None:
-    """Lists the results that fit in `max_tokens`. None where the question is about transcripts."""
+async def captured_summary(call: Call, session: str | None, room: int) -> str | None:
+    """Lists the results that fit in `room` bytes. None where the question is about transcripts."""
     if not (covered := await _covered(call, session)):
         return None
     tallies = await tally_calls(call.store.db, covered, 0, NEVER)
@@ -56,7 +56,7 @@ async def captured_summary(call: Call, session: str | None, max_tokens: int) -> 
         start = masked_line(gist(entry.text), 200)
         extent = layout.size(entry.whole_bytes)
         listed.append(f"[{entry.id}] {layout.moment(entry.at)} {tool}, {extent}: {start}")
-    room = min(int(max_tokens * BYTES_PER_TOKEN), DEFAULT_BYTES)
+    room = min(room, DEFAULT_BYTES)
     fitting = rows_that_fit(listed, room - len("\n".join(lines).encode()))
     return "\n".join(lines + (listed[:fitting] if fitting > 2 else []))
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from ctx_mcp.hosts.boilerplate import spoken_part
 from ctx_mcp.hosts.catalog import CODEX
 from ctx_mcp.hosts.git import Commit
 from ctx_mcp.hosts.todos import CLOSED, Todos, todos_after
@@ -13,7 +14,7 @@ from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.recall.turns.failures import open_failures
 from ctx_mcp.recall.turns.requests import Request
 from ctx_mcp.recall.turns.wording import describe, failure_lines
-from ctx_mcp.records import Session
+from ctx_mcp.records import Entry, Session
 from ctx_mcp.text.cues import cues_in
 from ctx_mcp.text.layout import count, one_line
 from ctx_mcp.text.masking import masked_line
@@ -34,7 +35,13 @@ _STALE_CALLS, _STALE_TURNS = 60, 3
 class State:
     def __init__(self, turns: Sequence[Turn], project: str | None) -> None:
         self._turns, self._project = turns, project
-        self._actions = [action for turn in turns for action in turn.actions]
+        self._unread = [turn.number for turn in turns if any(map(_is_unread_call, turn.entries))]
+        # What happened before calls that were not read may have been undone by them.
+        entries = [entry for turn in turns for entry in turn.entries] if self._unread else []
+        start = next(
+            (at for at in reversed(range(len(entries))) if _is_unread_call(entries[at])), 0
+        )
+        self._actions = [each for turn in turns for each in turn.actions if each.place >= start]
         self._failing, self._passed = open_failures(self._actions)
         self._git = [action.git for action in self._actions if action.git]
         self._changes: list[tuple[RecordedAction, str]] = []
@@ -75,17 +82,8 @@ class State:
         return [masked_line(f"Git: {'; '.join(facts)}.", 400)] if facts else []
 
     def unread(self) -> list[str]:
-        numbers = [
-            turn.number
-            for turn in self._turns
-            if any(
-                each.kind == "call" and not (each.text or each.original) for each in turn.entries
-            )
-        ]
-        if not numbers:
-            return []
-        span = f"turns {numbers[0]}-{numbers[-1]}" if numbers[1:] else f"turn {numbers[0]}"
-        return [f"Not covered here: the commits, changes and failures of much of {span}."]
+        left_out = "Not covered here: commits, changes and failures up to turn {}."
+        return [left_out.format(number) for number in self._unread[-1:]]
 
     def checks(self) -> list[str]:
         """Those that passed since the last change or, failing that, before it."""
@@ -146,17 +144,15 @@ class State:
         last = next((e for e in reversed(turn.entries) if e.kind in spoken and not e.agent), None)
         own = [action for action in turn.actions if not action.call.agent]
         if last and last.kind == "assistant":
-            ending = [each.text for each in outline(ends_of(last.text, 8000))[-5:]]
+            ending = [each.text for each in outline(ends_of(spoken_part(last.text), 8000))[-5:]]
             ahead = (at for at, each in enumerate(ending) if not cues_in(each).isdisjoint(_AHEAD))
             if (start := next(ahead, None)) is not None:
                 yield f"The assistant ended with: {one_line(run_together(ending[start:]), 500)}"
         elif last and own:
             endings = {None: "has no result", "done": "worked", "running": "was still running"}
             how = endings.get(own[-1].ending, "failed" if own[-1].finished else "was refused")
-            is_unlisted = own[-1].ending == "failed" and not any(
-                own[-1] is e for e in self._failing
-            )
-            why = self._why(own[-1]) if is_unlisted else ""
+            is_listed = any(each is own[-1] for each in self._failing)
+            why = self._why(own[-1]) if own[-1].ending == "failed" and not is_listed else ""
             yield (
                 f"Turn {turn.number} is unfinished. Its last call {how}"
                 f" [{own[-1].id}]: {self._describe(own[-1])}{why}"
@@ -192,6 +188,10 @@ class State:
         """None for a scratch file, or one of the host's own."""
         relative = relative_to(self._project, path).replace("\\", "/")
         return None if self._project and _NOT_THE_WORK.match(relative) else relative
+
+
+def _is_unread_call(entry: Entry) -> bool:
+    return entry.kind == "call" and not (entry.text or entry.original)
 
 
 def _is_in(path: str, removed: str) -> bool:

@@ -1,8 +1,4 @@
-"""The story of a session: each request, and what came of it.
-
-The worths here were set by reading briefings. Halving or doubling one moves the measured share of
-facts by about a point.
-"""
+"""The story of a session: each request, and what came of it."""
 
 from collections.abc import Sequence
 from math import log2
@@ -51,30 +47,30 @@ class Timeline:
         for account in accounts_in(turn, is_latest=not age):
             label = self._page.add(f"\n   {account.source} [{account.entry}]:", opening)
             self._add_text(account.text, label, weight * (_RETOLD if account.is_retold else 1))
+        return main + self._add_work(turn, opening, weight, age)
+
+    def _add_work(self, turn: Turn, needs: Piece, weight: float, age: int) -> list[Piece]:
+        """The remarks, commits and replies. Returns the openings of the main replies."""
         remarks, closing = turn.replies()
         speaker = "Assistant" if closing else "Assistant, in mid-work"
         remarks, closing = (remarks, closing) if closing else (remarks[:-1], remarks[-1:])
         reported = sum(len(each.text) for each in closing)
         # The fuller the closing report, the less the remarks before it add.
         unreported = min(1, 12 * len(turn.actions) / (1 + reported)) ** 0.5
-        read = _RECENT_REMARKS if age < _RECENT_TURNS else 0
-        remarks = [
-            entry
-            for at, entry in enumerate(remarks, read - len(remarks))
-            if at >= 0 or share_held(entry.text, self._topic) or "decision" in cues_in(entry.text)
-        ]
-        self._add_remarks(remarks, opening, weight * _REMARK * unreported)
-        self._add_commits(turn, opening, weight)
+        is_recent = age < _RECENT_TURNS
+        self._add_remarks(remarks, needs, weight * _REMARK * unreported, is_recent)
+        self._add_commits(turn, needs, weight)
+        openings = []
         for entry in closing:
             cited = f" [{entry.id}]" * (self._cite_all or not age)
-            label = self._page.add(f"\n   {speaker}{cited}:", opening)
+            label = self._page.add(f"\n   {speaker}{cited}:", needs)
             is_main = len(entry.text) * 3 > reported or (not age and entry is closing[-1])
-            worth = weight if is_main else weight / 3
-            is_read_whole = age < _RECENT_TURNS or share_held(entry.text, self._topic)
+            is_read_whole = is_recent or share_held(entry.text, self._topic)
             most = None if is_read_whole else _SENTENCES_OF_OLD_REPLY
+            worth = weight if is_main else weight / 3
             pieces = self._add_text(spoken_part(entry.text), label, worth, most)
-            main += _lead_with_opening(pieces, label) if is_main else []
-        return main
+            openings += _lead_with_opening(pieces, label) if is_main else []
+        return openings
 
     def _add_request(self, request: Request, needs: Piece, start: str, weight: float) -> Piece:
         """Returns the piece that brings a short request whole, or else its opening."""
@@ -86,17 +82,22 @@ class Timeline:
             # The latest request is worth as much as its reply, however long it is.
             worth = _REST_OF_PROMPT * max(weight, 1) / (1 + at / 6) if at else _PROMPT
             worth *= len(said.terms) > 1 or not said.text.endswith("!")
-            is_open = not (said.text.endswith(STOPS) or said is sentences[-1])
-            piece = self._quote(said.text + said.remark + ";" * is_open, lead, worth, said.terms)
+            stop = "" if said.text.endswith(STOPS) or said is sentences[-1] else ";"
+            piece = self._quote(said.text + said.remark + stop, lead, worth, said.terms)
             lead = piece if is_short or not at or (at < 3 and len(lead.terms) < 4) else lead
         if request.context:
             lead = self._quote(request.context, lead, _PROMPT, terms(request.context))
         return lead
 
-    def _add_remarks(self, remarks: Sequence[Entry], needs: Piece, worth: float) -> None:
+    def _add_remarks(
+        self, remarks: Sequence[Entry], needs: Piece, worth: float, is_recent: bool
+    ) -> None:
         """Most only announce the next call. Those that give a finding stand on their own."""
         label = self._page.add("\n   Along the way:", needs)
         for age, entry in zip(range(len(remarks), 0, -1), remarks, strict=True):
+            is_read = (is_recent and age <= _RECENT_REMARKS) or share_held(entry.text, self._topic)
+            if not (is_read or "decision" in cues_in(entry.text)):
+                continue
             for sentence in outline(ends_of(entry.text, 1200)):
                 cues = cues_in(sentence.text)
                 leads_on = "narration" in cues or sentence.text.endswith(":")
@@ -121,13 +122,10 @@ class Timeline:
             needs = label if sentence.under is None else pieces[sentence.under]
             its_terms = terms(sentence.text)
             cues.append(cues_in(sentence.text))
-            is_open = (
-                "open" in cues[at]
-                or "open" in cues[at if sentence.under is None else sentence.under]
-            )
+            lead = at if sentence.under is None else sentence.under
             # A message says the most at its start.
             share = _share(sentence, its_terms, cues[at]) * (1 + 1.5 / (1 + at)) / (1 + at / 50)
-            share *= 1.4 if is_open else 1
+            share *= 1.4 if "open" in cues[at] | cues[lead] else 1
             pieces.append(self._quote(sentence.text, needs, worth * share, its_terms))
         return pieces
 

@@ -221,3 +221,9 @@ def test_a_rewind_may_or_may_not_have_restored_the_file(session):
     edit(session, "b", "d")
     assert texts() == ["a b\n", "c b\n", None]
     assert [each["turn"] for each in changes()] == [1, None, 2]
+
+
+def test_a_diff_marks_only_the_lines_that_changed(session):
+    edit(session, "a\nb\nc", "a\nB\nc", None)
+    [change] = changes()
+    assert cli("file", FILE, "--at", change["id"]).stdout.endswith("\n a\n-b\n+B\n c\n")

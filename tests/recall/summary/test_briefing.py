@@ -350,10 +350,12 @@ def test_a_commit_that_was_reset_is_gone_and_one_on_another_branch_says_where(ho
 
 def test_a_very_long_session_says_what_it_did_not_read_and_a_focus_reads_it(home):
     session = begin(home)
+    session.bash("pytest", "FAILED test_tax", failed=True)
     work(session, 80)
+    session.bash("pytest", "9 passed")
     exchange(session, "What about the ledger?", "It is closed monthly.")
     work(session, 1100, start=80)
-    assert "- Not covered here: the commits, changes and failures of much of turns 51-" in summary(
-        session
-    )
+    text = summary(session)
+    assert "- Not covered here: commits, changes and failures up to turn 182." in text
+    assert "test_tax" not in text
     assert "User: What about the ledger?" in summary(session, "--focus", "ledger")
