@@ -32,9 +32,10 @@ from ctx_mcp.tools.tool import Call
 @click.option("--session", metavar="ID", help="Only this session: its id, or the start of it.")
 @scope_option
 @project_option
+@click.option("--limit", type=click.IntRange(1), default=20, show_default=True, help="Sessions.")
 @json_option
 @with_settings
-def file_command(settings: Settings, as_json: bool, **options: Any) -> None:
+def file_command(settings: Settings, as_json: bool, limit: int, **options: Any) -> None:
     """List the sessions and turns that changed a file, or write out one of its versions.
 
     PATH is a whole path, or its last components. The file itself is never opened. --content
@@ -59,18 +60,24 @@ def file_command(settings: Settings, as_json: bool, **options: Any) -> None:
 
     async def listed(call: Call) -> tuple[History, list[tuple[Work, list[Version]]]]:
         history = await find_history(call, arguments)
-        return history, [(work, await own_versions(call, work)) for work in history.work]
+        return history, [(work, await own_versions(call, work)) for work in history.work[:limit]]
 
     history, sessions = ask(settings, listed)
     if as_json:
         rows = [_about(work) | {"changes": list(map(_change, each))} for work, each in sessions]
-        others = {"sessions_elsewhere": history.elsewhere, "notes": history.notes}
+        others = {
+            "total": len(history.work),
+            "sessions_elsewhere": history.elsewhere,
+            "notes": history.notes,
+        }
         print_json({"covers": history.covers, "sessions": rows, **others})
         return
     lines = listing_heading(history, arguments, hint)
     names_files = len({work.file.key for work in history.work}) > 1
     for work, versions in sessions:
         lines += [wording.session_line(work, names_files), *wording.change_rows(versions)]
+    if more := len(history.work) - len(sessions):
+        lines.append(f"[{more:,} more: add --limit {len(history.work)}]")
     print_text("\n".join(lines))
 
 

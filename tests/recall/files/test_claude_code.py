@@ -227,3 +227,10 @@ def test_a_diff_marks_only_the_lines_that_changed(session):
     edit(session, "a\nb\nc", "a\nB\nc", None)
     [change] = changes()
     assert cli("file", FILE, "--at", change["id"]).stdout.endswith("\n a\n-b\n+B\n c\n")
+
+
+def test_the_command_lists_the_newest_sessions_and_counts_the_rest(home):
+    for _ in range(3):
+        write(ClaudeSession(home), "a\n")
+    text = cli("file", FILE, "--limit", 2).stdout
+    assert text.count("\nSession ") == 2 and text.endswith("[1 more: add --limit 3]\n")
