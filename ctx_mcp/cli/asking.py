@@ -38,7 +38,10 @@ until_option = click.option(
 
 
 def ask(settings: Settings, question: Callable[[Call], Awaitable[T]]) -> T:
-    async def synced_and_asked() -> T:
+    # As it ends, `asyncio.run` takes the repr of its task's result, which may be huge.
+    answers: list[T] = []
+
+    async def synced_and_asked() -> None:
         async with open_store(settings) as store:
             sync = Sync(store)
             with waiting_at_most():
@@ -46,9 +49,10 @@ def ask(settings: Settings, question: Callable[[Call], Awaitable[T]]) -> T:
                 with suppress(StoreError):
                     await read_everything(sync)
                     await _repair_briefly(sync)
-                return await question(Call(store, sync, _caller()))
+                answers.append(await question(Call(store, sync, _caller())))
 
-    return asyncio.run(synced_and_asked())
+    asyncio.run(synced_and_asked())
+    return answers[0]
 
 
 async def screen_for(call: Call, sessions: Iterable[str]) -> Screen | None:

@@ -46,6 +46,8 @@ def test_the_inspector_calls_every_tool(home, tmp_path):
         "fetch_full_result": ([f"id={call_id}", "lines=1"], "3 errors"),
         "search_history": (["query=cart.c"], "3 errors"),
         "summarize_history": ([f"session={session.id}"], "Fix the cart"),
+        "read_session": ([f"session={session.id}", "turns=1"], "`make`"),
+        "file_history": (["path=cart.c"], "No change to cart.c"),
         "get_session_usage": ([f"session={session.id}", "explain=true"], "1 request"),
         "list_sessions": (["limit=5"], session.id),
         "record_messages": (["session=agent", f"messages={said}"], "agent"),

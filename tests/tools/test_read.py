@@ -28,6 +28,7 @@ def session(home):
     session.assistant([{"type": "thinking", "thinking": "Tests first.", "signature": "s"}])
     session.bash("pytest -q", "Exit code 1\n3 passed\nFAILED test_csv - no header", failed=True)
     edit(session, "orders/export.py")
+    session.tool("TodoWrite", {"todos": [{"status": "completed"}, {"status": "pending"}]}, "Noted")
     session.subagent().bash("ls orders", "export.py")
     session.wait(seconds=10)
     session.assistant("It exports now.\nTry it.")
@@ -40,6 +41,7 @@ def test_the_dialogue_has_one_line_for_each_action(session):
         f"User: {GOAL}",
         "Bash `pytest -q` → failed: FAILED test_csv - no header",
         "Edit orders/export.py",
+        "TodoWrite (1 of 2 done)",
         "Assistant: It exports now.\n  Try it.",
         "User: Thanks",
         "Assistant: Any time.",

@@ -55,7 +55,7 @@ def briefing(
     is_chat = not any(turn.actions for turn in turns[-100:])
     page.show(rules, 0.2 if is_chat else 0.35)
     page.show(open_items, 0.2)
-    page.show(chain(*later[-1:], now, first), 0.3)
+    page.show(chain(*later[-1:], now, first), 0.5)
     page.show(outputs, 0.1)
     page.show(files, 0.11)
     if not topic:

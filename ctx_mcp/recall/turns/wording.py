@@ -3,6 +3,7 @@
 import re
 
 from ctx_mcp.hosts.commands import runs_in
+from ctx_mcp.hosts.todos import CLOSED, todos_after
 from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.text.failures import FAILURE, failure_weight
 from ctx_mcp.text.masking import masked_line
@@ -26,6 +27,9 @@ def describe(action: RecordedAction, project: str | None = None) -> str:
         if len(command) > _LONGEST_SUBJECT:
             command = _from_main_part(command)
         return f"`{masked_line(command, _LONGEST_SUBJECT)}`"
+    if todos := todos_after({}, action, ""):
+        closed = sum(status in CLOSED for _, status in todos.values())
+        return masked_line(f"{action.tool} ({closed} of {len(todos)} done)", _LONGEST_SUBJECT)
     subject = " ".join(relative_to(project, path) for path in action.changed)
     subject = subject or relative_to(project, action.subject) or action.masked_input
     return masked_line(f"{action.tool} {subject}", _LONGEST_SUBJECT + 30)
