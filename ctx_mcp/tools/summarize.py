@@ -57,7 +57,7 @@ async def summarize(call: Call, arguments: SummarizeArguments, *, offline: bool 
     asked = Question(session, subject.label, notes, room, arguments.focus, model)
     is_new = session.repository and not session.subagent_of and _has_just_begun(turns)
     previous = await previous_session(call, session.repository, session.id) if is_new else None
-    if previous is None:
+    if previous is None or (previous.started_at or 0) > (session.last_at or 0):
         return Summary(await session_summary(call.store, asked, turns))
 
     pointer = layout.call(NAME, session=previous.id)

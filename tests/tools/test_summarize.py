@@ -8,7 +8,7 @@ import pytest
 from ctx_mcp.text.tokens import estimate_tokens
 from tests.clients import COMMAND, cli, connected
 from tests.recall.summary.sessions import GOAL, begin, work
-from tests.transcripts import START, CodexThread
+from tests.transcripts import START, ClaudeSession, CodexThread
 
 
 @pytest.mark.anyio
@@ -85,3 +85,10 @@ async def test_a_new_session_in_another_host_takes_up_the_previous_one(home):
             assert GOAL in await tools.text("summarize_history", meta, **arguments)
         new.output(new.call("apply_patch", {"input": "*** Begin Patch\n*** Add File: a\n+"}), "")
         assert before.id not in await tools.text("summarize_history", meta)
+
+
+def test_a_later_session_is_not_called_the_previous_one(home):
+    short = begin(home)
+    later = ClaudeSession(home, start=START + timedelta(days=1))
+    work(later, 3)
+    assert later.id not in cli("summarize", short.id).stdout
