@@ -35,6 +35,11 @@ def default(name: str) -> Path:
     return folder(APP, appauthor=False).absolute() / name
 
 
+def is_default_settings(path: Path) -> bool:
+    """Whether it is named as the default file is, under any home folder."""
+    return path.parts[-2:] == (APP, SETTINGS)
+
+
 def in_app_data(name: str) -> list[Path]:
     """Where version 0.1.0 may have left a file: the usual place, then Desktop's private ones."""
     usual = _app_data()

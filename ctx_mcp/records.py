@@ -100,6 +100,11 @@ class Entry(Struct, gc=False):
     """Where the host was working, if not in the folder where the session began."""
 
 
+def text_of(entry: Entry) -> str:
+    """What the model saw, or the whole output if it saw none."""
+    return entry.text or bytes(entry.original or b"").decode(errors="replace")
+
+
 class FileRecord(Struct, gc=False):
     """What a host recorded about a change to a file, beyond what the model saw."""
 

@@ -17,8 +17,6 @@ from msgspec.structs import replace
 from ctx_mcp import places
 from ctx_mcp.errors import CtxError
 
-APP = places.APP
-
 Folders = str | tuple[str, ...]
 """A host's folder, or one for each of its accounts. `install` sets up the first."""
 
@@ -127,7 +125,7 @@ def settings_path(config: str | None = None) -> Path:
 def load_settings(db: str | Path | None = None, config: str | None = None) -> Settings:
     path = settings_path(config)
     # `install` pins the default file into a host's entry, whether or not the file exists yet.
-    is_pinned = path.parts[-2:] == (APP, "config.toml") and path.parents[1].is_dir()
+    is_pinned = places.is_default_settings(path) and path.parents[1].is_dir()
     if config and not (is_pinned or os.path.exists(path) or path == settings_path()):
         raise CtxError(f"The settings file {path} does not exist. Create it, or correct --config.")
     chosen = str(db or os.environ.get("CTX_MCP_DB") or "")

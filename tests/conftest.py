@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 
@@ -11,6 +12,16 @@ KEPT_PREFIXES = ("CTX_MCP_TEST_", "WINE")
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+def move_to():
+    """Puts this process in a time zone, until the test ends."""
+    if not hasattr(time, "tzset"):
+        pytest.skip("A process cannot change its time zone on this system.")
+    with pytest.MonkeyPatch.context() as patch:
+        yield lambda zone: (patch.setenv("TZ", zone), time.tzset())
+    time.tzset()
 
 
 @pytest.fixture(autouse=True)

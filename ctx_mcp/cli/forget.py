@@ -16,13 +16,13 @@ from ctx_mcp.store.forget import (
     scrub,
     session_was_forgotten,
 )
-from ctx_mcp.store.sessions import Scope, sessions_by_id, sessions_named
+from ctx_mcp.store.sessions import Scope, sessions_named
 from ctx_mcp.store.store import open_store
 from ctx_mcp.sync.sync import Sync
 from ctx_mcp.text import layout
 from ctx_mcp.text.terminal import visible
 from ctx_mcp.text.times import parse_time
-from ctx_mcp.tools.subject import LAST, find_subject, with_subagents
+from ctx_mcp.tools.subject import find_subject, means_last, with_subagents
 from ctx_mcp.tools.tool import Call
 
 
@@ -96,7 +96,7 @@ async def _scope(call: Call, session: str | None, project: str | None) -> tuple[
     if session:
         if not await sessions_named(db, session, 1) and await session_was_forgotten(db, session):
             return None
-        if session == LAST and not await sessions_by_id(db, [LAST]):
+        if await means_last(call, session):
             raise CtxError("forget takes a session's id, not `last`. `ctx-mcp sessions` has ids.")
         subject = await find_subject(call, session, "session", "session")
         return await with_subagents(call, subject), subject.label

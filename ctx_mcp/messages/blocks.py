@@ -13,7 +13,9 @@ THINKING = frozenset({"thinking", "redacted_thinking"})
 NOTE = "ctx_mcp_note"
 """The type of a block that is stored and searched, but never sent to a model."""
 
-_CIPHERTEXTS = ("encrypted_content", "thoughtSignature", "thought_signature")
+CIPHERTEXTS = ("encrypted_content", "thoughtSignature", "thought_signature")
+"""The keys under which providers send text that only they can read."""
+
 _MEDIA_TOKENS = 1_600
 """The tokens of a full-size image. An image's size in bytes says little about its tokens."""
 _TOOL_FRAME_TOKENS = 25
@@ -73,7 +75,7 @@ def media_block(data: str, media_type: str, name: Any = None) -> Json:
 def note_block(item: Json) -> Json:
     """Keeps an item for which Anthropic's API has no block. Ciphertext is no text to search."""
     fields = {name: value for name, value in item.items() if value is not None}
-    hidden = {name: fields.pop(name) for name in _CIPHERTEXTS if name in fields}
+    hidden = {name: fields.pop(name) for name in CIPHERTEXTS if name in fields}
     return {"type": NOTE, "text": msgspec.json.encode(fields).decode(), **hidden}
 
 

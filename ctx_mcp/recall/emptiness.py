@@ -1,12 +1,13 @@
 """Says why an entry has no text."""
 
+from ctx_mcp.messages.blocks import CIPHERTEXTS
 from ctx_mcp.messages.entries import media_blocks
 from ctx_mcp.records import Kind
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text import layout
 from ctx_mcp.text.masking import masked_line
 
-_SEALED = ("signature", "encrypted_content", "data", "thoughtSignature", "thought_signature")
+_SEALED = ("signature", "data", *CIPHERTEXTS)
 _BY_KIND: dict[Kind, str] = {
     "thinking": "the provider withheld this thinking, and the transcript has only its place",
     "summary": "the provider withheld or encrypted this summary",

@@ -9,8 +9,7 @@ from msgspec.structs import asdict
 from ctx_mcp.hosts.actions import Action, arguments_of
 from ctx_mcp.hosts.reports import REPORT, subagent_report
 from ctx_mcp.messages.entries import media_blocks
-from ctx_mcp.recall.turns.actions import text_of
-from ctx_mcp.records import Entry, Json, Kind, Session
+from ctx_mcp.records import Entry, Json, Kind, Session, text_of
 from ctx_mcp.sources.archive import VERSION, ExportRow, OriginalPiece
 from ctx_mcp.store.chunks import read_pieces
 from ctx_mcp.store.database import Database

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ctx_mcp.settings import APP, Settings
+from ctx_mcp.places import APP
+from ctx_mcp.settings import Settings
 from ctx_mcp.setup.config_file import JSON, JSON_WITH_COMMENTS, TOML, Syntax
 
 

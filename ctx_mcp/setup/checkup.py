@@ -9,8 +9,9 @@ from typing import Literal
 from msgspec import Struct
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.places import APP
 from ctx_mcp.records import Json
-from ctx_mcp.settings import APP, Settings
+from ctx_mcp.settings import Settings
 from ctx_mcp.setup import hook_entries, launch, plan, servers
 from ctx_mcp.setup.catalog import TRUST_STEP, HostSetup
 from ctx_mcp.setup.install import awaits_trust

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from ctx_mcp.capture.programs import find_program
 from ctx_mcp.errors import CtxError
-from ctx_mcp.settings import APP, Settings
+from ctx_mcp.places import is_default_settings
+from ctx_mcp.settings import Settings
 from ctx_mcp.setup import hook_entries, launch, plan, servers
 from ctx_mcp.setup.catalog import TRUST_STEP, HostSetup, OwnCommand
 from ctx_mcp.setup.config_file import ConfigFile
@@ -46,7 +47,7 @@ def install(
         arguments = host.own_command.add(launch.command(settings, "serve"))
     planner = partial(plan.installation, host, settings, wrap)
     outcome = _carry_out(host, settings, files, planner, arguments, dry_run)
-    if not dry_run and settings.config_path.parts[-2:] == (APP, "config.toml"):
+    if not dry_run and is_default_settings(settings.config_path):
         # An entry may name this file before it exists, which is an error if its place is gone too.
         with suppress(OSError):
             settings.config_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -10,7 +10,8 @@ from subprocess import DEVNULL, CompletedProcess, run
 from typing import Any
 
 from ctx_mcp.capture.programs import exact_command
-from ctx_mcp.settings import APP, Settings
+from ctx_mcp.places import APP
+from ctx_mcp.settings import Settings
 
 _WINDOWS = os.name == "nt"
 # -EP keeps PYTHONPATH and the project, which is the server's working folder, off the import path.

@@ -8,8 +8,9 @@ import msgspec
 from msgspec import Struct, field
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.places import APP
 from ctx_mcp.records import Json
-from ctx_mcp.settings import APP, Settings
+from ctx_mcp.settings import Settings
 from ctx_mcp.setup import hook_entries, servers
 from ctx_mcp.setup.catalog import HostSetup
 from ctx_mcp.setup.changes import Change, changes

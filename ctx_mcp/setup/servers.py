@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ctx_mcp.errors import CtxError
+from ctx_mcp.places import APP
 from ctx_mcp.records import Json
-from ctx_mcp.settings import APP, Settings
+from ctx_mcp.settings import Settings
 from ctx_mcp.setup import launch
 from ctx_mcp.setup.catalog import HostSetup
 

@@ -5,7 +5,8 @@
 
 from collections.abc import Collection
 
-from ctx_mcp.settings import APP
+from ctx_mcp.places import APP
+from ctx_mcp.records import text_of
 from ctx_mcp.store.captures import RUN, WRAP
 from ctx_mcp.store.database import EACH, Database, json_list
 from ctx_mcp.store.entries import StoredEntry, load_texts, select_entries
@@ -45,7 +46,7 @@ async def captures_made_for(
 
 
 def _shown(entry: StoredEntry) -> str:
-    return (entry.text or bytes(entry.original or b"").decode(errors="replace")).strip()
+    return text_of(entry).strip()
 
 
 def _is_quoted(printed: str, call: str, result: str) -> bool:

@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ctx_mcp.places import APP
 from ctx_mcp.projects import path_key
 from ctx_mcp.records import entry_id
-from ctx_mcp.settings import APP, Settings
+from ctx_mcp.settings import Settings
 
 _WINDOWS = sys.platform == "win32"
 if sys.platform == "win32":

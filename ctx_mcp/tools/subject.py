@@ -67,7 +67,7 @@ async def find_subject(
     it gives its latest one.
     """
     await call.freshen(session)
-    is_last = session == LAST and not await stored.sessions_by_id(call.store.db, [LAST])
+    is_last = await means_last(call, session)
     if session is not None and not is_last:
         return _widened(_of_session(await _named(call, session)), scope)
     if is_last:
@@ -147,6 +147,11 @@ async def active_conversations(call: Call, project: str) -> list[Session]:
     upwards = keys_upwards(path_key(call.caller.folder or ""))
     here = next((key for key in upwards if key in began_in), "")
     return [each for each, key in zip(active, began_in, strict=True) if key.startswith(here)]
+
+
+async def means_last(call: Call, session: str | None) -> bool:
+    """A session that really has the id "last" outranks the word."""
+    return session == LAST and not await stored.sessions_by_id(call.store.db, [LAST])
 
 
 async def with_subagents(call: Call, subject: Subject) -> Scope:

@@ -1,6 +1,5 @@
 """A time with no zone is local, and no id depends on the zone."""
 
-import time
 from datetime import UTC, datetime
 
 import pytest
@@ -13,15 +12,6 @@ from tests.transcripts import ClaudeSession, CodexThread
 
 NOON = "2026-11-02T12:00:00"
 NOON_IN_TOKYO = datetime(2026, 11, 2, 3, tzinfo=UTC).timestamp() * 1000
-
-
-@pytest.fixture
-def move_to():
-    if not hasattr(time, "tzset"):
-        pytest.skip("A process cannot change its time zone on this system.")
-    with pytest.MonkeyPatch.context() as patch:
-        yield lambda zone: (patch.setenv("TZ", zone), time.tzset())
-    time.tzset()
 
 
 def rows_of(format, folder):

@@ -56,15 +56,6 @@ def chat(home):
     return home.parent / "chat.jsonl"
 
 
-@pytest.fixture
-def move_to():
-    if not hasattr(time, "tzset"):
-        pytest.skip("A process cannot change its time zone on this system.")
-    with pytest.MonkeyPatch.context() as patch:
-        yield lambda zone: (patch.setenv("TZ", zone), time.tzset())
-    time.tzset()
-
-
 @pytest.mark.parametrize("by_first_release", [False, True])
 @pytest.mark.parametrize("shared", [1, 4])
 @pytest.mark.parametrize("which", [0, 1])

@@ -13,8 +13,7 @@ from ctx_mcp.hosts.edits import Edit, edits_of, folder_of
 from ctx_mcp.hosts.shell_writes import ShellWrite, shell_writes
 from ctx_mcp.hosts.views import says_changed
 from ctx_mcp.projects import path_key
-from ctx_mcp.recall.turns.actions import text_of
-from ctx_mcp.records import FileRecord, Session
+from ctx_mcp.records import FileRecord, Session, text_of
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import StoredEntry, entries_by_id, load_texts
 from ctx_mcp.store.file_calls import calls_during, calls_naming, results_of

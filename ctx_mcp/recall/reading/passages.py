@@ -5,8 +5,9 @@ from typing import Literal
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.hosts.catalog import kind_of
 from ctx_mcp.hosts.reports import REPORT, subagent_report
-from ctx_mcp.recall.turns.actions import RecordedAction, text_of
+from ctx_mcp.recall.turns.actions import RecordedAction
 from ctx_mcp.recall.turns.wording import describe, failure_lines
+from ctx_mcp.records import text_of
 from ctx_mcp.store.entries import StoredEntry
 from ctx_mcp.text import layout
 from ctx_mcp.text.lines import cut, size_of

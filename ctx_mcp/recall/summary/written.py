@@ -15,8 +15,7 @@ from msgspec import Struct, field
 from ctx_mcp.hosts.boilerplate import own_words
 from ctx_mcp.recall.summary.model import Model, ModelError, connect
 from ctx_mcp.recall.turns import Turn
-from ctx_mcp.recall.turns.actions import text_of
-from ctx_mcp.records import Entry, Session, entry_id
+from ctx_mcp.records import Entry, Session, entry_id, text_of
 from ctx_mcp.store.conversations import load_state, save_state
 from ctx_mcp.store.store import Store
 from ctx_mcp.text.lines import cut, size_of

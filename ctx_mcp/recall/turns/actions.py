@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ctx_mcp.hosts.actions import Action, arguments_of
 from ctx_mcp.hosts.answers import Answer, answers_in
 from ctx_mcp.hosts.git import GitWork, git_work
-from ctx_mcp.records import Entry
+from ctx_mcp.records import Entry, text_of
 from ctx_mcp.text.json_values import strings
 from ctx_mcp.text.masking import MASK, mask
 
@@ -80,7 +80,3 @@ def actions_in(entries: Sequence[Entry]) -> list[RecordedAction]:
                 commands_by_job.setdefault(action.job, action.command)
             action.git = git_work(action, action.output)
     return actions
-
-
-def text_of(entry: Entry) -> str:
-    return entry.text or bytes(entry.original or b"").decode(errors="replace")

@@ -16,6 +16,7 @@ from ctx_mcp.messages.shapes import Segment
 from ctx_mcp.messages.thread import Thread
 from ctx_mcp.records import Entry, Request, entry_id
 from ctx_mcp.store import tombstones
+from ctx_mcp.store.conversations import AGENT
 from ctx_mcp.store.database import Database
 from ctx_mcp.store.entries import host_links
 from ctx_mcp.store.reply_usage import usage_of_hosts
@@ -75,7 +76,7 @@ class KnownLists(Struct):
         self.add(await host_links(db, HOST))
         self.forgotten.sessions, self.forgotten.records = await tombstones.all_marks(db)
         # A log may hold replies that an agent has recorded too.
-        self.replies.usage |= await usage_of_hosts(db, (HOST, "agent"))
+        self.replies.usage |= await usage_of_hosts(db, (HOST, AGENT))
         self.stored_requests = set(self.replies.usage)
         self.forgotten.whole = self.forgotten.sessions - self.sessions
 
